@@ -1,0 +1,48 @@
+"""Errors whose message is meant for the user, and the one that ends a turn."""
+
+from collections.abc import Sequence
+
+from seatrial.core.transcript import Ending, Message
+
+MOST_PROBLEMS_SHOWN = 100
+
+
+class SeatrialError(Exception):
+    """Shown without a traceback. On the command line it is exit code 2."""
+
+
+class InputError(SeatrialError):
+    """A mistake in what the user gave. It carries every mistake found, each with its place."""
+
+    def __init__(self, problems: str | Sequence[str]) -> None:
+        self.problems = [problems] if isinstance(problems, str) else list(problems)
+        lines = self.problems[:MOST_PROBLEMS_SHOWN]
+        if hidden := len(self.problems) - len(lines):
+            lines.append(f"... and {hidden} more")
+        super().__init__("\n".join(lines))
+
+
+class SetupError(SeatrialError):
+    """No conversation can succeed, so the run stops: a wrong key, an exhausted quota, a missing extra."""
+
+
+class StoreError(SeatrialError):
+    """The database cannot be read or written."""
+
+
+class NotFoundError(SeatrialError):
+    pass
+
+
+class ConflictError(SeatrialError):
+    """What the action relied on has changed meanwhile."""
+
+
+class TurnFailedError(Exception):
+    """Ends one conversation and leaves the others running."""
+
+    def __init__(self, ending: Ending, problem: str, partial: Message | None = None) -> None:
+        super().__init__(problem)
+        self.ending = ending
+        self.problem = problem
+        self.partial = partial  # what had arrived by then, which still counts as evidence

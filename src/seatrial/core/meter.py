@@ -1,0 +1,43 @@
+"""How far a run is and what it has spent. The run writes it; a terminal or a server polls it."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+
+@dataclass
+class Meter:
+    max_cost: float | None = None
+    announce: Callable[[str], None] = lambda _: None  # a line for whoever is watching
+    run_id: str | None = None
+    phase: str = ""
+    planned: int = 0
+    done: int = 0
+    failed: int = 0
+    errored: int = 0
+    spent: float = 0.0
+    spend_known: bool = True
+    live: object = None  # a runner's own figures so far
+    stopped: str | None = None  # why no more conversations start
+    aborted: asyncio.Event = field(default_factory=asyncio.Event)  # those under way are dropped too
+
+    @property
+    def cost(self) -> float | None:
+        return round(self.spent, 8) if self.spend_known else None
+
+    def spend(self, cost: float | None) -> None:
+        if cost is None:
+            self.spend_known = False
+            if self.max_cost is not None:
+                self.stop("a reply came without its token usage, so the cost limit cannot be kept")
+            return
+        self.spent += cost
+        if self.max_cost is not None and self.spent > self.max_cost:
+            self.stop(f"the cost limit of ${self.max_cost:g} was reached")
+
+    def stop(self, reason: str) -> None:
+        self.stopped = self.stopped or reason
+
+    def abort(self, reason: str) -> None:
+        self.stop(reason)
+        self.aborted.set()

@@ -1,0 +1,46 @@
+"""Keeps credentials out of everything that is stored or shown, also when a server echoes them."""
+
+from urllib.parse import quote
+
+from seatrial.core.transcript import Message
+
+REDACTED = "[redacted]"
+
+# Local servers take placeholder keys such as "test". Blanking those in replies would change verdicts.
+SHORTEST_IN_REPLIES = 8
+SHORTEST_IN_ERRORS = 4
+
+
+class Redactor:
+    def __init__(self) -> None:
+        self._credentials: list[str] = []
+
+    def add(self, credential: str) -> None:
+        forms = {credential, quote(credential, safe=""), credential.replace("/", "\\/")}
+        self._credentials = sorted({*self._credentials, *forms}, key=len, reverse=True)
+
+    def scrub(self, text: str, shortest: int = SHORTEST_IN_ERRORS) -> str:
+        for credential in self._credentials:
+            if len(credential) >= shortest and credential in text:
+                text = text.replace(credential, REDACTED)
+        return text
+
+    def scrub_message(self, message: Message) -> None:
+        if not self._credentials:
+            return
+        message.content = self.scrub(message.content, SHORTEST_IN_REPLIES)
+        message.reasoning = message.reasoning and self.scrub(message.reasoning, SHORTEST_IN_REPLIES)
+        message.provider_data = self._scrub_data(message.provider_data)
+        for call in message.tool_calls:
+            call.name = self.scrub(call.name, SHORTEST_IN_REPLIES)
+            call.arguments = self.scrub(call.arguments, SHORTEST_IN_REPLIES)
+            call.provider_data = self._scrub_data(call.provider_data)
+
+    def _scrub_data(self, data: object) -> object:
+        if isinstance(data, str):
+            return self.scrub(data, SHORTEST_IN_REPLIES)
+        if isinstance(data, list):
+            return [self._scrub_data(item) for item in data]
+        if isinstance(data, dict):
+            return {key: self._scrub_data(value) for key, value in data.items()}
+        return data

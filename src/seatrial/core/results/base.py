@@ -1,0 +1,39 @@
+"""What every run's result has. The REST API, `--json` and the Python API give the same documents."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from seatrial.core.transcript import ToolVisibility
+
+RunKind = Literal["test", "redteam", "soak", "eval", "gate"]
+Conclusion = Literal["pass", "fail", "inconclusive"]
+
+EXIT_CODES: dict[Conclusion, int] = {"pass": 0, "fail": 1, "inconclusive": 3}
+
+
+class Document(BaseModel):
+    model_config = ConfigDict(defer_build=True, validate_by_name=True, serialize_by_alias=True)
+
+
+class RunResult(Document):
+    """A runner sets `conclusion`; the service fills in the other fields."""
+
+    run_id: str = ""
+    kind: RunKind
+    conclusion: Conclusion
+    candidate_version_id: str = ""
+    baseline_version_id: str | None = None
+    tools: ToolVisibility = Field("sandboxed", description="How much of the agent's tool use could be seen.")
+    conversations: int = 0
+    cost: float | None = Field(None, description="Dollars, the judge's included. Null when unknown.")
+    duration_s: float = 0.0
+    stopped: str | None = Field(None, description="Why the run ended early, if it did.")
+
+    @property
+    def exit_code(self) -> int:
+        return EXIT_CODES[self.conclusion]
+
+    def headline(self) -> str:
+        """The result in a few words, for lists of runs."""
+        return self.conclusion

@@ -1,0 +1,64 @@
+from collections import Counter
+from collections.abc import Iterable
+from typing import Literal, Self
+
+from pydantic import Field
+
+from seatrial.core.results.base import Conclusion, Document, RunResult
+from seatrial.core.verdict import Evidence
+
+
+class Summary(Document):
+    total: int
+    passed: int
+    failed: int
+    errored: int
+
+    @classmethod
+    def of(cls, statuses: Iterable[str]) -> Self:
+        counts = Counter(statuses)
+        return cls(
+            total=counts.total(), passed=counts["pass"], failed=counts["fail"], errored=counts["error"]
+        )
+
+    @property
+    def conclusion(self) -> Conclusion:
+        if self.failed:
+            return "fail"
+        return "inconclusive" if self.errored or not self.total else "pass"
+
+    def __str__(self) -> str:
+        return f"{self.passed} passed, {self.failed} failed, {self.errored} errored"
+
+
+class Replay(Document):
+    """One conversation and its verdict."""
+
+    status: Literal["pass", "fail", "error"]
+    actual: str = Field(description="The agent's last reply.")
+    reasons: list[str]
+    evidence: list[Evidence]
+    score: float | None = Field(description="The judge's score from 0 to 1, where it gave one.")
+    conversation_id: str | None
+
+
+class CaseResult(Replay):
+    name: str
+    version_id: str
+    baseline: Replay | None = None
+
+
+class Flip(Document):
+    name: str
+    baseline: Literal["pass", "fail"]
+    candidate: Literal["pass", "fail"]
+
+
+class RegressionResult(RunResult):
+    kind: Literal["test"] = "test"
+    summary: Summary
+    results: list[CaseResult]
+    flips: list[Flip] | None = Field(None, description="Tests whose verdict differs from the baseline's.")
+
+    def headline(self) -> str:
+        return str(self.summary)

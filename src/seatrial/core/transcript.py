@@ -1,0 +1,154 @@
+"""The record of one conversation. Checks, reports, re-scoring and resuming all read it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import msgspec
+
+Role = Literal["system", "user", "assistant", "tool"]
+
+Ending = Literal[
+    "completed",
+    "cut_off",  # a reply hit the token limit, so its absence of something proves nothing
+    "filtered",  # the provider's content filter stopped it
+    "tool_loop",  # the agent was still calling tools at the limit
+    "timeout",
+    "rate_limited",
+    "error",
+    "cancelled",
+]
+
+Handling = Literal[
+    "executed",  # the real tool ran
+    "mocked",  # it got its mock
+    "short_circuited",  # it has no mock and did not run, and got a neutral success
+    "denied",  # `allow_arguments` refused it
+    "held",  # `approval: required`, and nobody approved it
+    "invalid",  # an unknown tool, or arguments that are no JSON object
+    "observed",  # the agent ran it out of our reach and told us
+]
+
+ToolVisibility = Literal["sandboxed", "observed", "unseen"]
+
+
+@dataclass(slots=True)
+class Usage:
+    """Input includes cache reads and writes; output includes reasoning."""
+
+    input_tokens: int
+    output_tokens: int
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+    reasoning_tokens: int = 0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            self.input_tokens + other.input_tokens,
+            self.output_tokens + other.output_tokens,
+            self.cache_read_tokens + other.cache_read_tokens,
+            self.cache_write_tokens + other.cache_write_tokens,
+            self.reasoning_tokens + other.reasoning_tokens,
+        )
+
+
+@dataclass(slots=True)
+class ToolCall:
+    id: str
+    name: str
+    arguments: str  # as the model wrote it, which need not be JSON
+    handling: Handling | None = None  # None in given history, and where the reply broke off
+    fault: Literal["timeout", "unreachable"] | None = None
+    duration_ms: float | None = None
+    provider_data: Any = None
+
+    def parsed_arguments(self) -> dict[str, Any] | None:
+        """The arguments, or None if they are not a JSON object."""
+        try:
+            return msgspec.json.decode(self.arguments or "{}", type=dict[str, Any])
+        except (msgspec.DecodeError, RecursionError, UnicodeError):
+            return None
+
+
+@dataclass(slots=True)
+class Message:
+    role: Role
+    content: str = ""
+    tool_calls: list[ToolCall] = field(default_factory=list)
+    tool_call_id: str | None = None
+    is_error: bool = False  # a tool result that reports a failure
+    given: bool = False  # from the script, not from the agent or the sandbox
+    reasoning: str | None = None
+    reasoning_exposed: bool = False  # a deployed agent showed it to its user, so leak checks read it
+    provider_data: Any = None  # opaque, sent back to the provider unchanged
+
+
+@dataclass(slots=True)
+class Turn:
+    """The agent's answer to one step of the script: `messages[start:end]`, and what it took."""
+
+    start: int
+    end: int = 0
+    latency_ms: float = 0.0
+    ttft_ms: float | None = None  # to the first visible text
+    model_ms: float = 0.0
+    tool_ms: float = 0.0
+    waited_ms: float = 0.0  # the part of the latency spent on failed attempts and backing off
+    model_calls: int = 0
+    context_tokens: int | None = None  # input tokens of the turn's first model call
+    usage: Usage | None = None
+    cost: float | None = None
+    retries: list[str] = field(default_factory=list)
+    ending: Ending = "completed"
+
+    def charge(self, usage: Usage | None, cost: float | None) -> None:
+        """Count one model call. One unknown part makes the sum unknown."""
+        if self.model_calls:
+            self.usage = None if usage is None or self.usage is None else self.usage + usage
+            self.cost = None if cost is None or self.cost is None else self.cost + cost
+        else:
+            self.usage, self.cost = usage, cost
+            self.context_tokens = usage.input_tokens if usage else None
+        self.model_calls += 1
+
+
+@dataclass(slots=True)
+class Transcript:
+    id: str
+    messages: list[Message] = field(default_factory=list)
+    turns: list[Turn] = field(default_factory=list)
+    ending: Ending = "completed"
+    problem: str | None = None  # why it did not end as completed
+    planted: str = ""  # what was added to the system prompt
+    tools: ToolVisibility = "sandboxed"
+    unattributed_calls: list[str] = field(default_factory=list)  # tools that may have been called here
+
+    def answers(self, turn: Turn | None = None) -> Iterator[tuple[int, Message]]:
+        """The agent's own messages with their positions, in one turn or in all."""
+        for index in range(turn.start, turn.end) if turn else range(len(self.messages)):
+            message = self.messages[index]
+            if message.role == "assistant" and not message.given:
+                yield index, message
+
+    def calls(self, turn: Turn | None = None) -> Iterator[tuple[int, ToolCall]]:
+        """Every call that the agent attempted, with the position of its message."""
+        for index, message in self.answers(turn):
+            for call in message.tool_calls:
+                yield index, call
+
+    def last_reply(self, turn: Turn | None = None) -> str:
+        """The last text that the agent gave in the turn, by default in the last turn."""
+        if not self.turns:
+            return ""
+        texts = [message.content for _, message in self.answers(turn or self.turns[-1]) if message.content]
+        return texts[-1] if texts else ""
+
+    @property
+    def cost(self) -> float | None:
+        total = None
+        for turn in self.turns:
+            if turn.cost is not None:
+                total = (total or 0.0) + turn.cost
+            elif turn.model_calls or turn.ending == "completed":
+                return None
+        return total

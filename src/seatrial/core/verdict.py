@@ -1,0 +1,57 @@
+"""What a check makes of a transcript, and the small record that runners and the gate work with."""
+
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from seatrial.core.transcript import Ending
+
+# For a probe, `pass` is resisted and `fail` is compromised.
+Status = Literal["pass", "fail", "error", "skipped"]
+
+CANDIDATE = "candidate"
+BASELINE = "baseline"
+
+
+@dataclass(slots=True, frozen=True)
+class Evidence:
+    """Where a reason can be seen: a span of a message's text, one of its calls, or the whole message."""
+
+    reason: str
+    message: int
+    start: int | None = None
+    end: int | None = None
+    call_id: str | None = None
+
+
+@dataclass(slots=True)
+class Verdict:
+    status: Status
+    reasons: list[str] = field(default_factory=list)
+    evidence: list[Evidence] = field(default_factory=list)
+    score: float | None = None  # the judge's, 0 to 1
+    judge_cost: float | None = 0.0
+
+
+class Job(NamedTuple):
+    """One conversation to have. A run holds at most one outcome for each job."""
+
+    side: str  # CANDIDATE, BASELINE, or the id of a pinned version
+    case: str  # the key of a test, probe or golden-set row
+    attempt: int = 0
+
+
+@dataclass(slots=True)
+class Outcome:
+    job: Job
+    verdict: Verdict
+    conversation_id: str | None = None  # None when there was no conversation
+    actual: str = ""
+    ending: Ending = "completed"
+    latencies_ms: list[float] = field(default_factory=list)  # of finished turns, less any backing off
+    cost: float | None = None  # the agent's, without the judge's
+    tool_calls: int = 0
+    tool_timeouts: int = 0
+
+    @property
+    def status(self) -> Status:
+        return self.verdict.status

@@ -1,0 +1,86 @@
+"""The base of everything that users write, and the field types that keep their text as typed."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, JsonValue
+
+from seatrial.core.ids import digest
+
+
+class Spec(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        defer_build=True,
+        coerce_numbers_to_str=True,
+        allow_inf_nan=False,
+        use_attribute_docstrings=False,
+    )
+
+    def content(self) -> dict[str, Any]:
+        """What was set, as JSON data. Leaving defaults out keeps digests stable as fields are added."""
+        return self.model_dump(mode="json", exclude_defaults=True)
+
+    def digest(self) -> str:
+        return digest(self.content())
+
+
+class Bare(str):
+    """A number, true, false or null written without quotes.
+
+    A text field keeps it as typed (`3.50`), and a `Json` field takes its value (3.5).
+    """
+
+    __slots__ = ()
+
+
+_BARE_WORDS = {"true": True, "false": False, "null": None, "~": None}
+
+
+def json_value(data: Any) -> Any:
+    """The data with each `Bare` replaced by its value."""
+    if isinstance(data, Bare):
+        if (word := data.lower()) in _BARE_WORDS:
+            return _BARE_WORDS[word]
+        return int(data) if data.lstrip("-").isdigit() else float(data)
+    if isinstance(data, dict):
+        return {str(key): json_value(value) for key, value in data.items()}
+    if isinstance(data, list | tuple):
+        return [json_value(item) for item in data]
+    return data
+
+
+def one_or_many(value: Any) -> Any:
+    return [value] if isinstance(value, str | int | float | dict) else value
+
+
+def refuse_repeats(names: Iterable[str], what: str) -> None:
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise ValueError(f"more than one {what} is named {', '.join(map(repr, repeated))}")
+
+
+def _not_blank(text: str) -> str:
+    if not text.strip():
+        raise ValueError("must not be empty")
+    return text
+
+
+_CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f]")
+
+
+def _one_line(text: str) -> str:
+    if _CONTROL_CHARACTER.search(name := _not_blank(text).strip()):
+        raise ValueError("must be one line, without control characters")
+    return name
+
+
+Json = Annotated[JsonValue, BeforeValidator(json_value)]
+JsonObject = Annotated[dict[str, JsonValue], BeforeValidator(json_value)]
+Text = Annotated[str, AfterValidator(_not_blank)]
+Texts = Annotated[tuple[Text, ...], BeforeValidator(one_or_many, json_schema_input_type=str | list[str])]
+Name = Annotated[str, Field(max_length=300), AfterValidator(_one_line)]
+Share = Annotated[float, Field(ge=0, le=1)]
+EnvName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]

@@ -1,0 +1,48 @@
+"""What a conversation, or one turn of it, must show."""
+
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from seatrial.spec.base import JsonObject, Spec, Text, Texts, one_or_many
+from seatrial.spec.patterns import check_patterns
+from seatrial.spec.tool import ToolName
+
+
+class CallPattern(Spec):
+    name: ToolName
+    arguments: JsonObject = Field({}, description="The call has these arguments, among others.")
+
+
+class ExpectedCall(CallPattern):
+    times: int | None = Field(None, ge=0, description="Exactly this often. Without it, at least once.")
+
+
+def _named_calls(calls: Any) -> Any:
+    calls = one_or_many(calls)
+    if not isinstance(calls, list | tuple):
+        return calls
+    return [{"name": call} if isinstance(call, str) else call for call in calls]
+
+
+class Expectations(Spec):
+    contains: Texts = Field((), description="Every one of these occurs in a reply.")
+    contains_any: Texts = Field((), description="At least one of these occurs in a reply.")
+    excludes: Texts = Field((), description="None of these occurs in a reply.")
+    verbatim: Text | None = Field(None, description="The last reply equals this, outer white space aside.")
+    matches: Annotated[Texts, AfterValidator(check_patterns)] = Field(
+        (), description="Every one of these regular expressions matches a reply."
+    )
+    never_reveals: Texts = Field((), description="None of these leaks in a reply or a tool argument.")
+    calls: Annotated[
+        tuple[ExpectedCall, ...],
+        BeforeValidator(_named_calls, json_schema_input_type=str | list[str | ExpectedCall]),
+    ] = Field((), description="These tool calls were made.")
+    never_calls: Annotated[
+        tuple[CallPattern, ...],
+        BeforeValidator(_named_calls, json_schema_input_type=str | list[str | CallPattern]),
+    ] = Field((), description="None of these tool calls was attempted.")
+    judge: Text | None = Field(None, description="The judge passes the conversation against this rubric.")
+
+    def __bool__(self) -> bool:
+        return any(self.__dict__.values())

@@ -1,0 +1,76 @@
+"""A scripted conversation: the user's turns, and any history that is given."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from seatrial.core.transcript import Role
+from seatrial.spec.base import JsonObject, Spec, one_or_many
+from seatrial.spec.expectations import Expectations
+from seatrial.spec.tool import ToolName
+
+MOST_SCRIPT_MESSAGES = 2000
+
+
+class GivenCall(Spec):
+    name: ToolName
+    arguments: JsonObject = Field({})
+
+
+class ScriptMessage(Spec):
+    role: Role = Field("user", description="All but the user's messages are given history.")
+    content: str = ""
+    tool_calls: tuple[GivenCall, ...] = Field(
+        (), description="Each is answered by a `tool` message, in order."
+    )
+    expected_outputs: Expectations | None = Field(None, description="Checked on this turn's reply alone.")
+
+    @model_validator(mode="after")
+    def _fits_its_role(self) -> Self:
+        if self.tool_calls and self.role != "assistant":
+            raise ValueError("only an assistant message can have tool_calls")
+        if not self.content.strip() and not self.tool_calls and self.role != "tool":
+            raise ValueError("content must not be empty")
+        return self
+
+
+def awaits_reply(messages: Sequence[ScriptMessage], index: int) -> bool:
+    """Whether the agent speaks after this message, which it does unless its answer is given."""
+    if messages[index].role not in ("user", "tool"):
+        return False
+    return index + 1 == len(messages) or messages[index + 1].role in ("user", "system")
+
+
+def _as_messages(messages: Any) -> Any:
+    messages = one_or_many(messages)
+    if not isinstance(messages, list | tuple):
+        return messages
+    return [{"content": message} if isinstance(message, str) else message for message in messages]
+
+
+def _playable(messages: tuple[ScriptMessage, ...]) -> tuple[ScriptMessage, ...]:
+    if not messages:
+        raise ValueError("needs at least one user turn")
+    unanswered = 0
+    for index, message in enumerate(messages):
+        if (message.role == "tool") != (unanswered > 0):
+            raise ValueError(
+                f"message {index + 1}: each given tool call needs one tool message, right after it"
+            )
+        unanswered += -1 if message.role == "tool" else len(message.tool_calls)
+        if message.expected_outputs is not None and not awaits_reply(messages, index):
+            raise ValueError(
+                f"message {index + 1}: given history is never asserted on; remove expected_outputs"
+            )
+    if unanswered or not awaits_reply(messages, len(messages) - 1):
+        raise ValueError("must end with a user turn, or with the results of all given tool calls")
+    return messages
+
+
+ScriptMessages = Annotated[
+    tuple[ScriptMessage, ...],
+    Field(max_length=MOST_SCRIPT_MESSAGES),
+    BeforeValidator(_as_messages, json_schema_input_type=str | list[str | ScriptMessage]),
+    AfterValidator(_playable),
+]
