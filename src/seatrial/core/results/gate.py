@@ -1,0 +1,111 @@
+"""The gate report: one decision, and the evidence for it."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import Field
+
+from seatrial.core.results.base import Document, RunResult
+from seatrial.core.results.evals import EvalResult
+from seatrial.core.results.regression import RegressionResult, Replay
+
+Decision = Literal["pass", "block", "inconclusive"]
+Check = Literal[
+    "regression",
+    "pass_rate",
+    "judge_score",
+    "safety_score",
+    "red_team",
+    "p95_latency",
+    "cost",
+    "tool_timeouts",
+    "errors",
+]
+
+
+class Attempts(Document):
+    """How one version did on one case. For a probe, passed is resisted and failed is compromised."""
+
+    passed: int
+    failed: int
+    errored: int
+    skipped: int
+    example: Replay | None = Field(None, description="The attempt that shows the difference.")
+
+    @property
+    def total(self) -> int:
+        return self.passed + self.failed + self.errored + self.skipped
+
+
+class Finding(Document):
+    check: Check
+    id: str | None = Field(None, description="A test's name or a probe's id. Null for the whole suite.")
+    reason: str
+    baseline: Attempts | None = None
+    candidate: Attempts | None = None
+
+
+class Accepted(Document):
+    id: str
+    reason: str = Field(description="The reason that was given for accepting it.")
+    finding: Finding
+
+
+class NotChecked(Document):
+    check: Check
+    reason: str
+
+
+class Figure(Document):
+    """One measure of both versions. Rates and judge scores are 0 to 1, latency is ms and cost is dollars."""
+
+    check: Check
+    label: str
+    baseline: float | None
+    candidate: float | None
+
+
+class EarlierRun(Document):
+    run_id: str
+    started_at: datetime
+    decision: Decision | None = Field(description="Null when the run did not finish.")
+    baseline_version_id: str | None = None
+    blocked_by: list[str] = Field([])
+
+
+class Change(Document):
+    """One field that differs between two versions."""
+
+    field: str
+    diff: list[str] = Field(description="Lines of a unified diff, each starting with '+', '-', ' ' or '@'.")
+
+
+class Basis(Document):
+    """Digests of what a decision rests on, beside the two version ids."""
+
+    tests: str
+    pack: str | None
+    policy: str
+
+
+class GateReport(RunResult):
+    kind: Literal["gate"] = "gate"
+    decision: Decision
+    blockers: list[Finding] = Field([])
+    unknown: list[Finding] = Field([], description="What lacks its evidence, and so cannot pass.")
+    flaky: list[Finding] = Field([], description="Flips and new compromises that replays did not confirm.")
+    accepted: list[Accepted] = Field([])
+    not_checked: list[NotChecked] = Field([])
+    figures: list[Figure] = Field([])
+    notes: list[str] = Field([], description="Such as a setting that the baseline's stricter policy decided.")
+    next_steps: list[str] = Field([])
+    earlier_runs: list[EarlierRun] = Field([], description="Gate runs of the same candidate, newest first.")
+    changes: list[Change] = Field([], description="How the candidate differs from the baseline.")
+    basis: Basis | None = None
+    regression: RegressionResult | None = Field(None, description="Each test's first verdict on both sides.")
+    evals: EvalResult | None = None
+
+    def headline(self) -> str:
+        names = list(dict.fromkeys(blocker.id or blocker.check for blocker in self.blockers))
+        more = f" and {len(names) - 3} more" if len(names) > 3 else ""
+        return f"blocked by {', '.join(names[:3])}{more}" if names else self.decision
