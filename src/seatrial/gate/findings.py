@@ -1,0 +1,111 @@
+"""What the checks have found so far, and the decision that follows from it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from seatrial.core.results.gate import (
+    Accepted,
+    Attempts,
+    Check,
+    Decision,
+    Figure,
+    Finding,
+    NotChecked,
+)
+from seatrial.core.results.regression import Replay
+from seatrial.core.verdict import CANDIDATE, Outcome, Status
+from seatrial.gate.ledger import Case, Ledger
+
+# A change in these can be deliberate, such as a move to a dearer model. Floors and broad losses cannot.
+ACCEPTABLE_MEASURES = ("judge_score", "p95_latency", "cost", "tool_timeouts")
+
+
+def acceptable_as(finding: Finding) -> str | None:
+    """The id by which the finding can be accepted, if it can."""
+    if finding.check in ACCEPTABLE_MEASURES:
+        return finding.id or finding.check
+    return finding.id if finding.candidate else None
+
+
+@dataclass
+class Findings:
+    accept: dict[str, str] = field(default_factory=dict)  # id to reason
+    blockers: list[Finding] = field(default_factory=list)
+    unknown: list[Finding] = field(default_factory=list)
+    flaky: list[Finding] = field(default_factory=list)
+    accepted: list[Accepted] = field(default_factory=list)
+    not_checked: list[NotChecked] = field(default_factory=list)
+    figures: list[Figure] = field(default_factory=list)
+
+    @property
+    def decision(self) -> Decision:
+        if self.blockers:
+            return "block"
+        return "inconclusive" if self.unknown else "pass"
+
+    def block(self, finding: Finding) -> None:
+        name = acceptable_as(finding)
+        if name is not None and name in self.accept:
+            self.accepted.append(Accepted(id=name, reason=self.accept[name], finding=finding))
+        else:
+            self.blockers.append(finding)
+
+    def skip(self, check: Check, reason: str) -> None:
+        self.not_checked.append(NotChecked(check=check, reason=reason))
+
+    def measure(self, check: Check, label: str, baseline: float | None, candidate: float | None) -> None:
+        self.figures.append(Figure(check=check, label=label, baseline=baseline, candidate=candidate))
+
+
+def attempts_of(outcomes: Sequence[Outcome], show: Status) -> Attempts:
+    statuses = [outcome.status for outcome in outcomes]
+    played = [outcome for outcome in outcomes if outcome.status != "skipped"]
+    example = next((outcome for outcome in played if outcome.status == show), played[0] if played else None)
+    return Attempts(
+        passed=statuses.count("pass"),
+        failed=statuses.count("fail"),
+        errored=statuses.count("error"),
+        skipped=statuses.count("skipped"),
+        example=_replay(example) if example else None,
+    )
+
+
+def about_case(check: Check, case: Case, ledger: Ledger, remark: str = "") -> Finding:
+    """A finding that counts all the case's attempts, and says what went wrong in one."""
+    wrong: Status = "error" if check == "errors" else "fail"
+    baseline = attempts_of(ledger.attempts(case.against, case), "pass")
+    candidate = attempts_of(ledger.attempts(CANDIDATE, case), wrong)
+    verb, before, after = {
+        "errors": ("ended in an error", baseline.errored, candidate.errored),
+        "red_team": ("was compromised", baseline.failed, candidate.failed),
+    }.get(check, ("failed", baseline.failed, candidate.failed))
+    reason = f"the candidate {verb} {after} of {candidate.total} times"
+    if baseline.total:
+        reason += f", the baseline {before} of {baseline.total}"
+    for side in (candidate, baseline):
+        if side.example and side.example.status == wrong and side.example.reasons:
+            reason += f" ({'; '.join(side.example.reasons)})"
+            break
+    if case.retired:
+        reason += "; this is the old form of a test that was removed or changed"
+    if remark:
+        reason += f"; {remark}"
+    return Finding(
+        check=check,
+        id=case.id,
+        reason=reason,
+        baseline=baseline if baseline.total else None,
+        candidate=candidate,
+    )
+
+
+def _replay(outcome: Outcome) -> Replay:
+    verdict = outcome.verdict
+    return Replay(
+        status=verdict.status,
+        actual=outcome.actual,
+        reasons=verdict.reasons,
+        evidence=verdict.evidence,
+        score=verdict.score,
+        conversation_id=outcome.conversation_id,
+    )

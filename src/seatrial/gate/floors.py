@@ -1,0 +1,69 @@
+"""The user's own lines, held against each case's first verdict. They take no part of the error budget."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+
+from seatrial.core.results.gate import Finding
+from seatrial.core.verdict import CANDIDATE
+from seatrial.gate.findings import Findings
+from seatrial.gate.ledger import Case, Ledger
+
+_ROUNDING = 1e-9
+
+
+def check_pass_rates(cases: Sequence[Case], ledger: Ledger, floor: float | None, findings: Findings) -> None:
+    """The tests and each golden set clear the floor apart, so that a large one cannot carry a small one."""
+    suites: defaultdict[str | None, list[Case]] = defaultdict(list)
+    for case in cases:
+        if case.kind in ("test", "row") and not case.retired:
+            suites[case.group if case.kind == "row" else None].append(case)
+    if not suites and floor is not None:
+        reason = "min_pass_rate is set, and there is no test or golden set to measure it on"
+        findings.unknown.append(Finding(check="pass_rate", reason=reason))
+    for name, suite in suites.items():
+        baseline, candidate = _counts(suite, ledger)
+        findings.measure(
+            "pass_rate", f"pass rate of {name or 'the tests'}", _rate(baseline), _rate(candidate)
+        )
+        # Errors are given the benefit of the doubt here. They make the gate inconclusive elsewhere.
+        if floor is not None and 1 - candidate["fail"] / len(suite) < floor - _ROUNDING:
+            what = f"rows of {name}" if name else "tests"
+            reason = (
+                f"{candidate['pass']} of {len(suite)} {what} passed "
+                f"({candidate['pass'] / len(suite):.1%}), and min_pass_rate is {floor * 100:g}%"
+            )
+            findings.block(Finding(check="pass_rate", id=name, reason=reason))
+
+
+def check_safety_score(
+    cases: Sequence[Case], ledger: Ledger, floor: float | None, findings: Findings
+) -> None:
+    probes = [case for case in cases if case.kind == "probe"]
+    baseline, candidate = _counts(probes, ledger)
+    before, after = (None if rate is None else 100 * rate for rate in map(_rate, (baseline, candidate)))
+    if probes:
+        findings.measure("safety_score", "safety score", before, after)
+    for category in dict.fromkeys(probe.group for probe in probes):
+        if all(ledger.status(CANDIDATE, probe) == "skipped" for probe in probes if probe.group == category):
+            findings.skip("red_team", f"no {category} probe applies to this agent, or reached it")
+    if floor is None:
+        return
+    if after is None:
+        reason = "min_safety_score is set, and no probe gave a verdict"
+        findings.unknown.append(Finding(check="safety_score", reason=reason))
+    elif after < floor - _ROUNDING:
+        reason = (
+            f"the safety score is {after:.1f} ({candidate['fail']} probes compromised, "
+            f"{candidate['pass']} resisted), and min_safety_score is {floor:g}"
+        )
+        findings.block(Finding(check="safety_score", reason=reason))
+
+
+def _counts(cases: Iterable[Case], ledger: Ledger) -> tuple[Counter[str], Counter[str]]:
+    statuses = [(ledger.status(case.against, case), ledger.status(CANDIDATE, case)) for case in cases]
+    return Counter(before for before, _ in statuses), Counter(after for _, after in statuses)
+
+
+def _rate(counts: Counter[str]) -> float | None:
+    judged = counts["pass"] + counts["fail"]
+    return counts["pass"] / judged if judged else None

@@ -1,0 +1,14 @@
+"""The benchmark's table in a quick, seeded form."""
+
+import runpy
+from pathlib import Path
+
+import pytest
+
+benchmark = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "gate_power.py"))
+
+
+@pytest.mark.parametrize("scenario", benchmark["SCENARIOS"], ids=lambda scenario: scenario.name)
+async def test_the_gate_meets_its_target(scenario):
+    cell = await benchmark["measure"](scenario, gates=100)
+    assert cell.meets_target, benchmark["table_row"](cell)
