@@ -1,11 +1,23 @@
 """One model call, whatever the wire format."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
 from seatrial.core.transcript import Message, Turn
 from seatrial.spec.tool import Tool
+
+
+@dataclass(slots=True)
+class EncodedHistory:
+    """The messages that a wire has encoded so far, so that a later call encodes only the new ones."""
+
+    wire: object
+    json: bytearray = field(default_factory=bytearray)  # array items, each after a comma
+    count: int = 0
+    last: Message | None = None
+    open_role: str = ""  # for a format that merges neighbours of one role
+    system: str = ""  # for a format that has no system messages
 
 
 @dataclass(slots=True)
@@ -22,6 +34,7 @@ class ModelRequest:
     retry: bool = True  # False sends once, at once: no retries and no backing off
     json_schema: dict[str, Any] | None = None  # asks for a reply of this shape
     on_text: Callable[[str], None] | None = None  # gets visible text as it arrives, streamed or not
+    encoded: EncodedHistory | None = field(default=None, init=False, repr=False, compare=False)
 
 
 @dataclass(slots=True)

@@ -2,18 +2,35 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
 from seatrial.spec.base import EnvName, Spec
 from seatrial.spec.urls import HttpUrl
 
+Api = Literal["openai", "openai-responses", "anthropic"]
+HeaderName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]+$")]
+
 
 class ProviderSettings(Spec):
-    api: Literal["openai", "openai-responses", "anthropic"] = "openai"
-    base_url: HttpUrl
-    api_key_env: EnvName | None = None
+    api: Api = Field("openai", description="The wire format.")
+    base_url: HttpUrl = Field(description="Up to and including the version, such as /v1. Its query is kept.")
+    api_key_env: EnvName | None = Field(None, description="The variable that holds the key.")
+    api_key_header: HeaderName | None = Field(
+        None, description="Carries the bare key, in place of a bearer token. For Azure it is api-key."
+    )
+    headers_env: dict[HeaderName, EnvName] = Field(
+        {}, description="Header name to the variable that holds it."
+    )
+    query_env: dict[str, EnvName] = Field({}, description="Query parameter to the variable that holds it.")
+    max_tokens_field: Literal["max_tokens", "max_completion_tokens"] | None = Field(
+        None, description="By default max_completion_tokens for OpenAI and Azure, and max_tokens for others."
+    )
+    stream_usage: bool = Field(True, description="Turn off for a server that refuses stream_options.")
+    starts_in_reasoning: bool = Field(
+        False, description="The chat template opens <think> itself, so a reply is hidden up to </think>."
+    )
 
 
 class Price(Spec):
@@ -21,6 +38,8 @@ class Price(Spec):
 
     input: float = Field(ge=0)
     output: float = Field(ge=0)
+    cache_read: float | None = Field(None, ge=0, description="By default the input price.")
+    cache_write: float | None = Field(None, ge=0, description="By default the input price.")
 
 
 @dataclass(frozen=True)

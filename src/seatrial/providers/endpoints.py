@@ -1,0 +1,134 @@
+"""From a provider's settings and the process's variables to an address and its headers."""
+
+import os
+import re
+from dataclasses import dataclass, field
+
+from pydantic import ValidationError
+from yarl import URL
+
+from seatrial.core.errors import SetupError
+from seatrial.core.redaction import Redactor
+from seatrial.providers.transport import basic_credentials, proxy_for
+from seatrial.spec.environment import Api, ProviderSettings
+from seatrial.spec.urls import _CREDENTIAL_NAME
+
+_PATHS: dict[Api, str] = {
+    "openai": "/chat/completions",
+    "openai-responses": "/responses",
+    "anthropic": "/messages",
+}
+_AZURE_HOSTS = (".azure.com", ".azure-api.net", ".azure.us", ".azure.cn")
+_SENDABLE = re.compile(r"[\x20-\x7e]+")
+_OLLAMA_PORT = 11434
+_TOKEN_LENGTH = 16  # a query value this long is taken for a credential whatever its name
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    settings: ProviderSettings = field(repr=False)
+    url: URL = field(repr=False)
+    headers: dict[str, str] = field(repr=False)
+    proxy: URL | None = field(repr=False)
+    key_advice: str  # what to do when the key is refused
+
+    @property
+    def shown(self) -> str:
+        """The address without any part that may hold a credential."""
+        return str(self.url.with_query(None))
+
+    @property
+    def max_tokens_field(self) -> str:
+        # OpenAI refuses the old name aloud, while other servers ignore the new one in silence.
+        is_openai = (self.url.host or "").endswith(("api.openai.com", *_AZURE_HOSTS))
+        return self.settings.max_tokens_field or ("max_completion_tokens" if is_openai else "max_tokens")
+
+
+def built_in_endpoint(provider: str, redactor: Redactor) -> Endpoint:
+    if provider == "ollama":
+        url_variable, key_variable, default = "OLLAMA_BASE_URL", "OLLAMA_API_KEY", _ollama_address()
+        settings = {"api": "openai"}
+    elif provider == "anthropic":
+        url_variable, key_variable = "ANTHROPIC_BASE_URL", "ANTHROPIC_API_KEY"
+        default = "https://api.anthropic.com"
+        settings = {"api": provider}
+    else:
+        url_variable, key_variable, default = "OPENAI_BASE_URL", "OPENAI_API_KEY", "https://api.openai.com/v1"
+        settings = {"api": provider, "max_tokens_field": "max_completion_tokens"}
+    own_server = _variable(url_variable)
+    # Somebody's own server may need no key. If it does, its refusal names the variable.
+    if _variable(key_variable) or not (own_server or provider == "ollama"):
+        settings["api_key_env"] = key_variable
+    try:
+        checked = ProviderSettings.model_validate({**settings, "base_url": own_server or default})
+    except ValidationError:
+        source = url_variable if own_server else "OLLAMA_HOST"
+        raise SetupError(f"{source} must be an http:// or https:// address.") from None
+    return declared_endpoint(provider, checked, redactor, f"Set {key_variable}.")
+
+
+def declared_endpoint(
+    provider: str,
+    settings: ProviderSettings,
+    redactor: Redactor,
+    advice_without_key: str = "Name the variable that holds the key in the provider's api_key_env.",
+) -> Endpoint:
+    def credential(variable: str) -> str:
+        value = _variable(variable)
+        if not value:
+            raise SetupError(f"{variable} is not set, and the provider {provider!r} needs it.")
+        if not _SENDABLE.fullmatch(value):
+            raise SetupError(f"{variable} holds a line break or another character that cannot be sent.")
+        redactor.add(value)
+        redactor.add(value.split()[-1])  # "Bearer TOKEN" may be echoed without its first word
+        return value
+
+    try:
+        base = URL(settings.base_url)
+    except ValueError:
+        raise SetupError(f"The address of the provider {provider!r} is not valid.") from None
+    for name, value in base.query.items():
+        if value and (_CREDENTIAL_NAME.search(name) or len(value) >= _TOKEN_LENGTH) and name != "api-version":
+            redactor.add(value)
+    query = [*base.query.items(), *((name, credential(held)) for name, held in settings.query_env.items())]
+    url = base.with_user(None).with_path(_path(base, settings.api), encoded=True).with_query(query)
+
+    headers = {"content-type": "application/json", "user-agent": "seatrial"}
+    if basic := basic_credentials(base, redactor):
+        headers["authorization"] = basic
+    if settings.api_key_env:
+        headers |= _key_headers(settings, url, credential(settings.api_key_env))
+    headers |= {name.lower(): credential(variable) for name, variable in settings.headers_env.items()}
+    advice = f"Check {settings.api_key_env}." if settings.api_key_env else advice_without_key
+    return Endpoint(settings, url, headers, proxy_for(url, redactor), advice)
+
+
+def _variable(name: str) -> str:
+    return os.environ.get(name, "").strip()
+
+
+def _path(base: URL, api: Api) -> str:
+    path = base.raw_path.rstrip("/").removesuffix(_PATHS[api])
+    if api == "anthropic" and not path.endswith("/v1"):  # its SDK's base address stops before the version
+        path += "/v1"
+    return path + _PATHS[api]
+
+
+def _key_headers(settings: ProviderSettings, url: URL, key: str) -> dict[str, str]:
+    header = (settings.api_key_header or "").lower()
+    if header and header != "authorization":
+        return {header: key}
+    bearer = {"authorization": f"Bearer {key}"}
+    if header:
+        return bearer
+    if settings.api == "anthropic":  # the vendor now takes a bearer token, and older gateways only this
+        return bearer | {"x-api-key": key}
+    return {"api-key": key} if (url.host or "").endswith(_AZURE_HOSTS) else bearer
+
+
+def _ollama_address() -> str:
+    """OLLAMA_HOST as Ollama reads it: scheme and port are optional."""
+    host = _variable("OLLAMA_HOST").rstrip("/").removesuffix("/v1") or "127.0.0.1"
+    if "://" not in host:
+        host = f"http://{host}" if re.search(r":\d+(/|$)", host) else f"http://{host}:{_OLLAMA_PORT}"
+    return f"{host}/v1"

@@ -1,0 +1,95 @@
+"""From `PROVIDER/MODEL` to a model that can be called."""
+
+import asyncio
+import difflib
+from contextlib import AsyncExitStack
+from typing import TYPE_CHECKING
+
+from seatrial.core.errors import InputError
+from seatrial.core.redaction import Redactor
+from seatrial.providers.base import Model
+from seatrial.spec.environment import Environment
+
+if TYPE_CHECKING:
+    import aiohttp
+
+    from seatrial.providers.endpoints import Endpoint
+    from seatrial.providers.wires.wire import Wire
+
+BUILT_IN_PROVIDERS = ("openai", "openai-responses", "anthropic", "ollama", "local")
+_VENDORS = {"openai": "openai", "openai-responses": "openai", "anthropic": "anthropic"}
+
+
+def check_model_name(name: str, environment: Environment) -> None:
+    provider, _, model = name.partition("/")
+    if not provider or not model:
+        raise InputError(f"The model {name!r} must be PROVIDER/MODEL, such as openai/gpt-5-mini.")
+    known = sorted({*BUILT_IN_PROVIDERS, *environment.providers})
+    if provider not in known:
+        nearest = difflib.get_close_matches(provider.lower(), known, n=1, cutoff=0)[0]
+        raise InputError(
+            f"The model {name!r} names an unknown provider, {provider!r}. Did you mean {nearest!r}? "
+            f"The providers are {', '.join(known)}; declare others under `providers`."
+        )
+
+
+class Models:
+    """The models of one run. Each is opened once, so its callers share what it learns of rate limits."""
+
+    def __init__(self, environment: Environment, http: "aiohttp.ClientSession", redactor: Redactor) -> None:
+        self._environment = environment
+        self._http = http
+        self._redactor = redactor
+        self._open: dict[str, Model] = {}
+        self._opening = asyncio.Lock()
+        self._resources = AsyncExitStack()
+
+    async def open(self, name: str) -> Model:
+        """Raises `InputError` for an unknown provider, and `SetupError` if no call could succeed."""
+        if name not in self._open:
+            async with self._opening:
+                if name not in self._open:
+                    self._open[name] = await self._connect(name)
+        return self._open[name]
+
+    async def aclose(self) -> None:
+        self._open.clear()
+        await self._resources.aclose()
+
+    async def _connect(self, name: str) -> Model:
+        from seatrial.providers.endpoints import built_in_endpoint, declared_endpoint
+        from seatrial.providers.prices import FREE, Tariff, listed_tariff, own_tariff
+        from seatrial.providers.remote import RemoteModel
+
+        check_model_name(name, self._environment)
+        provider, _, model = name.partition("/")
+        price = self._environment.prices.get(name)
+        tariff: Tariff | None = own_tariff(price) if price else None
+        if settings := self._environment.providers.get(provider):
+            endpoint = declared_endpoint(provider, settings, self._redactor)
+        elif provider == "local":
+            from seatrial.providers.local.runtime import serving
+
+            endpoint = await self._resources.enter_async_context(
+                serving(model, self._environment.root, self._redactor)
+            )
+            wire = _wire(model, endpoint)
+            return RemoteModel(name, wire, tariff or FREE, self._http, self._redactor, default_concurrency=1)
+        else:
+            endpoint = built_in_endpoint(provider, self._redactor)
+        tariff = tariff or await listed_tariff(model, _VENDORS.get(provider), endpoint.shown)
+        return RemoteModel(name, _wire(model, endpoint), tariff, self._http, self._redactor)
+
+
+def _wire(model: str, endpoint: "Endpoint") -> "Wire":
+    if endpoint.settings.api == "anthropic":
+        from seatrial.providers.wires.anthropic import MessagesWire
+
+        return MessagesWire(model, endpoint)
+    if endpoint.settings.api == "openai-responses":
+        from seatrial.providers.wires.openai_responses import ResponsesWire
+
+        return ResponsesWire(model, endpoint)
+    from seatrial.providers.wires.openai_chat import ChatWire
+
+    return ChatWire(model, endpoint)

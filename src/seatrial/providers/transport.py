@@ -1,0 +1,112 @@
+"""Reading an HTTP reply within limits, and reaching its server through the user's proxy."""
+
+import asyncio
+import base64
+import ipaddress
+from collections.abc import Callable
+from contextlib import suppress
+from urllib.request import getproxies, proxy_bypass
+
+import aiohttp
+from yarl import URL
+
+from seatrial.core.errors import SetupError, TurnFailedError
+from seatrial.core.redaction import Redactor
+from seatrial.providers.sse import EventParser
+
+MEGABYTE = 1 << 20
+LARGEST_REPLY = 8 * MEGABYTE
+LARGEST_STREAM = 64 * MEGABYTE  # each token comes wrapped in some 250 bytes
+LARGEST_ERROR = 64 << 10
+_GRACE_S = 0.05
+
+
+class TooLargeError(TurnFailedError):
+    def __init__(self, limit: int) -> None:
+        super().__init__("error", f"the reply is larger than the limit of {limit // MEGABYTE} MB")
+
+
+async def read_body(response: aiohttp.ClientResponse, limit: int = LARGEST_REPLY) -> bytes:
+    body = await _read_past(response, limit)
+    if len(body) > limit:
+        raise TooLargeError(limit)
+    return body
+
+
+async def read_error(response: aiohttp.ClientResponse) -> bytes:
+    """The start of a refusal's body. Its status stands even if the body breaks off."""
+    try:
+        return await _read_past(response, LARGEST_ERROR)
+    except aiohttp.ClientError:
+        return b""
+
+
+async def _read_past(response: aiohttp.ClientResponse, limit: int) -> bytes:
+    chunks = []
+    size = 0
+    while size <= limit and (chunk := await response.content.readany()):
+        chunks.append(chunk)
+        size += len(chunk)
+    return b"".join(chunks)
+
+
+async def read_events(response: aiohttp.ClientResponse, on_event: Callable[[str, bytes], bool]) -> None:
+    """Gives each event's name and data to `on_event`, until that returns True or the stream ends."""
+    parser = EventParser()
+    content = response.content
+    size = 0
+    if response.headers.get("Server") == "llama.cpp" and response.connection and response.connection.protocol:
+        response.connection.protocol.force_close()  # it drops a request that follows a stream
+    while chunk := await content.readany():
+        size += len(chunk)
+        if size > LARGEST_STREAM:
+            raise TooLargeError(LARGEST_STREAM)
+        for name, data in parser.feed(chunk):
+            if on_event(name, data):
+                if not content.is_eof():
+                    await _let_it_end(content)
+                return
+    for name, data in parser.close():
+        on_event(name, data)
+
+
+async def _let_it_end(content: aiohttp.StreamReader) -> None:
+    """A connection can be used again only if its reply has ended, which is normally a moment away."""
+    with suppress(TimeoutError, aiohttp.ClientError):
+        async with asyncio.timeout(_GRACE_S):
+            await content.wait_eof()
+
+
+def proxy_for(url: URL, redactor: Redactor) -> URL | None:
+    """What HTTPS_PROXY, HTTP_PROXY, ALL_PROXY and NO_PROXY say. It is slow: ask once for each server."""
+    host = url.host or ""
+    if _is_loopback(host):
+        return None
+    proxies = getproxies()
+    address = proxies.get(url.scheme) or proxies.get("all")
+    if not address or proxy_bypass(f"{host}:{url.port}"):
+        return None
+    with suppress(ValueError):
+        proxy = URL(address if "://" in address else f"http://{address}")
+        if proxy.scheme in ("http", "https") and proxy.host:
+            basic_credentials(proxy, redactor)
+            return proxy
+    raise SetupError(f"The proxy set for {host} is not an http:// or https:// address.")
+
+
+def basic_credentials(url: URL, redactor: Redactor) -> str | None:
+    """The Authorization header for an address's user and password, which are redacted from now on."""
+    if url.user is None and url.password is None:
+        return None
+    token = base64.b64encode(f"{url.user or ''}:{url.password or ''}".encode()).decode()
+    for secret in (url.password or url.user, url.raw_password, token):
+        if secret:
+            redactor.add(secret)
+    return f"Basic {token}"
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

@@ -1,0 +1,221 @@
+"""What the wire formats share: a request that is encoded piece by piece, and a reply under way."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from typing import Any, Literal
+
+import msgspec
+
+from seatrial.core.ids import digest, new_id
+from seatrial.core.transcript import Message, ToolCall, Usage
+from seatrial.providers.base import EncodedHistory, ModelRequest
+from seatrial.providers.endpoints import Endpoint
+from seatrial.providers.reasoning import ReasoningSplitter, split_unopened
+from seatrial.providers.transport import LARGEST_REPLY, TooLargeError
+from seatrial.spec.tool import Tool
+
+encode = msgspec.json.Encoder().encode
+
+_NOT_IN_NAMES = re.compile(r"[^A-Za-z0-9_-]")
+_LONGEST_NAME = 64
+_MOST_CALLS = 1000
+_MOST_TOKENS = 10**10
+
+
+@lru_cache(maxsize=4096)
+def wire_name(name: str) -> str:
+    """A tool's name or a call's id as vendors accept it. MCP servers' names often have dots or slashes."""
+    if 0 < len(name) <= _LONGEST_NAME and not _NOT_IN_NAMES.search(name):
+        return name
+    return f"{_NOT_IN_NAMES.sub('_', name)[: _LONGEST_NAME - 9]}_{digest(name)[:8]}"
+
+
+def token_count(record: Any, name: str) -> int | None:
+    count = record.get(name) if isinstance(record, dict) else None
+    return count if type(count) is int and 0 <= count < _MOST_TOKENS else None
+
+
+def checked_usage(
+    input_tokens: int | None,
+    output_tokens: int | None,
+    read: int | None,
+    write: int | None,
+    thought: int | None,
+) -> Usage | None:
+    """None unless the counts can be true. No call has no input, though some gateways say so."""
+    read, write, thought = read or 0, write or 0, thought or 0
+    if not input_tokens or output_tokens is None or read + write > input_tokens:
+        return None
+    return Usage(input_tokens, output_tokens, read, write, min(thought, output_tokens))
+
+
+def kept_for(api: str, provider_data: Any) -> Any:
+    """What this format asked to get back. A stored conversation may continue on another."""
+    return provider_data.get(api) if isinstance(provider_data, dict) else None
+
+
+class CallDraft:
+    __slots__ = ("arguments", "id", "name", "provider_data")
+
+    def __init__(self, call_id: str = "", name: str = "") -> None:
+        self.id = call_id
+        self.name = name
+        self.arguments: list[str] = []
+        self.provider_data: Any = None
+
+
+class Reader(ABC):
+    """Builds one reply, from a whole body or from events. At any moment it has a message to show."""
+
+    def __init__(self, on_text: Callable[[str], None] | None, starts_in_reasoning: bool) -> None:
+        self.on_text = on_text
+        self.ending: Literal["completed", "cut_off", "filtered"] = "completed"
+        self.complete = False  # the provider said that the reply is over
+        self.cache_write_1h_tokens = 0
+        self._splitter = ReasoningSplitter(starts_in_reasoning)
+        self._text: list[str] = []
+        self._reasoning: list[str] = []
+        self._calls: list[CallDraft] = []
+        self._size = 0
+
+    @abstractmethod
+    def read_whole(self, body: bytes) -> None:
+        """Like `read_event`, raises `RefusalError` for an error and `ValueError` for what is malformed."""
+
+    @abstractmethod
+    def read_event(self, name: str, data: bytes) -> bool:
+        """Whether this was the last event."""
+
+    @abstractmethod
+    def usage(self) -> Usage | None: ...
+
+    @abstractmethod
+    def provider_data(self) -> Any: ...
+
+    @property
+    def has_evidence(self) -> bool:
+        return bool(self._text or self._calls)
+
+    def add_text(self, text: str) -> None:
+        self._size += len(text)  # as in `_grow`, without a call for each token
+        if self._size > LARGEST_REPLY:
+            raise TooLargeError(LARGEST_REPLY)
+        if self._splitter.answering or (text := self._splitter.feed(text)):
+            self._text.append(text)
+            if self.on_text:
+                self.on_text(text)
+
+    def add_reasoning(self, text: str) -> None:
+        self._grow(len(text))
+        self._reasoning.append(text)
+
+    def add_call(self, call_id: str = "", name: str = "") -> CallDraft:
+        if len(self._calls) >= _MOST_CALLS:
+            raise ValueError(f"it has more than {_MOST_CALLS} tool calls")
+        self._calls.append(call := CallDraft(call_id, name))
+        return call
+
+    def add_arguments(self, call: CallDraft, text: str) -> None:
+        self._grow(len(text))
+        call.arguments.append(text)
+
+    def _grow(self, size: int) -> None:
+        self._size += size
+        if self._size > LARGEST_REPLY:
+            raise TooLargeError(LARGEST_REPLY)
+
+    def message(self, tool_names: dict[str, str]) -> Message:
+        if held := self._splitter.close():
+            self._text.append(held)
+            if self.on_text:
+                self.on_text(held)
+        message = Message("assistant", "".join(self._text), provider_data=self.provider_data())
+        # llama.cpp can give the same thoughts in both places.
+        message.reasoning = "".join(self._reasoning) or self._splitter.reasoning or None
+        if message.reasoning is None and "</think>" in message.content:
+            # Nothing marked this text as hidden while it arrived, so a user may have seen it.
+            message.content, thought = split_unopened(message.content)
+            message.reasoning, message.reasoning_exposed = thought or None, bool(thought)
+        ids = set()
+        for call in self._calls:
+            ids.add(call_id := call.id if call.id and call.id not in ids else new_id("call"))
+            name = tool_names.get(call.name, call.name)
+            message.tool_calls.append(
+                ToolCall(call_id, name, "".join(call.arguments), provider_data=call.provider_data)
+            )
+        return message
+
+
+class Wire(ABC):
+    """One format, for one model."""
+
+    reader: type[Reader]
+
+    def __init__(self, model: str, endpoint: Endpoint) -> None:
+        self.model = model
+        self.endpoint = endpoint
+        self.tool_names: dict[str, str] = {}  # from the wire's to ours
+        self._tools: Sequence[Tool] = ()
+        self._tools_json = b""
+
+    @abstractmethod
+    def body(self, request: ModelRequest) -> bytes: ...
+
+    @abstractmethod
+    def describe_tool(self, tool: Tool, name: str) -> dict[str, Any]: ...
+
+    @abstractmethod
+    def append(self, history: EncodedHistory, message: Message) -> None: ...
+
+    def headers(self, request: ModelRequest) -> dict[str, str]:
+        return self.endpoint.headers
+
+    def history(self, request: ModelRequest) -> EncodedHistory:
+        messages, history = request.messages, request.encoded
+        if (
+            history is None
+            or history.wire is not self
+            or history.count > len(messages)
+            or (history.count and messages[history.count - 1] is not history.last)
+        ):
+            history = request.encoded = EncodedHistory(self)
+        for message in messages[history.count :]:
+            self.append(history, message)
+            history.count += 1
+            history.last = message
+        return history
+
+    def assemble(self, options: dict[str, Any], request: ModelRequest, key: bytes, items: bytes) -> bytes:
+        """The body, from the options, the tools, and an array's items with a comma before each."""
+        if request.tools is not self._tools:
+            self._use_tools(tuple(request.tools))
+        return b'%b%b,"%b":[%b]}' % (encode(options)[:-1], self._tools_json, key, memoryview(items)[1:])
+
+    def _use_tools(self, tools: tuple[Tool, ...]) -> None:
+        if tools != self._tools:
+            names = [wire_name(tool.name) for tool in tools]
+            self.tool_names |= {new: tool.name for new, tool in zip(names, tools, strict=True)}
+            described = list(map(self.describe_tool, tools, names))
+            self._tools_json = b',"tools":' + encode(described) if tools else b""
+        self._tools = tools
+
+
+def object_schema(tool: Tool) -> dict[str, Any]:
+    """Vendors refuse a schema of arguments that does not say it is an object."""
+    return {"type": "object", "properties": {}} | tool.parameters
+
+
+def is_strict(schema: Any) -> bool:
+    """Whether OpenAI can enforce it: every object is closed, and requires all its properties."""
+    if isinstance(schema, list):
+        return all(map(is_strict, schema))
+    if not isinstance(schema, dict):
+        return True
+    if schema.get("type") == "object" and (
+        schema.get("additionalProperties") is not False
+        or set(schema.get("required", ())) != set(schema.get("properties", ()))
+    ):
+        return False
+    return all(map(is_strict, schema.values()))
