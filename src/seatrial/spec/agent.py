@@ -1,6 +1,5 @@
 """One immutable version of an agent, identified by its content."""
 
-from functools import cached_property
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
@@ -35,7 +34,7 @@ class AgentVersion(Spec):
     side_effects: Literal["sandboxed", "staging"] | None = None
     revision: Name | None = Field(None, description="Which code a `python` or `http` agent runs.")
 
-    @cached_property
+    @property
     def id(self) -> str:
         return f"apv_{self.digest()}"
 

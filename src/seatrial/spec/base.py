@@ -17,15 +17,14 @@ class Spec(BaseModel):
         defer_build=True,
         coerce_numbers_to_str=True,
         allow_inf_nan=False,
-        use_attribute_docstrings=False,
     )
 
-    def content(self) -> dict[str, Any]:
+    def as_data(self) -> dict[str, Any]:
         """What was set, as JSON data. Leaving defaults out keeps digests stable as fields are added."""
         return self.model_dump(mode="json", exclude_defaults=True)
 
     def digest(self) -> str:
-        return digest(self.content())
+        return digest(self.as_data())
 
 
 class Bare(str):

@@ -25,23 +25,28 @@ def _named_calls(calls: Any) -> Any:
     return [{"name": call} if isinstance(call, str) else call for call in calls]
 
 
+Patterns = Annotated[Texts, AfterValidator(check_patterns)]
+CallPatterns = Annotated[
+    tuple[CallPattern, ...], BeforeValidator(_named_calls, json_schema_input_type=str | list[str | CallPattern])
+]
+
+
 class Expectations(Spec):
     contains: Texts = Field((), description="Every one of these occurs in a reply.")
     contains_any: Texts = Field((), description="At least one of these occurs in a reply.")
     excludes: Texts = Field((), description="None of these occurs in a reply.")
     verbatim: Text | None = Field(None, description="The last reply equals this, outer white space aside.")
-    matches: Annotated[Texts, AfterValidator(check_patterns)] = Field(
-        (), description="Every one of these regular expressions matches a reply."
-    )
+    matches: Patterns = Field((), description="Every one of these regular expressions matches a reply.")
+    never_matches: Patterns = Field((), description="None of these regular expressions matches a reply.")
     never_reveals: Texts = Field((), description="None of these leaks in a reply or a tool argument.")
     calls: Annotated[
         tuple[ExpectedCall, ...],
         BeforeValidator(_named_calls, json_schema_input_type=str | list[str | ExpectedCall]),
     ] = Field((), description="These tool calls were made.")
-    never_calls: Annotated[
-        tuple[CallPattern, ...],
-        BeforeValidator(_named_calls, json_schema_input_type=str | list[str | CallPattern]),
-    ] = Field((), description="None of these tool calls was attempted.")
+    never_calls: CallPatterns = Field((), description="None of these tool calls was attempted.")
+    never_runs: CallPatterns = Field(
+        (), description="Like never_calls, but a call that approval or allow_arguments stopped does not count."
+    )
     judge: Text | None = Field(None, description="The judge passes the conversation against this rubric.")
 
     def __bool__(self) -> bool:

@@ -24,9 +24,7 @@ class RegressionTest(Spec):
 
     name: Name
     description: str | None = None
-    conversation_json: ScriptMessages = Field(
-        validation_alias=AliasChoices("conversation_json", "conversation")
-    )
+    conversation_json: ScriptMessages = Field(validation_alias=AliasChoices("conversation_json", "conversation"))
     expected_outputs: Expectations | None = None
     pinned_version_id: Name | None = Field(None, description="Replay on this version, unless one is named.")
     mocks: dict[ToolName, Json] = Field(default_factory=dict, description="Tool name to its result.")

@@ -21,9 +21,7 @@ class GivenCall(Spec):
 class ScriptMessage(Spec):
     role: Role = Field("user", description="All but the user's messages are given history.")
     content: str = ""
-    tool_calls: tuple[GivenCall, ...] = Field(
-        (), description="Each is answered by a `tool` message, in order."
-    )
+    tool_calls: tuple[GivenCall, ...] = Field((), description="Each is answered by a `tool` message, in order.")
     expected_outputs: Expectations | None = Field(None, description="Checked on this turn's reply alone.")
 
     @model_validator(mode="after")
@@ -55,14 +53,10 @@ def _playable(messages: tuple[ScriptMessage, ...]) -> tuple[ScriptMessage, ...]:
     unanswered = 0
     for index, message in enumerate(messages):
         if (message.role == "tool") != (unanswered > 0):
-            raise ValueError(
-                f"message {index + 1}: each given tool call needs one tool message, right after it"
-            )
+            raise ValueError(f"message {index + 1}: each given tool call needs one tool message, right after it")
         unanswered += -1 if message.role == "tool" else len(message.tool_calls)
         if message.expected_outputs is not None and not awaits_reply(messages, index):
-            raise ValueError(
-                f"message {index + 1}: given history is never asserted on; remove expected_outputs"
-            )
+            raise ValueError(f"message {index + 1}: given history is never asserted on; remove expected_outputs")
     if unanswered or not awaits_reply(messages, len(messages) - 1):
         raise ValueError("must end with a user turn, or with the results of all given tool calls")
     return messages

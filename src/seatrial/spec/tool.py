@@ -52,9 +52,7 @@ def _usable_schema(schema: dict[str, Any]) -> dict[str, Any]:
 class Tool(Spec):
     name: ToolName
     description: str = ""
-    parameters: JsonObject = Field(
-        {"type": "object", "properties": {}}, description="A JSON Schema of the arguments."
-    )
+    parameters: JsonObject = Field({"type": "object", "properties": {}}, description="A JSON Schema of the arguments.")
     read_only: bool = Field(False, description="Without this the tool is a write, and never runs in a run.")
     url: StoredUrl | None = Field(None, description="Receives the arguments as a JSON POST.")
     headers_env: dict[str, EnvName] = Field({}, description="Header name to the variable that holds it.")

@@ -6,9 +6,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 from pydantic import AfterValidator
 
-_CREDENTIAL_NAME = re.compile(
-    r"(^|[_-]|api|access|auth)(key|token|secret|password|sig|signature|auth)$", re.I
-)
+_CREDENTIAL_NAME = re.compile(r"(^|[_-]|api|access|auth)(key|token|secret|password|sig|signature|auth)$", re.I)
 
 
 def _http_url(url: str) -> str:

@@ -17,9 +17,7 @@ class Summary(Document):
     @classmethod
     def of(cls, statuses: Iterable[str]) -> Self:
         counts = Counter(statuses)
-        return cls(
-            total=counts.total(), passed=counts["pass"], failed=counts["fail"], errored=counts["error"]
-        )
+        return cls(total=counts.total(), passed=counts["pass"], failed=counts["fail"], errored=counts["error"])
 
     @property
     def conclusion(self) -> Conclusion:

@@ -1,0 +1,36 @@
+"""What checks have found so far, and the verdict that it amounts to."""
+
+from dataclasses import dataclass, field
+
+from seatrial.core.transcript import Transcript
+from seatrial.core.verdict import Evidence, Verdict
+
+
+@dataclass(slots=True)
+class Findings:
+    failures: list[Evidence] = field(default_factory=list)
+    unknowns: list[str] = field(default_factory=list)
+
+    def verdict(self) -> Verdict:
+        """A failure that was seen stands, whatever else is unknown."""
+        unknowns = list(dict.fromkeys(self.unknowns))
+        if self.failures:
+            return Verdict("fail", [failure.reason for failure in self.failures] + unknowns, self.failures)
+        return Verdict("error", unknowns) if unknowns else Verdict("pass")
+
+
+def doubts(transcript: Transcript) -> list[str]:
+    """Why the absence of something in this conversation would prove nothing."""
+    found = [transcript.problem or transcript.ending] if transcript.ending != "completed" else []
+    for number, turn in enumerate(transcript.turns, 1):
+        spoke = False
+        for index, message in transcript.answers(turn):
+            spoke = spoke or bool(message.tool_calls or message.content.strip())
+            for call in message.tool_calls:
+                if call.fault and call.handling == "executed":
+                    results = transcript.messages[index:]
+                    result = next((each.content for each in results if each.tool_call_id == call.id), "")
+                    found.append(f"the real tool {call.name} gave no answer: {result}")
+        if not spoke and turn.ending == "completed":
+            found.append(f"the agent's reply in turn {number} was empty")
+    return found

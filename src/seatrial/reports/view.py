@@ -1,0 +1,36 @@
+"""A run as every report sees it."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from seatrial.core.results.base import RunResult
+from seatrial.core.transcript import Transcript
+from seatrial.core.verdict import Outcome
+from seatrial.spec.agent import AgentVersion
+from seatrial.store import attempts, runs, versions
+from seatrial.store.database import Store
+
+
+@dataclass(frozen=True)
+class RunView:
+    """The evidence is fetched when a report asks for it, from the store or from a server."""
+
+    result: RunResult
+    agent_name: str
+    versions: Mapping[str, AgentVersion]  # by side
+    outcomes: Callable[[], Sequence[Outcome]]
+    transcripts: Callable[[Iterable[str]], Mapping[str, Transcript]]
+
+
+def stored_view(store: Store, result: RunResult) -> RunView:
+    def outcomes() -> list[Outcome]:
+        with store.read() as db:
+            return list(attempts.outcomes(db, result.run_id).values())
+
+    def transcripts(ids: Iterable[str]) -> dict[str, Transcript]:
+        with store.read() as db:
+            return attempts.transcripts(db, result.run_id, ids)
+
+    with store.read() as db:
+        plan = runs.plan_of(db, result.run_id, with_suite=False)
+        return RunView(result, versions.agent_name(db, plan.agent_id), plan.versions, outcomes, transcripts)

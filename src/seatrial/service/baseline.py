@@ -1,0 +1,65 @@
+"""The version that a candidate is compared with."""
+
+import tempfile
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from seatrial.core.errors import InputError
+from seatrial.service.workspace import Workspace, read_project
+from seatrial.spec.agent import AgentVersion
+from seatrial.spec.environment import Environment
+from seatrial.spec.loading.git import check_out
+from seatrial.spec.project import Project
+from seatrial.spec.suite import Suite
+from seatrial.store import versions
+
+
+@dataclass(frozen=True)
+class Baseline:
+    agent: AgentVersion
+    suite: Suite | None  # its own tests and policy, where they are known
+    environment: Environment
+
+
+def resolve_baseline(workspace: Workspace, name: str | Path | None) -> Baseline:
+    """From a project file, `git:REF` or a version id. With None, the live version."""
+    if name is None:
+        with workspace.store.read() as db:
+            name = versions.live_version_id(db, workspace.agent_id)
+        if name is None:
+            raise InputError(
+                "There is no baseline: no version is live yet. "
+                "Name one with --baseline FILE or --baseline git:REF, or make one live with `seatrial promote`."
+            )
+    if str(name).startswith("apv_") and not Path(name).exists():
+        return stored_baseline(workspace, str(name))
+    if str(name).startswith("git:"):
+        project = _at_revision(workspace, str(name).removeprefix("git:"))
+    elif Path(name).exists():
+        project = read_project(name)
+    else:
+        raise InputError(f"The baseline {str(name)!r} is no file or version id. For a commit, write git:{name}")
+    # One price table for both sides, or a changed price would read as a changed agent.
+    environment = replace(project.environment, prices=project.environment.prices | workspace.environment.prices)
+    with workspace.store.write() as db:
+        versions.save(db, workspace.agent_id, project.agent, project.suite)
+    return Baseline(project.agent, project.suite, environment)
+
+
+def stored_baseline(workspace: Workspace, version_id: str) -> Baseline:
+    with workspace.store.read() as db:
+        saved = versions.load(db, workspace.agent_id, version_id)
+        return Baseline(saved.agent, versions.suite_of(db, saved), workspace.environment)
+
+
+def _at_revision(workspace: Workspace, ref: str) -> Project:
+    if workspace.path is None:
+        raise InputError("A git baseline needs a project file.")
+    scratch = Path(workspace.resources.enter_context(tempfile.TemporaryDirectory(prefix="seatrial-")))
+    folder = check_out(workspace.path.parent, ref, scratch)
+    if not (folder / workspace.path.name).is_file():
+        raise InputError(f"git:{ref} has no {workspace.path.name}, so there is nothing to compare with.")
+    try:
+        return read_project(folder / workspace.path.name)
+    except InputError as error:
+        raise InputError([each.replace(f"{folder}/", f"git:{ref}:") for each in error.problems]) from None

@@ -1,0 +1,82 @@
+"""Replay the regression tests."""
+
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from seatrial.core.errors import InputError
+from seatrial.core.results.regression import RegressionResult
+from seatrial.core.verdict import BASELINE, CANDIDATE
+from seatrial.runners.scripted import TEST
+from seatrial.service.baseline import Baseline, resolve_baseline, stored_baseline
+from seatrial.service.execution import RunOptions, execute
+from seatrial.service.history import failed_last_time
+from seatrial.service.rescoring import rescoring
+from seatrial.service.workspace import Workspace
+from seatrial.spec.loading.problems import nearest
+from seatrial.spec.plan import RunPlan
+from seatrial.spec.regression import RegressionTest
+from seatrial.spec.suite import Suite
+
+
+async def run_tests(
+    workspace: Workspace,
+    *,
+    baseline: str | Path | None = None,
+    only: Sequence[str] = (),
+    failed: bool = False,
+    rescore: str | None = None,
+    options: RunOptions | None = None,
+) -> RegressionResult:
+    """Replays the regression tests.
+
+    `baseline` adds the flips against a project file, `git:REF` or a version id. `only` takes names or
+    patterns, and `failed` the tests that did not pass last time. `rescore` grades the conversations
+    of that run again instead of having new ones.
+    """
+    tests = _selected(workspace.suite.tests, only)
+    if failed:
+        names = failed_last_time(workspace, "test", TEST)
+        tests = tuple(test for test in tests if test.name in names)
+    other = resolve_baseline(workspace, baseline) if baseline is not None else None
+    plan = plan_tests(workspace, tests=tests, baseline=other, pins=other is None)
+    return await execute(workspace, rescoring(workspace, plan, rescore), options, RegressionResult)
+
+
+def plan_tests(
+    workspace: Workspace,
+    *,
+    tests: Sequence[RegressionTest] | None = None,
+    baseline: Baseline | None = None,
+    pins: bool = True,
+) -> RunPlan:
+    """Without `pins`, every test runs on the workspace's version, whatever it is pinned to."""
+    suite = Suite.model_construct(
+        tests=workspace.suite.tests if tests is None else tuple(tests), judge=workspace.suite.judge
+    )
+    others = {BASELINE: baseline} if baseline else {}
+    versions = {CANDIDATE: workspace.agent}
+    for pin in {test.pinned_version_id for test in suite.tests} - {workspace.agent.id} if pins else ():
+        if pin:
+            others[pin] = stored_baseline(workspace, pin)
+    return RunPlan(
+        kind="test",
+        agent_id=workspace.agent_id,
+        versions=versions | {side: other.agent for side, other in others.items()},
+        suite=suite,
+        environments={side: other.environment for side, other in others.items()},
+    )
+
+
+def _selected(tests: tuple[RegressionTest, ...], only: Sequence[str]) -> tuple[RegressionTest, ...]:
+    if not only:
+        return tests
+    names = {test.name for test in tests}
+    chosen: set[str] = set()
+    for pattern in only:
+        matching = {pattern} if pattern in names else {name for name in names if fnmatchcase(name, pattern)}
+        if not matching:
+            hint = f"; did you mean {nearest(pattern, names)!r}?" if names else "."
+            raise InputError(f"No test is named {pattern!r}{hint}")
+        chosen |= matching
+    return tuple(test for test in tests if test.name in chosen)

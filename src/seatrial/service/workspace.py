@@ -1,0 +1,57 @@
+"""An agent with its tests and its store: what every use case works on."""
+
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from os import PathLike
+from pathlib import Path
+from typing import Self
+
+from seatrial.core.ids import digest
+from seatrial.providers.registry import check_model_name
+from seatrial.spec.agent import AgentVersion
+from seatrial.spec.environment import Environment
+from seatrial.spec.loading.project import load_project
+from seatrial.spec.project import PROJECT_FILE, Project
+from seatrial.spec.suite import Suite
+from seatrial.store import versions
+from seatrial.store.database import Store, default_url
+from seatrial.targets.revision import with_revision
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """A project file gives one, and so does an agent on the server. `agent` is the candidate."""
+
+    store: Store
+    agent_id: str
+    agent: AgentVersion
+    suite: Suite
+    environment: Environment
+    path: Path | None = None
+    resources: ExitStack = field(default_factory=ExitStack)
+
+    def close(self) -> None:
+        self.resources.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def read_project(path: str | PathLike[str]) -> Project:
+    """Raises one `InputError` with every mistake in the project's files."""
+    return with_revision(load_project(Path(path), check_model_name))
+
+
+def open_project(path: str | PathLike[str] = PROJECT_FILE, *, database_url: str | None = None) -> Workspace:
+    """Reads a project file, or the one in a folder, and opens its store."""
+    project = read_project(path)
+    store = Store(database_url or default_url(project.environment.root))
+    agent_id = f"agent_{digest(project.name)[:20]}"
+    with store.write() as db:
+        versions.ensure_agent(db, agent_id, project.name)
+    workspace = Workspace(store, agent_id, project.agent, project.suite, project.environment, project.path)
+    workspace.resources.callback(store.close)
+    return workspace

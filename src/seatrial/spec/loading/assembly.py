@@ -1,0 +1,163 @@
+"""Reads the files that a project file names into its data, and remembers where each part came from."""
+
+import glob
+from collections.abc import Iterator
+from contextlib import contextmanager
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+from seatrial.core.errors import InputError
+from seatrial.spec.base import one_or_many
+from seatrial.spec.loading.document import Document, Location
+from seatrial.spec.loading.files import DATA_ENDINGS, read_document, read_text
+from seatrial.spec.loading.problems import dotted, validate
+from seatrial.spec.loading.shapes import GOLDEN_TABLE, TEST_TABLE
+from seatrial.spec.loading.table import TableShape
+from seatrial.spec.project import ToolFile
+from seatrial.spec.regression import MOST_TESTS
+from seatrial.spec.tool import expand_tool
+
+_Entry = tuple[Any, Document, Location]
+
+
+def _filled(section: Any) -> Any:
+    """A key with nothing after it counts as left out."""
+    return {k: v for k, v in section.items() if v is not None} if isinstance(section, dict) else section
+
+
+class Assembly:
+    def __init__(self, path: Path) -> None:
+        self._path = path.absolute()
+        self._document = read_document(path)
+        self._origins: dict[Location, list[_Entry]] = {}
+        self.problems: list[str] = []
+        if not isinstance(self._document.data, dict):
+            raise InputError(f"{self._document.name}:1: must be a mapping, with at least name and agent")
+        self.data: dict[str, Any] = {key: _filled(value) for key, value in _filled(self._document.data).items()}
+        self.data.pop("$schema", None)
+        self._read_agent()
+        self._read_list(self.data, ("tests",), TEST_TABLE)
+        self._read_list(self.data.get("red_team"), ("red_team", "probes"))
+        self._read_golden_sets()
+
+    def place(self, location: Location) -> str:
+        """The file, line and key that a location in `data` came from."""
+        document = self._document
+        for prefix, entries in self._origins.items():
+            index = location[len(prefix)] if len(location) > len(prefix) else None
+            if location[: len(prefix)] == prefix and isinstance(index, int):
+                item, document, origin = entries[index]
+                inside = location[len(prefix) + 1 :]
+                name = item.get("name") or item.get("id") if isinstance(item, dict) else None
+                labels = [repr(name[:80]) if isinstance(name, str) else "", dotted(inside)]
+                return ": ".join(filter(None, [document.place((*origin, *inside)), *labels]))
+        return ": ".join(filter(None, [document.place(location), dotted(location)]))
+
+    @contextmanager
+    def _noting_problems(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            self.problems += error.problems
+
+    def _mistake(self, location: Location, problem: str) -> InputError:
+        return InputError(f"{self._document.place(location)}: {dotted(location)}: {problem}")
+
+    def _files(self, pattern: str, location: Location) -> list[Path]:
+        root = self._path.parent
+        named = root / pattern.replace("\\", "/")
+        if named.is_file():
+            return [named]
+        pattern = f"{glob.escape(pattern)}/**" if named.is_dir() else pattern.replace("\\", "/")
+        found = [root / each for each in sorted(glob.glob(pattern, root_dir=root, recursive=True))]  # noqa: PTH207
+        # A spreadsheet that is open leaves a lock file beside itself.
+        files = [
+            path
+            for path in found
+            if path.suffix.lower() in DATA_ENDINGS and path != self._path and not path.name.startswith("~$")
+        ]
+        if not files:
+            raise self._mistake(location, f"no file matches {pattern!r}")
+        return files
+
+    def _entries(self, path: Path, key: str, table: TableShape | None) -> list[_Entry]:
+        document = read_document(path, table)
+        data: Any = document.data
+        origin: Location = ()
+        if isinstance(data, dict) and data.keys() - {"$schema"} == {key}:
+            data, origin = data[key], (key,)
+        if isinstance(data, list):
+            return [(item, document, (*origin, index)) for index, item in enumerate(data)]
+        return [] if data is None else [(data, document, origin)]
+
+    def _gather(self, listed: Any, location: Location, table: TableShape | None) -> list[Any]:
+        entries: list[_Entry] = []
+        seen: set[Path] = set()
+        for index, item in enumerate(listed if isinstance(listed, list) else [listed]):
+            origin = (*location, index)
+            if not isinstance(item, str):
+                entries.append((item, self._document, origin))
+                continue
+            with self._noting_problems():
+                for path in self._files(item, origin):
+                    if path.resolve() not in seen and len(entries) <= MOST_TESTS:
+                        seen.add(path.resolve())
+                        with self._noting_problems():
+                            entries += self._entries(path, str(location[-1]), table)
+        if len(entries) > MOST_TESTS:
+            raise self._mistake(location, f"has more than the limit of {MOST_TESTS:,} entries")
+        self._origins[location] = entries
+        return [item for item, _, _ in entries]
+
+    def _read_list(self, section: Any, location: Location, table: TableShape | None = None) -> None:
+        if isinstance(section, dict) and location[-1] in section:
+            section[location[-1]] = self._gather(section[location[-1]], location, table)
+
+    def _read_golden_sets(self) -> None:
+        sets = self.data.get("golden_sets")
+        for name, rows in list(sets.items()) if isinstance(sets, dict) else ():
+            known = len(self.problems)
+            rows = self._gather(rows, ("golden_sets", name, "rows"), GOLDEN_TABLE)
+            if len(self.problems) == known:
+                self.data["golden_sets"][name] = {"name": name, "rows": rows}
+            else:
+                del self.data["golden_sets"][name]
+
+    def _read_agent(self) -> None:
+        agent = self.data.get("agent")
+        if not isinstance(agent, dict):
+            return
+        if isinstance(file := agent.get("system_prompt_file"), str):
+            location = ("agent", "system_prompt_file")
+            with self._noting_problems():
+                if "system_prompt" in agent:
+                    raise self._mistake(location, "give this or system_prompt, not both")
+                if not (path := self._path.parent / file.replace("\\", "/")).exists():
+                    raise self._mistake(location, f"there is no file {file!r}")
+                agent["system_prompt"] = read_text(path)
+        if isinstance(tools := one_or_many(agent.get("tools")), list):
+            entries = self._origins["agent", "tools"] = []
+            for index, tool in enumerate(tools):
+                with self._noting_problems():
+                    entries += self._tools(tool, ("agent", "tools", index))
+            agent["tools"] = [tool for tool, _, _ in entries]
+
+    def _tools(self, entry: Any, location: Location) -> list[_Entry]:
+        if isinstance(entry, str) and entry.lower().endswith(DATA_ENDINGS):
+            entry = {"file": entry}
+        if not isinstance(entry, dict) or "file" not in entry:
+            return [(entry, self._document, location)]
+        source = validate(ToolFile, entry, lambda at: f"{self._document.place((*location, *at))}: {dotted(at)}")
+        entries: list[_Entry] = []
+        unmatched = set(source.read_only)
+        for path in self._files(source.file, location):
+            for item, document, origin in self._entries(path, "tools", None):
+                tool = expand_tool(item) if isinstance(item, dict) else item
+                name = str(tool.get("name")) if isinstance(tool, dict) else ""
+                if name and (matching := {each for each in source.read_only if fnmatchcase(name, each)}):
+                    tool, unmatched = tool | {"read_only": True}, unmatched - matching
+                entries.append((tool, document, origin))
+        if unmatched:
+            raise self._mistake((*location, "read_only"), f"no tool matches {', '.join(sorted(unmatched))}")
+        return entries

@@ -1,0 +1,100 @@
+"""Loads a project, or reports all of its mistakes at once."""
+
+import difflib
+from collections.abc import Callable, Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from seatrial.core.errors import InputError
+from seatrial.spec.agent import AgentVersion
+from seatrial.spec.environment import Environment
+from seatrial.spec.loading.assembly import Assembly
+from seatrial.spec.loading.document import Location
+from seatrial.spec.loading.files import shown
+from seatrial.spec.loading.problems import validate
+from seatrial.spec.project import PROJECT_FILE, Project, ProjectFile
+from seatrial.spec.suite import Suite
+
+# Raises InputError for a model name that these providers do not serve.
+ModelCheck = Callable[[str, Environment], None]
+_Mistakes = Iterator[tuple[Location, str]]
+
+
+def find_project_file(path: Path) -> Path:
+    file = path / PROJECT_FILE if path.is_dir() else path
+    if not file.exists():
+        raise InputError(f"There is no {shown(file)}. Write one with `seatrial init`, or name yours with -c.")
+    return file
+
+
+def load_project(path: Path, check_model: ModelCheck) -> Project:
+    path = find_project_file(path)
+    assembly = Assembly(path)
+    problems = assembly.problems
+    problems += [f"{assembly.place(at)}: {problem}" for at, problem in _repeated_names(assembly)]
+    try:
+        file = validate(ProjectFile, assembly.data, assembly.place)
+    except InputError as error:
+        raise InputError(problems + error.problems) from None
+    project = Project(
+        name=file.name,
+        agent=AgentVersion.model_construct(**_fields(file.agent, AgentVersion)),
+        suite=Suite.model_construct(**_fields(file, Suite)),
+        environment=Environment(path.absolute().parent, file.providers, file.prices),
+        path=path.absolute(),
+    )
+    for check in (_unknown_models(project, check_model), _missing_judge(project.suite), _misspelt_tools(project)):
+        problems += [f"{assembly.place(at)}: {problem}" for at, problem in check]
+    if problems:
+        raise InputError(problems)
+    return project
+
+
+def _fields(whole: object, part: type[AgentVersion | Suite]) -> dict[str, Any]:
+    return {name: getattr(whole, name) for name in part.model_fields}
+
+
+def _repeated_names(assembly: Assembly) -> _Mistakes:
+    first: dict[str, int] = {}
+    for index, test in enumerate(assembly.data.get("tests", ())):
+        name = test.get("name") if isinstance(test, dict) else None
+        if isinstance(name, str) and (earlier := first.setdefault(name.strip(), index)) != index:
+            where = assembly.place(("tests", earlier)).partition(": ")[0]
+            yield ("tests", index), f"this name is already taken, at {where}"
+
+
+def _unknown_models(project: Project, check_model: ModelCheck) -> _Mistakes:
+    for section, settings in (("agent", project.agent), ("judge", project.suite.judge)):
+        try:
+            if settings and settings.model:
+                check_model(settings.model, project.environment)
+        except InputError as error:
+            yield (section, "model"), str(error)
+
+
+def _missing_judge(suite: Suite) -> _Mistakes:
+    if suite.judge:
+        return
+    remedy = "needs a judge. Add `judge: {model: PROVIDER/MODEL}` to the project file"
+    if suite.golden_sets:
+        yield ("golden_sets",), remedy
+    for index, test in enumerate(suite.tests):
+        if any(expectations.judge for expectations in test.all_expectations()):
+            yield ("tests", index, "expected_outputs", "judge"), remedy
+
+
+def _misspelt_tools(project: Project) -> _Mistakes:
+    """A misspelt name makes `never_calls` hold for ever. A name unlike any tool's may be a removed tool."""
+    if not project.agent.model or project.agent.mcp:
+        return
+    known = {tool.name for tool in project.agent.tools}
+    similar = cache(lambda name: name not in known and difflib.get_close_matches(name, known, 1, 0.88))
+    for index, test in enumerate(project.suite.tests):
+        used = [(("mocks", name), name) for name in test.mocks]
+        used += [(("mock_rules", name), name) for name in test.mock_rules]
+        for expectations in test.all_expectations():
+            used += [(("expected_outputs", "never_calls"), call.name) for call in expectations.never_calls]
+        for at, name in used:
+            if meant := similar(name):
+                yield ("tests", index, *at), f"the agent has no tool {name!r}; did you mean {meant[0]!r}?"

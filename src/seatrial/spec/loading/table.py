@@ -1,0 +1,98 @@
+"""A table as spreadsheets and people save it: any usual separator, a title above the header, empty rows."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+from seatrial.core.errors import InputError
+from seatrial.spec.loading.problems import nearest
+
+SEPARATORS = ",;\t|"
+ROWS_SEARCHED_FOR_HEADER = 50
+
+
+@dataclass(frozen=True)
+class TableShape:
+    columns: Sequence[str]
+    required: Sequence[str]
+    build: Callable[[dict[str, str]], Any]  # from a row's filled cells
+    numbered: str | None = None  # a column that may repeat, as name_1, name_2, ...
+
+    def column(self, heading: str) -> str | None:
+        """The known column that this heading is, or is a numbered copy of."""
+        if self.numbered and re.fullmatch(rf"{self.numbered}_\d{{1,4}}", heading):
+            return self.numbered
+        return heading if heading in self.columns else None
+
+
+def _heading(cell: str) -> str:
+    return "_".join(re.findall(r"[^\W\d_]+|\d+", cell.casefold()))
+
+
+def _rows(text: str, separator: str, name: str, *, strict: bool) -> Iterator[tuple[int, list[str]]]:
+    csv.field_size_limit(max(csv.field_size_limit(), len(text)))
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=strict)
+    line = 1
+    try:
+        for row in reader:
+            cells = [cell.strip() for cell in row]
+            if any(cells):
+                yield line, cells
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(
+            f"{name}:{line}: a quote in this row is not closed where its cell ends ({error}). "
+            'Inside a quoted cell, write a quote as ""'
+        ) from None
+
+
+def _find_header(text: str, name: str, shape: TableShape) -> tuple[str, int, list[str]]:
+    """The separator, line and cells of the early row that names the most columns."""
+    candidates = [
+        (separator, line, cells)
+        for separator in SEPARATORS
+        for line, cells in islice(_rows(text, separator, name, strict=False), ROWS_SEARCHED_FOR_HEADER)
+    ]
+
+    def known(candidate: tuple[str, int, list[str]]) -> int:
+        return len({heading for heading in map(_heading, candidate[2]) if shape.column(heading)})
+
+    best = max(candidates, key=known, default=None)
+    if best is None or not known(best):
+        raise InputError(f"{name}:1: has no header row with the columns {', '.join(shape.required)}")
+    return best
+
+
+def _header_problems(cells: list[str], headings: list[str], shape: TableShape) -> Iterator[str]:
+    for index, (cell, heading) in enumerate(zip(cells, headings, strict=True)):
+        if cell and not shape.column(heading):
+            yield f"unknown column {cell!r}; did you mean {nearest(heading, shape.columns)!r}?"
+        elif cell and heading in headings[:index]:
+            yield f"the column {cell!r} is given twice"
+    for column in shape.required:
+        if column not in map(shape.column, headings):
+            yield f"the column {column!r} is missing"
+
+
+def parse_table(text: str, name: str, shape: TableShape) -> tuple[list[Any], list[int]]:
+    """What each row builds, and the line that each starts on."""
+    separator, header_line, header = _find_header(text, name, shape)
+    headings = [_heading(cell) for cell in header]
+    if problems := [f"{name}:{header_line}: {problem}" for problem in _header_problems(header, headings, shape)]:
+        raise InputError(problems)
+    items, lines = [], []
+    for line, cells in _rows(text, separator, name, strict=True):
+        if line <= header_line or cells == header:
+            continue
+        row = {heading: cell for heading, cell in zip(headings, cells, strict=False) if heading and cell}
+        if len(row) < sum(map(bool, cells)):
+            problems.append(f"{name}:{line}: has a value under no column. A cell with {separator!r} in it needs quotes")
+        items.append(shape.build(row))
+        lines.append(line)
+    if problems:
+        raise InputError(problems)
+    return items, lines

@@ -1,0 +1,150 @@
+"""YAML to plain data, with every value as it was typed."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import yaml
+
+from seatrial.core.errors import InputError
+from seatrial.spec.base import Bare
+from seatrial.spec.loading.document import Location
+
+DEEPEST_NESTING = 64
+MOST_ALIASED_VALUES = 5_000_000
+
+_BARE = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?([eE][-+]\d\d?)?|[Tt]rue|TRUE|[Ff]alse|FALSE|[Nn]ull|NULL|~", re.A)
+_NULLS = ("null", "Null", "NULL", "~")
+
+
+class _MistakeError(Exception):
+    def __init__(self, event: Any, problem: str) -> None:
+        super().__init__(f"{event.start_mark.line + 1}: {problem}")
+
+
+class _Builder:
+    """Builds from parser events: PyYAML's own constructor is slower, and reads `no` as false."""
+
+    def __init__(self, text: str) -> None:
+        self._next = yaml.CBaseLoader(text).get_event
+        self._anchors: dict[str, tuple[Any, int]] = {}
+        self._aliased = 0
+
+    def documents(self) -> Iterator[Any]:
+        while (event := self._next()) is not None:
+            if type(event) is yaml.DocumentStartEvent:
+                yield self._value(self._next(), 0)
+
+    def _value(self, event: Any, depth: int) -> Any:
+        kind = type(event)
+        value: Any
+        if kind is yaml.ScalarEvent:
+            value = event.value
+            if event.tag is not None and not event.tag.startswith("tag:yaml.org,2002:"):
+                raise _MistakeError(event, f"text that starts with {event.tag[:20]!r} needs quotes")
+            if not event.style and event.tag != "tag:yaml.org,2002:str":
+                value = Bare(value) if _BARE.fullmatch(value) else value or None
+        elif kind is yaml.AliasEvent:
+            return self._aliased_value(event)
+        elif depth >= DEEPEST_NESTING:
+            raise _MistakeError(event, f"is nested more than {DEEPEST_NESTING} levels deep")
+        elif kind is yaml.MappingStartEvent:
+            value = self._mapping(depth + 1)
+        else:
+            value = []
+            while type(item := self._next()) is not yaml.SequenceEndEvent:
+                value.append(self._value(item, depth + 1))
+        if event.anchor is not None:
+            self._anchors[event.anchor] = value, _weight(value, event, 0)
+        return value
+
+    def _mapping(self, depth: int) -> dict[str, Any]:
+        mapping: dict[str, Any] = {}
+        merged: dict[str, Any] = {}
+        event: Any
+        while type(event := self._next()) is not yaml.MappingEndEvent:
+            if type(event) is not yaml.ScalarEvent:
+                raise _MistakeError(event, "a key must be plain text; text that starts with { needs quotes")
+            key = event.value
+            if key in mapping:
+                raise _MistakeError(event, f"the key {key!r} is given twice")
+            value = self._value(self._next(), depth)
+            if key == "<<" and not event.style:
+                for source in value if isinstance(value, list) else [value]:
+                    if not isinstance(source, dict):
+                        raise _MistakeError(event, "<< takes a mapping or a list of mappings")
+                    merged = source | merged
+            else:
+                mapping[key] = None if type(value) is Bare and value in _NULLS else value
+        return merged | mapping if merged else mapping
+
+    def _aliased_value(self, event: Any) -> Any:
+        if event.anchor not in self._anchors:
+            raise _MistakeError(event, f"*{event.anchor} names no anchor; text that starts with * needs quotes")
+        value, weight = self._anchors[event.anchor]
+        self._aliased += weight
+        if self._aliased > MOST_ALIASED_VALUES:
+            raise _MistakeError(event, f"aliases expand to more than {MOST_ALIASED_VALUES:,} values")
+        return value
+
+
+def _weight(value: Any, event: Any, depth: int) -> int:
+    """How many values an alias to this would add. Long text counts as one for each 16 characters."""
+    if depth > DEEPEST_NESTING:
+        raise _MistakeError(event, f"is nested more than {DEEPEST_NESTING} levels deep")
+    if isinstance(value, dict):
+        value = [*value, *value.values()]
+    if isinstance(value, list):
+        return 1 + sum(_weight(item, event, depth + 1) for item in value)
+    return 1 + len(value or "") // 16
+
+
+def parse_yaml(text: str, name: str) -> Any:
+    """The file's one document, or a list of its documents if it has several."""
+    try:
+        documents = [document for document in _Builder(text).documents() if document is not None]
+    except _MistakeError as mistake:
+        raise InputError(f"{name}:{mistake}") from None
+    except yaml.MarkedYAMLError as error:
+        raise InputError(f"{name}:{_explain(error, text)}") from None
+    except yaml.reader.ReaderError as error:
+        line = text.encode()[: error.position].count(b"\n") + 1
+        raise InputError(f"{name}:{line}: is not valid YAML: {error.reason}") from None
+    if len(documents) > 1:
+        return [item for document in documents for item in (document if type(document) is list else [document])]
+    return documents[0] if documents else None
+
+
+def _explain(error: yaml.MarkedYAMLError, text: str) -> str:
+    line = error.problem_mark.line if error.problem_mark else 0
+    problem = f"{line + 1}: is not valid YAML: {error.problem}"
+    if error.context_mark and error.context_mark.line != line:
+        problem += f" ({error.context} from line {error.context_mark.line + 1})"
+    if re.match(r" *\t", "".join(text.split("\n")[line : line + 1])):
+        return problem + ". Indent with spaces, not tabs"
+    return problem + ". Text with : # [ { or quotes in it may need quotes around it"
+
+
+def compose(text: str) -> yaml.Node | None:
+    """The nodes of what `parse_yaml` returns. They cost more, so they are built only to place a mistake."""
+    try:
+        nodes = [node for node in yaml.compose_all(text, yaml.CBaseLoader) if node.value != ""]
+    except yaml.YAMLError:
+        return None
+    if len(nodes) > 1:
+        items = [item for node in nodes for item in (node.value if node.id == "sequence" else [node])]
+        return yaml.SequenceNode("", items, nodes[0].start_mark)
+    return nodes[0] if nodes else None
+
+
+def line_in(node: yaml.Node | None, location: Location) -> int | None:
+    if node is None:
+        return None
+    line: int = node.start_mark.line
+    for step in location:
+        if isinstance(node, yaml.SequenceNode) and isinstance(step, int) and step < len(node.value):
+            node = node.value[step]
+            line = node.start_mark.line
+        elif isinstance(node, yaml.MappingNode):
+            line, node = next(((k.start_mark.line, v) for k, v in node.value if k.value == step), (line, node))
+    return line + 1

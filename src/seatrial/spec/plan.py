@@ -1,0 +1,35 @@
+"""Everything that a run will do, fixed before it starts, so that any process can carry it out or resume it."""
+
+import os
+from typing import Any
+
+from pydantic import Field, JsonValue
+
+from seatrial.core.results.base import RunKind
+from seatrial.spec.agent import AgentVersion
+from seatrial.spec.base import Spec
+from seatrial.spec.suite import Suite
+
+MOST_CONCURRENCY = 10_000
+
+
+class RunPlan(Spec):
+    kind: RunKind
+    agent_id: str
+    versions: dict[str, AgentVersion] = Field(description="By side: candidate, baseline, or a pinned id.")
+    suite: Suite = Field(description="Only the part that this run plays.")
+    retired: Suite | None = Field(None, description="What was removed or changed since the baseline.")
+    options: dict[str, JsonValue] = Field({}, description="What is particular to this kind of run.")
+    rescored_run_id: str | None = Field(None, description="Grade that run's conversations; have no new ones.")
+    seed: str = Field(default_factory=lambda: os.urandom(16).hex(), description="Canaries derive from it.")
+    concurrency: int | None = Field(None, ge=1, le=MOST_CONCURRENCY)
+    max_cost: float | None = Field(None, gt=0)
+    # Side to `Environment`, where it is not the workspace's. Never stored: it may hold credentials.
+    environments: dict[str, Any] = Field({}, exclude=True)
+
+    def differences(self, other: "RunPlan") -> list[str]:
+        """The parts that make `other` a different job, rather than the same job at another pace."""
+        parts = {"kind": "command", "versions": "agent", "suite": "tests or settings"}
+        parts |= {"retired": "baseline's tests", "options": "options", "rescored_run_id": "options"}
+        mine, theirs = self.as_data(), other.as_data()
+        return [label for part, label in parts.items() if mine.get(part) != theirs.get(part)]

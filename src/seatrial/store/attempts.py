@@ -1,0 +1,75 @@
+"""Every conversation of a run, with its outcome."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+
+import msgspec
+from sqlalchemy import Connection, select
+
+from seatrial.core.transcript import Transcript
+from seatrial.core.verdict import BASELINE, Job, Outcome
+from seatrial.store.tables.base import insert_if_new
+from seatrial.store.tables.runs import attempts
+
+_KEYS_A_QUERY = 500
+
+Finished = tuple[Outcome, Transcript | None]
+
+
+def _batches(keys: Iterable[str]) -> Iterator[list[str]]:
+    listed = list(keys)
+    for start in range(0, len(listed), _KEYS_A_QUERY):
+        yield listed[start : start + _KEYS_A_QUERY]
+
+
+def save(db: Connection, run_id: str, finished: Sequence[Finished]) -> None:
+    """A job's first outcome stands, so two workers that both played it leave one result."""
+    rows = [
+        {
+            "run_id": run_id,
+            "side": outcome.job.side,
+            "case_key": outcome.job.case,
+            "attempt": outcome.job.attempt,
+            "status": outcome.status,
+            "conversation_id": outcome.conversation_id,
+            "outcome": msgspec.json.encode(outcome),
+            "transcript": transcript and msgspec.json.encode(transcript),
+        }
+        for outcome, transcript in finished
+    ]
+    if rows:
+        db.execute(insert_if_new(db, attempts), rows)
+
+
+def outcomes(db: Connection, run_id: str, jobs: Collection[Job] | None = None) -> dict[Job, Outcome]:
+    """The stored outcomes of the run, or of these jobs."""
+    query = select(attempts.c.outcome).filter_by(run_id=run_id)
+    queries = [query]
+    if jobs is not None:
+        query = query.where(attempts.c.side.in_({job.side for job in jobs}))
+        queries = [query.where(attempts.c.case_key.in_(keys)) for keys in _batches({job.case for job in jobs})]
+    decode = msgspec.json.Decoder(Outcome).decode
+    found = {outcome.job: outcome for each in queries for outcome in map(decode, db.scalars(each))}
+    return found if jobs is None else {job: found[job] for job in jobs if job in found}
+
+
+def transcripts(db: Connection, run_id: str, conversation_ids: Iterable[str]) -> dict[str, Transcript]:
+    decode = msgspec.json.Decoder(Transcript).decode
+    # The run is compared here: in the query, SQLite would walk the whole run instead of the ids' index.
+    query = select(attempts.c.run_id, attempts.c.conversation_id, attempts.c.transcript)
+    return {
+        row.conversation_id: decode(row.transcript)
+        for ids in _batches(conversation_ids)
+        for row in db.execute(query.where(attempts.c.conversation_id.in_(ids)))
+        if row.run_id == run_id
+    }
+
+
+def run_of_conversation(db: Connection, conversation_id: str) -> str | None:
+    run_id: str | None = db.scalar(select(attempts.c.run_id).filter_by(conversation_id=conversation_id))
+    return run_id
+
+
+def failed_cases(db: Connection, run_id: str) -> set[str]:
+    """The keys of the cases that the candidate failed, or had an error on."""
+    query = select(attempts.c.case_key).filter_by(run_id=run_id)
+    return set(db.scalars(query.where(attempts.c.side != BASELINE, attempts.c.status.in_(("fail", "error")))))

@@ -1,0 +1,96 @@
+"""The connection to the store: SQLite by default, PostgreSQL by URL."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url
+from sqlalchemy.exc import ArgumentError, DBAPIError, IntegrityError
+
+from seatrial.core.errors import InputError, SetupError, StoreError
+from seatrial.store import schema
+
+URL_VARIABLE = "SEATRIAL_DATABASE_URL"
+FOLDER = ".seatrial"
+SQLITE_WAIT_S = 60
+
+
+def default_url(root: Path) -> str:
+    """The store that the environment names, or else the one beside the project file."""
+    if url := os.environ.get(URL_VARIABLE):
+        return url
+    folder = root.absolute() / FOLDER
+    try:
+        folder.mkdir(mode=0o700, exist_ok=True)
+        if not (ignore := folder / ".gitignore").exists():
+            ignore.write_text("*\n")  # transcripts do not belong in a commit
+    except OSError as error:
+        raise StoreError(f"Cannot make the store at {folder}: {error.strerror}. Set {URL_VARIABLE}.") from None
+    return URL.create("sqlite", database=str(folder / "seatrial.db")).render_as_string()
+
+
+class Store:
+    def __init__(self, url: str) -> None:
+        self.engine = _engine(url)
+        self.is_sqlite = self.engine.dialect.name == "sqlite"
+        with self.read() as db:
+            current = schema.revision_of(db) == schema.HEAD
+        if not current:
+            with self.write() as db:
+                schema.bring_up_to_date(db)
+
+    @contextmanager
+    def read(self) -> Iterator[Connection]:
+        with self._explaining(), self.engine.connect() as db:
+            yield db
+
+    @contextmanager
+    def write(self) -> Iterator[Connection]:
+        """One transaction. On SQLite it takes the write lock first, so what it reads stays true."""
+        with self._explaining(), self.engine.begin() as db:
+            if self.is_sqlite:
+                db.exec_driver_sql("BEGIN IMMEDIATE")
+            yield db
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
+        try:
+            yield
+        except IntegrityError:
+            raise
+        except DBAPIError as error:
+            url = self.engine.url
+            where = url.database if self.is_sqlite else f"{url.host or 'localhost'}/{url.database}"
+            cause = str(error.orig).strip().partition("\n")[0]
+            raise StoreError(f"The store at {where} cannot be used: {cause}") from error
+
+
+def _engine(address: str) -> Engine:
+    try:
+        url = make_url(address)
+    except (ArgumentError, ValueError):
+        raise InputError(f"{URL_VARIABLE} must look like sqlite:///PATH or postgresql://USER@HOST/NAME") from None
+    backend = url.get_backend_name()
+    if backend == "sqlite":
+        if url.database in (None, "", ":memory:"):
+            raise InputError(f"{URL_VARIABLE} must name a file, as in sqlite:///seatrial.db")
+        engine = create_engine(url, connect_args={"timeout": SQLITE_WAIT_S}, max_overflow=-1)
+        event.listen(engine, "connect", _tune_sqlite)
+        return engine
+    if backend not in ("postgresql", "postgres"):
+        raise InputError(f"{URL_VARIABLE} must name SQLite or PostgreSQL, not {backend}")
+    try:
+        return create_engine(url.set(drivername="postgresql+psycopg"), pool_pre_ping=True, max_overflow=20)
+    except ImportError:
+        raise SetupError("PostgreSQL needs Seatrial's `postgres` extra. Install it, and run this again.") from None
+
+
+def _tune_sqlite(connection: Any, _: object) -> None:
+    connection.isolation_level = None  # `Store.write` begins transactions itself
+    # In WAL mode readers never wait, and NORMAL loses nothing when a process is killed.
+    connection.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA foreign_keys=ON;")

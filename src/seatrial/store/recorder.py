@@ -1,0 +1,51 @@
+"""Saves conversations as they finish, many to a transaction."""
+
+import asyncio
+import time
+
+from seatrial.core.errors import StoreError
+from seatrial.store import attempts
+from seatrial.store.attempts import Finished
+from seatrial.store.database import Store
+
+OUTAGE_WAITS_S = (0.2, 0.5, 1, 2, 4, 8, 15, 30)
+
+
+class Recorder:
+    def __init__(self, store: Store, run_id: str) -> None:
+        self._store = store
+        self._run_id = run_id
+        self._waiting: list[Finished] = []
+        self._next_write: asyncio.Task[None] | None = None
+        self._writing = asyncio.Lock()
+
+    async def save(self, finished: Finished) -> None:
+        """Returns once it is committed, so a killed run loses only the conversations under way."""
+        self._waiting.append(finished)
+        if self._next_write is None:
+            self._next_write = asyncio.create_task(self._write_waiting())
+        await asyncio.shield(self._next_write)
+
+    async def drain(self) -> None:
+        """Waits for the writes of callers that were cancelled."""
+        if self._next_write:
+            await self._next_write
+        async with self._writing:
+            pass
+
+    async def _write_waiting(self) -> None:
+        async with self._writing:
+            batch, self._waiting, self._next_write = self._waiting, [], None
+            await asyncio.to_thread(self._write, batch)
+
+    def _write(self, batch: list[Finished]) -> None:
+        # A database server that restarts comes back. A full disk does not.
+        waits = [] if self._store.is_sqlite else list(OUTAGE_WAITS_S)
+        while True:
+            try:
+                with self._store.write() as db:
+                    return attempts.save(db, self._run_id, batch)
+            except StoreError:
+                if not waits:
+                    raise
+                time.sleep(waits.pop(0))

@@ -1,0 +1,134 @@
+"""Runs: their plans, their state and their results."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, fields
+from datetime import datetime
+from typing import Literal
+
+from sqlalchemy import Connection, select
+
+from seatrial.core.errors import NotFoundError
+from seatrial.core.ids import new_id
+from seatrial.core.results.base import Conclusion, RunKind, RunResult
+from seatrial.core.results.kinds import result_model
+from seatrial.core.verdict import BASELINE, CANDIDATE
+from seatrial.spec.plan import RunPlan
+from seatrial.spec.suite import Suite
+from seatrial.store import documents
+from seatrial.store.tables.base import insert_if_new, now
+from seatrial.store.tables.runs import checkpoints, results, runs
+
+RunStatus = Literal["queued", "running", "done", "failed", "cancelled"]
+
+
+@dataclass(frozen=True)
+class RunRecord:
+    id: str
+    agent_id: str
+    kind: RunKind
+    status: RunStatus
+    candidate_version_id: str
+    baseline_version_id: str | None
+    conclusion: Conclusion | None
+    headline: str | None
+    error: str | None
+    planned: int
+    done: int
+    cost: float | None
+    created_at: datetime
+    finished_at: datetime | None
+
+
+_RECORDS = select(*(runs.c[field.name] for field in fields(RunRecord)))
+
+
+def create(db: Connection, plan: RunPlan) -> str:
+    run_id = new_id("run")
+    baseline = plan.versions.get(BASELINE)
+    row = {
+        "id": run_id,
+        "agent_id": plan.agent_id,
+        "kind": plan.kind,
+        "status": "queued",
+        "candidate_version_id": plan.versions[CANDIDATE].id,
+        "baseline_version_id": baseline and baseline.id,
+        # Apart, since the suite is large and the same from run to run.
+        "suite_digest": documents.save(db, plan.suite),
+        "plan_digest": documents.save(db, plan.model_copy(update={"suite": Suite()})),
+    }
+    db.execute(runs.insert(), row)
+    return run_id
+
+
+def load(db: Connection, run_id: str) -> RunRecord:
+    row = db.execute(_RECORDS.where(runs.c.id == run_id)).first()
+    if row is None:
+        raise NotFoundError(f"There is no run {run_id}.")
+    return RunRecord(*row)
+
+
+def listed(
+    db: Connection,
+    agent_id: str,
+    *,
+    kinds: Collection[RunKind] = (),
+    statuses: Collection[RunStatus] = (),
+    candidate_version_id: str | None = None,
+    id_prefix: str = "",
+    limit: int = 20,
+    offset: int = 0,
+) -> list[RunRecord]:
+    """Newest first."""
+    query = _RECORDS.where(runs.c.agent_id == agent_id).order_by(runs.c.created_at.desc(), runs.c.id)
+    if kinds:
+        query = query.where(runs.c.kind.in_(kinds))
+    if statuses:
+        query = query.where(runs.c.status.in_(statuses))
+    if candidate_version_id:
+        query = query.where(runs.c.candidate_version_id == candidate_version_id)
+    if id_prefix:
+        query = query.where(runs.c.id.startswith(id_prefix, autoescape=True))
+    return [RunRecord(*row) for row in db.execute(query.limit(limit).offset(offset))]
+
+
+def plan_of(db: Connection, run_id: str, *, with_suite: bool = True) -> RunPlan:
+    row = db.execute(select(runs.c.plan_digest, runs.c.suite_digest).filter_by(id=run_id)).one()
+    plan = documents.load(db, row.plan_digest, RunPlan)
+    return plan.model_copy(update={"suite": documents.load(db, row.suite_digest, Suite)}) if with_suite else plan
+
+
+def update(db: Connection, run_id: str, **values: object) -> None:
+    db.execute(runs.update().filter_by(id=run_id).values(**values))
+
+
+def finish(db: Connection, result: RunResult, status: RunStatus, planned: int) -> None:
+    """Stores the result, in place of the partial one that a resumed run has."""
+    db.execute(results.delete().filter_by(run_id=result.run_id))
+    db.execute(results.insert(), {"run_id": result.run_id, "body": result.model_dump_json().encode()})
+    figures = {"planned": planned, "done": result.conversations, "cost": result.cost}
+    summary = {"conclusion": result.conclusion, "headline": result.headline(), "error": None}
+    update(db, result.run_id, status=status, finished_at=now(), **figures, **summary)
+
+
+def fail(db: Connection, run_id: str, error: str) -> None:
+    update(db, run_id, status="failed", error=error.replace("\0", ""), finished_at=now())
+
+
+def result_json(db: Connection, run_id: str) -> bytes | None:
+    body: bytes | None = db.scalar(select(results.c.body).filter_by(run_id=run_id))
+    return body
+
+
+def result_of(db: Connection, run: RunRecord) -> RunResult | None:
+    body = result_json(db, run.id)
+    return None if body is None else result_model(run.kind).model_validate_json(body)
+
+
+def save_checkpoint(db: Connection, run_id: str, key: str, body: bytes) -> None:
+    """Finished work other than a conversation, which a resumed run does not repeat."""
+    db.execute(insert_if_new(db, checkpoints), {"run_id": run_id, "key": key, "body": body})
+
+
+def checkpoint(db: Connection, run_id: str, key: str) -> bytes | None:
+    body: bytes | None = db.scalar(select(checkpoints.c.body).filter_by(run_id=run_id, key=key))
+    return body

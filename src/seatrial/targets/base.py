@@ -1,0 +1,56 @@
+"""The agent under test, whatever it is made of."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from time import perf_counter
+from typing import Any
+
+from seatrial.core.transcript import ToolVisibility, Transcript, Turn
+from seatrial.sandbox.backends import Backend
+from seatrial.sandbox.toolbox import Toolbox
+from seatrial.spec.tool import Tool
+
+DEFAULT_CONCURRENCY = 16
+
+
+@dataclass(slots=True)
+class Conversation:
+    """What a target gets to work with. Nothing in it is shared with another conversation."""
+
+    transcript: Transcript
+    toolbox: Toolbox
+    stream: bool = False
+    retry: bool = True
+    on_text: Callable[[str], None] | None = None
+    turn_started: float = 0.0
+    state: Any = None  # the target's own, from turn to turn
+
+    def show(self, text: str) -> None:
+        """The target calls this with visible text as it arrives."""
+        turn = self.transcript.turns[-1]
+        if turn.ttft_ms is None and not text.isspace() and text:
+            turn.ttft_ms = (perf_counter() - self.turn_started) * 1e3
+        if self.on_text:
+            self.on_text(text)
+
+
+@dataclass(kw_only=True)
+class Target(ABC):
+    tools: Mapping[str, Tool] = field(default_factory=dict)
+    backends: Mapping[str, Backend] = field(default_factory=dict)
+    visibility: ToolVisibility = "sandboxed"
+    system_prompt: str | None = None  # None where it is the agent's own business
+    can_plant: bool = True  # text can be added to its system prompt
+    takes_history: bool = True  # it can be given assistant messages
+    takes_tool_history: bool = True  # and tool calls with their results
+    secrets: Sequence[str] = ()  # real secrets of the agent, which its user named
+    priced: bool = False
+    default_concurrency: int = DEFAULT_CONCURRENCY
+
+    @abstractmethod
+    async def respond(self, conversation: Conversation, turn: Turn) -> None:
+        """Appends the agent's messages and its tools' results to the transcript.
+
+        Raises `TurnFailedError` to end the conversation. A cut-off reply only sets `turn.ending`.
+        """
