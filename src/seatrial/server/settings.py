@@ -1,0 +1,64 @@
+"""What the operator decides: a project file in which `name` and `agent` are optional."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pydantic import Field
+
+from seatrial.core.errors import InputError
+from seatrial.providers.registry import check_model_name
+from seatrial.spec.agent import AgentVersion
+from seatrial.spec.base import Name
+from seatrial.spec.environment import Environment
+from seatrial.spec.judge import JudgeSettings
+from seatrial.spec.loading.assembly import Assembly
+from seatrial.spec.loading.problems import validate
+from seatrial.spec.loading.project import find_project_file
+from seatrial.spec.project import PROJECT_FILE, AgentSection, ProjectFile
+from seatrial.spec.server import ServerSettings
+from seatrial.store.database import default_url
+
+
+class OperatorFile(ProjectFile):
+    name: Name | None = None  # type: ignore[assignment]
+    agent: AgentSection | None = None  # type: ignore[assignment]
+    server: ServerSettings = Field(default_factory=ServerSettings)
+
+
+@dataclass(frozen=True)
+class Settings:
+    path: Path | None = None
+    environment: Environment = field(default_factory=Environment)
+    server: ServerSettings = field(default_factory=ServerSettings)
+    agents: tuple[AgentVersion, ...] = ()  # the file's own, and those under `server.agents`
+    judge: JudgeSettings | None = None  # for agents that name none
+
+
+def operator_file(path: Path | None) -> Path | None:
+    """The file that was named, or else the project file in this folder, if there is one."""
+    if path is None and not Path(PROJECT_FILE).exists():
+        return None
+    return find_project_file(path or Path(PROJECT_FILE)).absolute()
+
+
+def database_url(path: Path | None) -> str:
+    file = operator_file(path)
+    return default_url(file.parent if file else Path.cwd())
+
+
+def load_settings(path: Path | None) -> Settings:
+    if (path := operator_file(path)) is None:
+        return Settings()
+    assembly = Assembly(path)
+    try:
+        file = validate(OperatorFile, assembly.data, assembly.place)
+    except InputError as error:
+        raise InputError(assembly.problems + error.problems) from None
+    if assembly.problems:
+        raise InputError(assembly.problems)
+    environment = Environment(path.parent, file.providers, file.prices)
+    agents = (*filter(None, [file.agent]), *file.server.agents)
+    for owner in (*agents, file.judge):
+        if owner and owner.model:
+            check_model_name(owner.model, environment)
+    return Settings(path, environment, file.server, agents, file.judge)

@@ -1,0 +1,60 @@
+"""The `server` key of a project file: what the operator lets requests use, and the server's limits."""
+
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field
+
+from seatrial.spec.agent import AgentVersion, ModelName
+from seatrial.spec.base import EnvName, Spec, one_or_many
+from seatrial.spec.own_agent import McpServer
+from seatrial.spec.plan import MOST_CONCURRENCY
+from seatrial.spec.urls import HttpUrl, StoredUrl
+
+EventType = Literal["promotion", "refusal", "alert"]
+
+
+class AllowedTool(Spec):
+    url: StoredUrl = Field(description="Compared exactly.")
+    read_only: bool = Field(False, description="Versions may mark it read_only, so that it really runs in a run.")
+    approval: Literal["required"] | None = Field(None, description="Versions must keep its calls under approval.")
+    headers_env: dict[str, EnvName] = Field({}, description="What versions may send to this address.")
+    query_env: dict[str, EnvName] = Field({}, description="What versions may send to this address.")
+
+
+def _as_tool(tool: object) -> object:
+    return {"url": tool} if isinstance(tool, str) else tool
+
+
+class Webhook(Spec):
+    url: HttpUrl
+    secret_env: EnvName = Field(description="The variable that holds the signing secret, as whsec_BASE64.")
+    events: Annotated[
+        tuple[EventType, ...], BeforeValidator(one_or_many, json_schema_input_type=EventType | list[EventType])
+    ] = ("promotion", "refusal", "alert")
+
+
+class Limits(Spec):
+    body_mb: float = Field(16, gt=0, le=200, description="The size of a request's body.")
+    tests: int = Field(20_000, ge=1, description="An agent's tests, golden rows and probes together.")
+    soak_sessions: int = Field(10_000, ge=1, description="Over all stages of a soak.")
+    soak_turns: int = Field(200_000, ge=1, description="Over all sessions of a soak.")
+    concurrency: int = Field(1000, ge=1, le=MOST_CONCURRENCY, description="Of a run, and of a soak's stage.")
+    unfinished_runs: int = Field(100, ge=1, description="Queued and running, for each key.")
+    red_team_runs_per_minute: int = Field(10, ge=1, description="For each key.")
+
+
+class LiveSettings(Spec):
+    keep_days: float = Field(30, ge=0, le=36_500, description="How long live conversations are kept. 0 keeps none.")
+    approval_timeout_s: float = Field(300, gt=0, le=86_400, description="A call that waits longer is not made.")
+
+
+class ServerSettings(Spec):
+    tools: tuple[Annotated[AllowedTool, BeforeValidator(_as_tool, json_schema_input_type=str | AllowedTool)], ...] = (
+        Field((), description="The addresses that tools may have.")
+    )
+    mcp: tuple[McpServer, ...] = Field((), description="The MCP servers that versions may name.")
+    local_models: tuple[ModelName, ...] = Field((), description="The local/... models that requests may name.")
+    agents: tuple[AgentVersion, ...] = Field((), description="More agents whose code, tools and model are allowed.")
+    webhooks: tuple[Webhook, ...] = ()
+    limits: Limits = Field(default_factory=Limits)
+    live: LiveSettings = Field(default_factory=LiveSettings)
