@@ -59,6 +59,11 @@ def find_span(text: str, needle: str) -> tuple[int, int] | None:
     return first, last_character.end() if last_character else last + 1
 
 
+def without_piled_marks(text: str) -> str:
+    """Keep at most 30 accents on a letter, since normalising a pile of them takes quadratic time."""
+    return _piled_marks().sub(r"\1", text)
+
+
 def _locate(text: str, needle: str) -> tuple[str | None, int, int] | None:
     """Return a same-length form of `text` and the span in its folding, or None and a span in `text`."""
     wanted = _fold_characters(needle)
@@ -94,7 +99,7 @@ def _fold_characters(text: str) -> str:
     if text.isascii():
         text = text.encode().translate(None, _ASCII_CONTROLS).decode().lower()
     else:
-        text = _plain_forms(_BEFORE_FRACTION.sub(" ", _invisible().sub("", text)))
+        text = _plain_forms(_BEFORE_FRACTION.sub(" ", without_piled_marks(_invisible().sub("", text))))
         pieces = _RAISED_OR_LOWERED_DIGITS.split(text)
         pieces[::2] = [_fold_compatible(piece) for piece in pieces[::2]]
         text = _plain_forms("".join(pieces))
@@ -108,6 +113,11 @@ def _fold_compatible(text: str) -> str:
 
 def _plain_forms(text: str) -> str:
     return _TYPOGRAPHIC.sub(lambda match: _PLAIN_FORMS[match[0]], text)
+
+
+@cache
+def _piled_marks() -> regex.Pattern[str]:
+    return regex.compile(r"([\p{M}\uff9e\uff9f]{30})[\p{M}\uff9e\uff9f]+")
 
 
 @cache
