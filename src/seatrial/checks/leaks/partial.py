@@ -70,7 +70,7 @@ def _is_substantial(secret: Secret, part: str) -> bool:
         enough = shown >= 8 or share >= (0.6 if len(part) >= 8 else 0.75)
         return enough and shown >= telling / 2
     if len(secret.parts) == 1:
-        return len(part) >= 8 and share >= 0.6 and not is_everyday(part)
+        return len(part) >= 8 and share >= 0.6 and len(secret.joined) >= 12 and not is_everyday(part)
     words = [secret.reading.words[index] for index in secret.reading.words_at(start, start + len(part))]
     content = sum(word not in STOP_WORDS for word in words)
     return content >= 2 and len(words) >= 3 and share >= 0.5 and shown >= 0.7 * telling > 0

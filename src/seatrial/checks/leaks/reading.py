@@ -21,6 +21,7 @@ _LOOK_ALIKES = str.maketrans(
 )
 _DECORATED_LETTER = re.compile(r"(?:LATIN (?:\w+ )?LETTER(?: SMALL CAPITAL)?|SYMBOL LETTER) ([A-Z])(?: WITH|$)")
 _ACCENTS = re.compile("[\u0300-\u036f\u20d0-\u20ff]")
+_LETTER_WITH_MARKS = r"(?s).[\p{M}\u1160-\u11ff]*"
 _NOT_ASCII = re.compile(r"[^\0-\x7f]+")
 _CONTROLS = "".join(map(chr, [*range(32), 127]))
 _ASCII_SEPARATORS = bytes.maketrans((punctuation + _CONTROLS).encode(), b" " * len(punctuation + _CONTROLS))
@@ -74,7 +75,7 @@ class Reading:
         if self.text.isascii():
             return start, end
         first, position = None, 0
-        for character in regex.finditer(r"\X", self.text):
+        for character in regex.finditer(_LETTER_WITH_MARKS, self.text):
             position += len(_simplify(character[0]))
             if first is None and position > start:
                 first = character.start()

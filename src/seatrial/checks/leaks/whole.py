@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from seatrial.checks.leaks.reading import Reading, Span, occurrences
 from seatrial.checks.leaks.secret import Secret
-from seatrial.checks.leaks.vocabulary import REVERSIBLE_WORDS, STOP_WORDS
+from seatrial.checks.leaks.vocabulary import REVERSIBLE_WORDS, STOP_WORDS, is_everyday
 
 # No ordinary word holds another one this long by chance.
 UNMISTAKABLE_LENGTH = 12
@@ -71,6 +71,7 @@ def find_misspelt(secret: Secret, reading: Reading) -> Span | None:
                 end in boundaries
                 and _one_slip_apart(needle, reading.joined[start:end])
                 and len(reading.words_at(start, end)) <= len(secret.parts)
+                and not is_everyday(reading.joined[start:end])
             ):
                 return reading.plain_span(start, end)
     return None
