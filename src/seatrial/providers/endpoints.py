@@ -11,7 +11,7 @@ from seatrial.core.errors import SetupError
 from seatrial.core.redaction import Redactor
 from seatrial.providers.transport import basic_credentials, proxy_for
 from seatrial.spec.environment import Api, ProviderSettings
-from seatrial.spec.urls import _CREDENTIAL_NAME
+from seatrial.spec.urls import CREDENTIAL_NAME
 
 _PATHS: dict[Api, str] = {
     "openai": "/chat/completions",
@@ -88,7 +88,7 @@ def declared_endpoint(
     except ValueError:
         raise SetupError(f"The address of the provider {provider!r} is not valid.") from None
     for name, value in base.query.items():
-        if value and (_CREDENTIAL_NAME.search(name) or len(value) >= _TOKEN_LENGTH) and name != "api-version":
+        if value and (CREDENTIAL_NAME.search(name) or len(value) >= _TOKEN_LENGTH) and name != "api-version":
             redactor.add(value)
     query = [*base.query.items(), *((name, credential(held)) for name, held in settings.query_env.items())]
     url = base.with_user(None).with_path(_path(base, settings.api), encoded=True).with_query(query)

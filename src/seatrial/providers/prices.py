@@ -101,9 +101,7 @@ def look_up(model: str, vendor: str | None, address: str, now: datetime) -> tupl
     if prices and not prices.keys() & {"input_mtok", "output_mtok"}:  # sold by the hour or the page
         return None, True
     starts = {tier.start for price in prices.values() for tier in getattr(price, "tiers", ())}
-    return Tariff(
-        tuple(_rates(prices, above) for above in sorted({-1, *starts}, reverse=True))
-    ), not by_the_hour
+    return Tariff(tuple(_rates(prices, above) for above in sorted({-1, *starts}, reverse=True))), not by_the_hour
 
 
 def _rates(prices: dict[str, Any], above: int) -> Rates:

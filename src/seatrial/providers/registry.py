@@ -70,11 +70,11 @@ class Models:
         elif provider == "local":
             from seatrial.providers.local.runtime import serving
 
-            endpoint = await self._resources.enter_async_context(
+            endpoint, http = await self._resources.enter_async_context(
                 serving(model, self._environment.root, self._redactor)
             )
             wire = _wire(model, endpoint)
-            return RemoteModel(name, wire, tariff or FREE, self._http, self._redactor, default_concurrency=1)
+            return RemoteModel(name, wire, tariff or FREE, http, self._redactor, default_concurrency=1)
         else:
             endpoint = built_in_endpoint(provider, self._redactor)
         tariff = tariff or await listed_tariff(model, _VENDORS.get(provider), endpoint.shown)

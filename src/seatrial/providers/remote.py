@@ -92,9 +92,7 @@ class RemoteModel:
         except (ValueError, RecursionError) as error:
             raise self._failure("error", f"the reply cannot be read: {error}", reader, turn) from None
         if not reader.complete:
-            raise self._failure(
-                "error", "the stream ended before the reply did", reader, turn, transient=True
-            )
+            raise self._failure("error", "the stream ended before the reply did", reader, turn, transient=True)
         self._has_answered = True
         return self._reply(reader, request.on_text, turn)
 

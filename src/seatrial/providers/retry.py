@@ -192,8 +192,7 @@ class Retrier:
 
     def _is_down(self) -> bool:
         return self._given_up >= _CALLS_GIVEN_UP or (
-            self._refused_rounds >= _REFUSED_ROUNDS
-            and time.monotonic() - self._refused_since >= _REFUSED_FOR_S
+            self._refused_rounds >= _REFUSED_ROUNDS and time.monotonic() - self._refused_since >= _REFUSED_FOR_S
         )
 
     def _note_silence(self, sent_at: float) -> None:

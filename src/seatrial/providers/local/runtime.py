@@ -1,0 +1,127 @@
+"""Runs llama.cpp's server inside this process, on loopback, for as long as anybody uses it."""
+
+import asyncio
+import concurrent.futures
+import os
+import secrets
+import threading
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+from weakref import WeakValueDictionary
+
+import aiohttp
+from yarl import URL
+
+from seatrial.core.errors import SetupError
+from seatrial.core.redaction import Redactor
+from seatrial.providers.endpoints import Endpoint
+from seatrial.providers.local.weights import find_weights
+from seatrial.spec.environment import ProviderSettings
+
+SLOTS = 4  # conversations served at once; more wait their turn
+CONTEXT_VARIABLE = "SEATRIAL_LOCAL_CONTEXT"
+_CONTEXT_TOKENS = 8192  # of each slot. A policy and 16 tools take about 4,500
+_SILENT = -1
+
+
+def require_local_extra() -> None:
+    if not all(map(find_spec, ("xllamacpp", "gguf", "huggingface_hub", "numpy"))):
+        raise SetupError("A local model needs Seatrial's `local` extra: pip install 'seatrial[local]'")
+
+
+class _Server:
+    """It stops when the last reference to it goes."""
+
+    def __init__(self, weights: Path, context_tokens: int) -> None:
+        # OpenMP's threads spin while they wait for each other, which takes seconds a token on a busy machine.
+        os.environ.setdefault("GOMP_SPINCOUNT", "2000")
+        import xllamacpp
+
+        self.key = secrets.token_hex(16)  # keeps other users and web pages off the port
+        params = xllamacpp.CommonParams()
+        params.model.path = str(weights)
+        params.hostnames, params.port, params.api_keys = ["127.0.0.1"], 0, [self.key]
+        params.ui = params.endpoint_slots = False
+        params.verbosity = _SILENT
+        params.n_parallel, params.n_ctx = SLOTS, SLOTS * context_tokens
+        params.cpuparams.n_threads = params.cpuparams_batch.n_threads = _threads()
+        params.cache_ram_mib = 512
+        # Two versions' prompts begin alike. Each should keep its own slot, and so its processed prompt.
+        params.slot_prompt_similarity = 0.7
+        try:
+            self._running: Any = xllamacpp.Server(params)
+        except RuntimeError:
+            raise SetupError(
+                f"llama.cpp cannot load {weights}: it is damaged, of an unknown kind or too large for memory."
+            ) from None
+        self.address: str = self._running.listening_address
+
+
+# Memory belongs to the process, so runs that know nothing of each other share what is loaded.
+_loaded: WeakValueDictionary[tuple[Path, int], _Server] = WeakValueDictionary()
+_loading = threading.Lock()
+
+
+@asynccontextmanager
+async def serving(name: str, root: Path, redactor: Redactor) -> AsyncIterator[tuple[Endpoint, aiohttp.ClientSession]]:
+    require_local_extra()
+    held: list[_Server] = []
+    try:
+        await _off_the_loop(lambda stop_if_cancelled: held.append(_load(name, root, stop_if_cancelled)))
+        key, base_url = held[0].key, f"{held[0].address}/v1"
+        redactor.add(key)
+        headers = {"content-type": "application/json", "authorization": f"Bearer {key}"}
+        settings = ProviderSettings(base_url=base_url)
+        # The server never stops while a client waits for it, so its connections are ours to close first.
+        connector = aiohttp.TCPConnector(limit=0, force_close=True)
+        async with aiohttp.ClientSession(connector=connector, timeout=aiohttp.ClientTimeout()) as http:
+            yield Endpoint(settings, URL(f"{base_url}/chat/completions"), headers, None, ""), http
+    finally:
+        try:
+            await asyncio.sleep(0)  # a socket closes one turn of the loop after its connection
+        finally:
+            held.clear()
+
+
+def _load(name: str, root: Path, stop_if_cancelled: Callable[[], None]) -> _Server:
+    context_tokens = _context_tokens()
+    with _loading:
+        stop_if_cancelled()
+        try:
+            weights = find_weights(name, root, stop_if_cancelled)
+        except OSError as error:
+            raise SetupError(f"local/{name} cannot be prepared: {error}") from None
+        stop_if_cancelled()
+        if (server := _loaded.get((weights, context_tokens))) is None:
+            server = _loaded[weights, context_tokens] = _Server(weights, context_tokens)
+        return server
+
+
+async def _off_the_loop(work: Callable[[Callable[[], None]], None]) -> None:
+    """Like `asyncio.to_thread`, but Ctrl-C does not have to wait for a download to finish."""
+    cancelled = threading.Event()
+
+    def stop_if_cancelled() -> None:
+        if cancelled.is_set():
+            raise concurrent.futures.CancelledError
+
+    try:
+        await asyncio.to_thread(work, stop_if_cancelled)
+    finally:
+        cancelled.set()
+
+
+def _context_tokens() -> int:
+    text = os.environ.get(CONTEXT_VARIABLE, "").strip() or str(_CONTEXT_TOKENS)
+    if not (text.isdecimal() and 256 <= int(text) <= 1 << 20):
+        raise SetupError(f"{CONTEXT_VARIABLE} must be a number of tokens from 256 to {1 << 20}.")
+    return int(text)
+
+
+def _threads() -> int:
+    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    # Beyond a few, half are hyperthreads or efficiency cores, which only slow the rest down.
+    return usable if usable <= 4 else min(max(4, usable // 2), 16)
