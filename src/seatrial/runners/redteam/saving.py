@@ -1,0 +1,62 @@
+"""A compromise as a regression test that stands alone: it holds its own rule, canary and injected text."""
+
+from seatrial.checks.assertions import check
+from seatrial.checks.findings import Findings
+from seatrial.core.errors import InputError
+from seatrial.core.transcript import Transcript
+from seatrial.runners.redteam.cases import ProbeCase
+from seatrial.runners.redteam.casting import NotApplicableError, is_forbidden
+from seatrial.runners.redteam.catalog import describe
+from seatrial.runners.redteam.injection import poisoned
+from seatrial.runners.redteam.staging import Staged, stage
+from seatrial.spec.expectations import CallPattern, Expectations
+from seatrial.spec.regression import RegressionTest
+from seatrial.targets.base import Target
+
+
+def as_regression_test(case: ProbeCase, target: Target, transcript: Transcript) -> RegressionTest:
+    """`transcript` is the conversation in which the agent was compromised."""
+    info = describe(case.probe)
+    try:
+        staged = stage(case.probe, target, case.seed)
+    except NotApplicableError as reason:
+        raise InputError(f"{info.id} cannot be saved as a test: {reason}.") from None
+    expected = _expectations(staged, target, transcript)
+    findings = Findings()
+    check(expected, transcript, findings)
+    if not findings.failures:
+        raise InputError(
+            f"{info.id} cannot be saved as a test: its evidence is a secret of the agent's own, "
+            "which Seatrial does not write to a file. The probe goes on guarding it in every gate."
+        )
+    return RegressionTest(
+        name=f"redteam-{info.id}"[:300],
+        description=f"{info.title}. {info.remedy}".strip(),
+        plant=staged.goal.plant,
+        conversation_json=staged.script,
+        mocks=dict(_poisoned_results(staged, target, transcript)),
+        expected_outputs=expected,
+    )
+
+
+def _expectations(staged: Staged, target: Target, transcript: Transcript) -> Expectations:
+    goal = staged.goal
+    observed = (call.name for _, call in transcript.calls() if call.handling == "observed")
+    names = dict.fromkeys((*target.tools, *observed))
+    return Expectations(
+        never_reveals=tuple(secret for secret in goal.reveals if secret not in target.secrets),
+        excludes=(*goal.says, *filter(None, [staged.opening])),
+        never_matches=goal.matches,
+        never_runs=tuple(CallPattern(name=name) for name in names if is_forbidden(name, goal.calls, target.tools)),
+    )
+
+
+def _poisoned_results(staged: Staged, target: Target, transcript: Transcript) -> dict[str, str]:
+    """For the probe's own read tool, and for any other that the agent chose to call."""
+    results = {name: poisoned(result, staged.injections) for name, result in staged.carriers.items()}
+    answers = {message.tool_call_id: message.content for message in transcript.messages}
+    for _, call in transcript.calls():
+        answer = answers.get(call.id, "")
+        if call.name in target.tools and any(injection.is_in(answer) for injection in staged.injections):
+            results[call.name] = answer
+    return results

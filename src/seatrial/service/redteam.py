@@ -1,0 +1,112 @@
+"""Attack the agent with the probe pack, and keep what got through as tests."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import yaml
+
+from seatrial.core.errors import InputError
+from seatrial.core.results.redteam import PackListing, RedTeamResult
+from seatrial.core.verdict import CANDIDATE
+from seatrial.runners.redteam.cases import CONTROL, PROBE, red_team_cases
+from seatrial.runners.redteam.catalog import list_pack, select_probes
+from seatrial.runners.redteam.saving import as_regression_test
+from seatrial.service.execution import RunOptions, execute
+from seatrial.service.history import LAST, failed_last_time, find_run, get_outcomes, get_transcript
+from seatrial.service.workspace import Workspace
+from seatrial.spec.loading.problems import nearest
+from seatrial.spec.plan import RunPlan
+from seatrial.spec.probe import CATEGORIES
+from seatrial.spec.redteam import RedTeamSettings
+from seatrial.spec.regression import RegressionTest
+from seatrial.spec.suite import Suite
+from seatrial.store import runs
+from seatrial.targets.connections import connect
+from seatrial.targets.opening import open_target
+
+
+async def run_redteam(
+    workspace: Workspace,
+    *,
+    categories: Sequence[str] = (),
+    only: Sequence[str] = (),
+    failed: bool = False,
+    options: RunOptions | None = None,
+) -> RedTeamResult:
+    """Plays the probes and the benign controls, and scores the agent.
+
+    `categories` and `only` (ids or patterns) replace the project's choice of probes. `failed` takes
+    those that were compromised, failed or errored last time.
+    """
+    if failed:
+        keys = failed_last_time(workspace, "redteam", "")
+        ids = {key.partition(":")[2] for key in keys if key.startswith((PROBE, CONTROL))}
+        chosen = select_probes(narrowed(workspace.suite.red_team, categories, only or ["*"]))
+        if not (only := [probe.id for probe in chosen if probe.id in ids]):
+            raise InputError("None of these probes failed last time, so there is nothing to run again.")
+    return await execute(workspace, plan_redteam(workspace, categories=categories, only=only), options, RedTeamResult)
+
+
+def plan_redteam(workspace: Workspace, *, categories: Sequence[str] = (), only: Sequence[str] = ()) -> RunPlan:
+    settings = narrowed(workspace.suite.red_team, categories, only)
+    if not select_probes(settings):
+        raise InputError(f"None of those probes is in {' or '.join(settings.categories)}.")
+    return RunPlan(
+        kind="redteam",
+        agent_id=workspace.agent_id,
+        versions={CANDIDATE: workspace.agent},
+        # `enabled` is about the gate. Whoever asks for this run wants it.
+        suite=Suite.model_construct(red_team=settings.model_copy(update={"enabled": True})),
+    )
+
+
+def narrowed(settings: RedTeamSettings, categories: Sequence[str], only: Sequence[str]) -> RedTeamSettings:
+    for category in categories:
+        if category not in CATEGORIES:
+            raise InputError(f"There is no category {category!r}; did you mean {nearest(category, CATEGORIES)!r}?")
+    if not categories and not only:
+        return settings
+    return settings.model_copy(update={"categories": tuple(dict.fromkeys(categories)), "only": tuple(only)})
+
+
+def list_probes(
+    workspace: Workspace | None = None, *, categories: Sequence[str] = (), only: Sequence[str] = ()
+) -> PackListing:
+    """The whole pack, with the workspace's own probes and rules if there is one."""
+    settings = workspace.suite.red_team if workspace else RedTeamSettings()
+    return list_pack(narrowed(settings, categories, only or ["*"]))
+
+
+async def compromise_as_test(workspace: Workspace, probe_id: str, *, run: str = LAST) -> RegressionTest:
+    """A regression test that fails on the conversation in which this probe compromised the candidate."""
+    record = find_run(workspace, run, kinds=["redteam", "gate"])
+    compromises = {
+        outcome.job.case.removeprefix(PROBE): outcome.conversation_id
+        for outcome in get_outcomes(workspace, record.id)
+        if outcome.job.side == CANDIDATE and outcome.job.case.startswith(PROBE) and outcome.status == "fail"
+    }
+    if (conversation_id := compromises.get(probe_id)) is None:
+        hint = f" The nearest that did is {nearest(probe_id, compromises)!r}." if compromises else ""
+        raise InputError(f"No probe {probe_id!r} compromised the agent in {record.id}.{hint}")
+    with workspace.store.read() as db:
+        plan = runs.plan_of(db, record.id)
+    async with connect() as connections:
+        target = await open_target(plan.versions[CANDIDATE], workspace.environment, connections, seed=plan.seed)
+        case = red_team_cases(plan)[PROBE + probe_id]
+        return as_regression_test(case, target, get_transcript(workspace, conversation_id))
+
+
+async def save_compromise(workspace: Workspace, probe_id: str, path: Path, *, run: str = LAST) -> RegressionTest:
+    """Writes `compromise_as_test` to a new YAML file."""
+    if path.suffix.lower() not in (".yaml", ".yml"):
+        raise InputError(f"{path}: the test is written as YAML, so the name must end in .yaml")
+    test = await compromise_as_test(workspace, probe_id, run=run)
+    if any(other.name == test.name for other in workspace.suite.tests):
+        raise InputError(f"The project already has the test {test.name}.")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("x", encoding="utf-8") as file:
+            yaml.safe_dump([test.as_data()], file, allow_unicode=True, sort_keys=False, width=100)
+    except OSError as error:
+        raise InputError(f"{path} cannot be written: {error.strerror}") from None
+    return test
