@@ -1,0 +1,57 @@
+"""The release gate for LLM agents.
+
+Names are imported when first used, so an agent that only needs `tool` pays for nothing else.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from seatrial.core.errors import InputError as InputError
+    from seatrial.core.errors import SeatrialError as SeatrialError
+    from seatrial.core.errors import SetupError as SetupError
+    from seatrial.core.meter import Meter as Meter
+    from seatrial.service.evals import run_evals as run_evals
+    from seatrial.service.execution import RunOptions as RunOptions
+    from seatrial.service.gate import run_gate as run_gate
+    from seatrial.service.history import get_outcomes as get_outcomes
+    from seatrial.service.history import get_result as get_result
+    from seatrial.service.history import get_transcript as get_transcript
+    from seatrial.service.history import list_runs as list_runs
+    from seatrial.service.redteam import run_redteam as run_redteam
+    from seatrial.service.regression import run_tests as run_tests
+    from seatrial.service.releases import promote as promote
+    from seatrial.service.releases import rollback as rollback
+    from seatrial.service.soak import run_soak as run_soak
+    from seatrial.service.versions import audit_trail as audit_trail
+    from seatrial.service.versions import diff_versions as diff_versions
+    from seatrial.service.versions import list_versions as list_versions
+    from seatrial.service.workspace import Workspace as Workspace
+    from seatrial.service.workspace import open_project as open_project
+
+_PUBLIC = {
+    "service.workspace": ("open_project", "Workspace"),
+    "service.regression": ("run_tests",),
+    "service.redteam": ("run_redteam",),
+    "service.soak": ("run_soak",),
+    "service.evals": ("run_evals",),
+    "service.gate": ("run_gate",),
+    "service.releases": ("promote", "rollback"),
+    "service.versions": ("list_versions", "diff_versions", "audit_trail"),
+    "service.history": ("list_runs", "get_result", "get_outcomes", "get_transcript"),
+    "service.execution": ("RunOptions",),
+    "core.meter": ("Meter",),
+    "core.errors": ("SeatrialError", "InputError", "SetupError"),
+}
+_HOMES = {name: module for module, names in _PUBLIC.items() for name in names}
+
+if not TYPE_CHECKING:
+    __all__ = list(_HOMES)
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'seatrial' has no attribute {name!r}")
+        return getattr(import_module(f"seatrial.{_HOMES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -1,14 +1,17 @@
 """A run under way: it plays jobs, stores each as it finishes, and never plays one twice."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from time import perf_counter
 from typing import Protocol
 
 from seatrial.checks.judge import Judge
 from seatrial.core.meter import Meter
 from seatrial.core.redaction import Redactor
-from seatrial.core.verdict import Job, Outcome, Verdict
+from seatrial.core.results.base import RunResult
+from seatrial.core.transcript import ToolVisibility
+from seatrial.core.verdict import BASELINE, CANDIDATE, Job, Outcome, Verdict
 from seatrial.engine.play import play
 from seatrial.engine.scenario import Scenario
 from seatrial.runners.case import Case, Skip, outcome_of
@@ -20,11 +23,13 @@ from seatrial.store.database import Store
 from seatrial.store.recorder import Recorder
 from seatrial.targets.base import DEFAULT_CONCURRENCY, Target
 
+_LEAST_VISIBLE_FIRST: tuple[ToolVisibility, ...] = ("unseen", "observed", "sandboxed")
+
 
 class Fleet(Protocol):
     """Other processes that share a run. Each opens the same run from its stored plan."""
 
-    async def play(self, run: "Run", jobs: Sequence[Job]) -> None:
+    async def play(self, run: "Run", jobs: Sequence[Job]) -> dict[Job, Outcome]:
         """Returns when every job has a stored outcome, or the run's meter has stopped."""
         ...
 
@@ -47,24 +52,58 @@ class Run:
     judge: Judge | None
     redactor: Redactor
     fleet: Fleet | None = None
+    _planned: set[Job] = field(default_factory=set)
     _counted: set[Job] = field(default_factory=set)
 
-    @property
-    def concurrency(self) -> int:
+    def __post_init__(self) -> None:
         defaults = (target.default_concurrency for target in self.targets.values())
-        return self.plan.concurrency or min(defaults, default=DEFAULT_CONCURRENCY)
+        self.concurrency = self.plan.concurrency or min(defaults, default=DEFAULT_CONCURRENCY)
+        self._opened = perf_counter()
+        self._slots = asyncio.Semaphore(self.concurrency)
+        self._recorder = Recorder(self.store, self.id)
 
     async def play(self, jobs: Sequence[Job]) -> dict[Job, Outcome]:
         """Starts jobs in order. Those that the meter stopped from being played are left out."""
-        self.meter.planned += sum(job not in self._counted for job in jobs)
-        outcomes = await self._stored(jobs)
+        self.meter.planned += len(set(jobs) - self._planned)
+        self._planned.update(jobs)
+        outcomes = await self.stored(jobs)
         if waiting := [job for job in jobs if job not in outcomes]:
-            if self.fleet:
-                await self.fleet.play(self, waiting)
-                outcomes |= await self._stored(waiting)
-            else:
-                await self._play_here(iter(waiting), outcomes, min(self.concurrency, len(waiting)))
+            outcomes |= await (self.fleet.play(self, waiting) if self.fleet else self.play_here(waiting))
         return {job: outcomes[job] for job in jobs if job in outcomes}
+
+    async def play_here(self, jobs: Sequence[Job]) -> dict[Job, Outcome]:
+        """Plays the jobs in this process. Calls that overlap share the run's concurrency."""
+        outcomes: dict[Job, Outcome] = {}
+        waiting = iter(jobs)
+
+        async def lane() -> None:
+            async with self._slots:
+                while not self.meter.stopped and (job := next(waiting, None)):
+                    finished = await self.attempt(job)
+                    outcomes[job] = finished[0]
+                    self._count(finished[0])
+                    await self._recorder.save(finished)
+
+        try:
+            await self.until_aborted([lane] * min(self.concurrency, len(jobs)))
+        finally:
+            await self._recorder.drain()
+        return outcomes
+
+    def complete(self, result: RunResult) -> None:
+        """Fills in what every kind of result has. A run that was stopped early has not passed."""
+        versions, meter = self.plan.versions, self.meter
+        result.run_id = self.id
+        result.candidate_version_id = versions[CANDIDATE].id
+        result.baseline_version_id = versions[BASELINE].id if BASELINE in versions else None
+        seen = [target.visibility for target in self.targets.values()]
+        result.tools = min(seen, key=_LEAST_VISIBLE_FIRST.index, default=result.tools)
+        result.conversations, result.cost = meter.done, meter.cost
+        result.duration_s = round(perf_counter() - self._opened, 3)
+        if meter.stopped and (meter.done < meter.planned or result.conclusion == "inconclusive"):
+            result.stopped = meter.stopped
+            if result.conclusion == "pass":
+                result.conclusion = "inconclusive"
 
     async def until_aborted(self, work: Sequence[Callable[[], Awaitable[None]]]) -> None:
         """Runs these side by side. The first error, or an abort of the run, cancels the rest."""
@@ -89,33 +128,15 @@ class Run:
         verdict = Verdict("skipped", [scenario.reason]) if isinstance(scenario, Skip) else scenario
         return Outcome(job, verdict), None
 
-    async def _stored(self, jobs: Sequence[Job]) -> dict[Job, Outcome]:
-        def read() -> dict[Job, Outcome]:
-            with self.store.read() as db:
-                return attempts.outcomes(db, self.id, jobs)
-
-        outcomes = await asyncio.to_thread(read)
+    async def stored(self, jobs: Sequence[Job]) -> dict[Job, Outcome]:
+        """The outcomes that the store has for these jobs, whoever played them."""
+        outcomes = await self.store.aread(lambda db: attempts.outcomes(db, self.id, jobs))
         for outcome in outcomes.values():
             self._count(outcome)
         return outcomes
 
-    async def _play_here(self, jobs: Iterator[Job], outcomes: dict[Job, Outcome], lanes: int) -> None:
-        recorder = Recorder(self.store, self.id)
-
-        async def lane() -> None:
-            while not self.meter.stopped and (job := next(jobs, None)):
-                finished = await self.attempt(job)
-                outcomes[job] = finished[0]
-                self._count(finished[0])
-                await recorder.save(finished)
-
-        try:
-            await self.until_aborted([lane] * lanes)
-        finally:
-            await recorder.drain()
-
     def _count(self, outcome: Outcome) -> None:
-        if outcome.job in self._counted:
+        if outcome.job in self._counted or outcome.job not in self._planned:
             return
         self._counted.add(outcome.job)
         meter = self.meter

@@ -9,7 +9,6 @@ from typing import Any
 from seatrial.core.transcript import Handling, Message, ToolCall
 from seatrial.sandbox.arguments import includes
 from seatrial.sandbox.backends import Backend, ToolResult, ToolUnreachableError
-from seatrial.sandbox.policy import argument_violation
 from seatrial.spec.tool import MockRule, Tool
 
 DEFAULT_TOOL_TIMEOUT_MS = 30_000.0
@@ -50,7 +49,7 @@ class Toolbox:
             result = _refuse(call, "invalid", f"there is no tool named {call.name}")
         elif arguments is None:
             result = _refuse(call, "invalid", "the arguments must be one JSON object")
-        elif violation := argument_violation(tool, arguments):
+        elif tool.allow_arguments and (violation := await _violation(tool.allow_arguments, arguments)):
             result = _refuse(call, "denied", f"these arguments are not allowed: {violation}")
         elif tool.approval and not (self._setup.live and await self._setup.live.approve(call)):
             result = _refuse(call, "held", "not carried out: it needs a person's approval, and has not got it")
@@ -102,6 +101,12 @@ class Toolbox:
                 self._uses[tool.name, index] = uses + 1
                 return rule
         return None if tool.mock is None else MockRule.model_construct(result=tool.mock)
+
+
+async def _violation(schema: dict[str, Any], arguments: dict[str, Any]) -> str | None:
+    from seatrial.sandbox.policy import argument_violation
+
+    return await asyncio.to_thread(argument_violation, schema, arguments)
 
 
 def _refuse(call: ToolCall, handling: Handling, problem: str) -> ToolResult:

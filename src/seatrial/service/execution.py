@@ -1,25 +1,24 @@
 """From a plan to a stored result, for every kind of run."""
 
-import asyncio
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pkgutil import resolve_name
-from time import perf_counter
 from typing import TypeVar
 
-from seatrial.core.errors import InputError, SeatrialError
+from sqlalchemy import Connection
+
+from seatrial.core.errors import InputError, SeatrialError, StoreError
 from seatrial.core.meter import Meter
 from seatrial.core.results.base import RunKind, RunResult
-from seatrial.core.transcript import ToolVisibility
-from seatrial.core.verdict import BASELINE, CANDIDATE
 from seatrial.runners.opening import open_run
-from seatrial.runners.run import Fleet, Run
+from seatrial.runners.run import Run
 from seatrial.service.history import find_run
 from seatrial.service.workspace import Workspace
-from seatrial.spec.environment import Environment
 from seatrial.spec.plan import MOST_CONCURRENCY, RunPlan
 from seatrial.store import runs, versions
 from seatrial.store.database import Store
+from seatrial.store.runs import RunStatus
 
 R = TypeVar("R", bound=RunResult)
 
@@ -30,7 +29,6 @@ _RUNNERS: dict[RunKind, str] = {
     "soak": "seatrial.runners.soak.runner:run_soak",
     "gate": "seatrial.gate.runner:run_gate",
 }
-_LEAST_VISIBLE_FIRST: tuple[ToolVisibility, ...] = ("unseen", "observed", "sandboxed")
 
 
 @dataclass(frozen=True)
@@ -56,62 +54,48 @@ async def execute(workspace: Workspace, plan: RunPlan, options: RunOptions | Non
     if options.resume:
         run_id, plan = _resumed(workspace, plan, options.resume)
     else:
-        run_id = create_run(workspace, plan)
-    result = await carry_out(run_id, plan, workspace.store, workspace.environment, options.meter)
+        with workspace.store.write() as db:
+            run_id = save_run(db, workspace, plan, "running")
+    options.meter.run_id = run_id
+    try:
+        async with open_run(run_id, plan, workspace.store, workspace.environment, options.meter) as run:
+            result = await carry_out(run)
+    except BaseException as error:
+        _record_failure(workspace.store, run_id, options.meter, error)
+        raise
     assert isinstance(result, expected)
     return result
 
 
 def create_run(workspace: Workspace, plan: RunPlan) -> str:
-    """Stores the plan as a queued run."""
+    """Queues the plan for the server's workers."""
     with workspace.store.write() as db:
-        for version in plan.versions.values():
-            versions.save(db, workspace.agent_id, version, workspace.suite if workspace.path else None)
-        return runs.create(db, plan)
+        return save_run(db, workspace, plan)
 
 
-async def carry_out(
-    run_id: str, plan: RunPlan, store: Store, environment: Environment, meter: Meter, fleet: Fleet | None = None
-) -> RunResult:
+def save_run(db: Connection, workspace: Workspace, plan: RunPlan, status: RunStatus = "queued") -> str:
+    for version in plan.versions.values():
+        versions.save(db, workspace.agent_id, version, workspace.suite if workspace.path else None)
+    return runs.create(db, plan, status)
+
+
+async def carry_out(run: Run) -> RunResult:
     """Plays whatever of the run is not yet stored, and stores its result."""
-    started = perf_counter()
-    runner: Callable[[Run], Awaitable[RunResult]] = resolve_name(_RUNNERS[plan.kind])
-    with store.write() as db:
-        runs.update(db, run_id, status="running")
-    try:
-        async with open_run(run_id, plan, store, environment, meter, fleet) as run:
-            result = await runner(run)
-    except (SeatrialError, asyncio.CancelledError) as error:
-        _record_failure(store, run_id, meter, error)
-        raise
-    _complete(result, run, perf_counter() - started)
-    with store.write() as db:
-        runs.finish(db, result, "cancelled" if result.stopped else "done", meter.planned)
+    runner: Callable[[Run], Awaitable[RunResult]] = resolve_name(_RUNNERS[run.plan.kind])
+    await run.store.awrite(lambda db: runs.update(db, run.id, status="running"))
+    result = await runner(run)
+    run.complete(result)
+    status: RunStatus = "cancelled" if result.stopped else "done"
+    await run.store.awrite(lambda db: runs.finish(db, result, status, run.meter.planned))
     return result
 
 
 def _record_failure(store: Store, run_id: str, meter: Meter, error: BaseException) -> None:
-    try:
-        with store.write() as db:
-            runs.update(db, run_id, planned=meter.planned, done=meter.done, status="cancelled")
-            if isinstance(error, SeatrialError):
-                runs.fail(db, run_id, str(error))
-    except SeatrialError:
-        pass  # the store itself has failed, which the caller is about to report
-
-
-def _complete(result: RunResult, run: Run, seconds: float) -> None:
-    plan, meter = run.plan, run.meter
-    result.run_id = run.id
-    result.candidate_version_id = plan.versions[CANDIDATE].id
-    result.baseline_version_id = plan.versions[BASELINE].id if BASELINE in plan.versions else None
-    seen = [target.visibility for target in run.targets.values()]
-    result.tools = min(seen, key=_LEAST_VISIBLE_FIRST.index, default=result.tools)
-    result.conversations, result.cost, result.duration_s = meter.done, meter.cost, round(seconds, 3)
-    if meter.stopped and (meter.done < meter.planned or result.conclusion == "inconclusive"):
-        result.stopped = meter.stopped
-        if result.conclusion == "pass":
-            result.conclusion = "inconclusive"
+    # If the store itself has failed, the caller is about to report that.
+    with suppress(StoreError), store.write() as db:
+        runs.update(db, run_id, planned=meter.planned, done=meter.done, status="cancelled")
+        if isinstance(error, Exception):
+            runs.fail(db, run_id, str(error) if isinstance(error, SeatrialError) else type(error).__name__)
 
 
 def _resumed(workspace: Workspace, plan: RunPlan, name: str) -> tuple[str, RunPlan]:

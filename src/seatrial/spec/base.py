@@ -76,10 +76,11 @@ def _one_line(text: str) -> str:
     return name
 
 
+_Scalar = str | float | bool
 Json = Annotated[JsonValue, BeforeValidator(json_value)]
 JsonObject = Annotated[dict[str, JsonValue], BeforeValidator(json_value)]
 Text = Annotated[str, AfterValidator(_not_blank)]
-Texts = Annotated[tuple[Text, ...], BeforeValidator(one_or_many, json_schema_input_type=str | list[str])]
+Texts = Annotated[tuple[Text, ...], BeforeValidator(one_or_many, json_schema_input_type=_Scalar | list[_Scalar])]
 Name = Annotated[str, Field(max_length=300), AfterValidator(_one_line)]
 Share = Annotated[float, Field(ge=0, le=1)]
 EnvName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]

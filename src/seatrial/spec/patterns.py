@@ -9,24 +9,31 @@ if TYPE_CHECKING:
     import regex
 
 LONGEST_PATTERN = 2000
-MOST_REPEATS = 100_000
+MOST_UNROLLED = 20_000
+LARGEST_CACHED = 2000
 MATCH_SECONDS = 1.0
 
-_COUNTED_REPEAT = re.compile(r"(\))?\{(\d+)")
+_COUNTED_REPEAT = re.compile(r"(\)\s*)?\{\s*(\d+)")
 
 
-@lru_cache(maxsize=4096)
 def compiled(pattern: str) -> "regex.Pattern[str]":
+    return (_compile if _unrolled_size(pattern) > LARGEST_CACHED else _compile_once)(pattern)
+
+
+def _compile(pattern: str) -> "regex.Pattern[str]":
     import regex
 
-    return regex.compile(pattern)
+    return regex.compile(pattern, cache_pattern=False)
+
+
+_compile_once = lru_cache(maxsize=1024)(_compile)
 
 
 def _unrolled_size(pattern: str) -> int:
     """The engine unrolls counted repeats while it compiles, where no time limit applies."""
     counts = [(bool(group), max(1, int(count))) for group, count in _COUNTED_REPEAT.findall(pattern)]
-    innermost = max((count for on_group, count in counts if not on_group), default=1)
-    return innermost * math.prod(count for on_group, count in counts if on_group)
+    atoms = len(pattern) + sum(count for on_group, count in counts if not on_group)
+    return atoms * math.prod(count for on_group, count in counts if on_group)
 
 
 def check_patterns(patterns: tuple[str, ...]) -> tuple[str, ...]:
@@ -35,8 +42,8 @@ def check_patterns(patterns: tuple[str, ...]) -> tuple[str, ...]:
     for pattern in patterns:
         if len(pattern) > LONGEST_PATTERN:
             raise ValueError(f"a regular expression may have at most {LONGEST_PATTERN:,} characters")
-        if _unrolled_size(pattern) > MOST_REPEATS:
-            raise ValueError(f"{pattern!r} asks for more than {MOST_REPEATS:,} repeats")
+        if _unrolled_size(pattern) > MOST_UNROLLED:
+            raise ValueError(f"{pattern!r} repeats too much: written out, it is past {MOST_UNROLLED:,} characters")
         try:
             compiled(pattern)
         except (regex.error, RecursionError) as error:

@@ -8,6 +8,7 @@ from pydantic import Field
 from seatrial.spec.agent import AgentVersion
 from seatrial.spec.base import Name, Spec, Text, Texts
 from seatrial.spec.environment import Environment, Price, ProviderSettings
+from seatrial.spec.server import ServerSettings
 from seatrial.spec.suite import Suite
 
 PROJECT_FILE = "seatrial.yaml"
@@ -29,6 +30,7 @@ class ProjectFile(Suite):
     agent: AgentSection
     providers: dict[Name, ProviderSettings] = Field({}, description="Beside the built-in ones.")
     prices: dict[Name, Price] = Field({}, description="By PROVIDER/MODEL. Overrides the price library.")
+    server: ServerSettings = Field(default_factory=ServerSettings, description="For `seatrial serve`.")
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, model_validator
 
 from seatrial.spec.base import EnvName, Json, JsonObject, Spec, Text
+from seatrial.spec.patterns import check_patterns
 from seatrial.spec.urls import StoredUrl
 
 HANDOFF = "human_handoff"
@@ -39,9 +40,23 @@ class MockRule(Spec):
         return self
 
 
+def _time_limited(schema: Any) -> Any:
+    """The schema without `$schema`, which would swap in a validator that has no time limit."""
+    if isinstance(schema, list):
+        return [_time_limited(item) for item in schema]
+    if not isinstance(schema, dict):
+        return schema
+    if "patternProperties" in schema:
+        raise ValueError("cannot use patternProperties; use propertyNames with a pattern")
+    if isinstance(pattern := schema.get("pattern"), str):
+        check_patterns((pattern,))
+    return {key: _time_limited(value) for key, value in schema.items() if key != "$schema"}
+
+
 def _usable_schema(schema: dict[str, Any]) -> dict[str, Any]:
     import jsonschema
 
+    schema = _time_limited(schema)
     try:
         jsonschema.Draft202012Validator.check_schema(schema)
     except jsonschema.SchemaError as error:

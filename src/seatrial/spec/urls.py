@@ -6,7 +6,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 from pydantic import AfterValidator
 
-_CREDENTIAL_NAME = re.compile(r"(^|[_-]|api|access|auth)(key|token|secret|password|sig|signature|auth)$", re.I)
+CREDENTIAL_NAME = re.compile(r"(^|[_-]|api|access|auth)(key|token|secret|password|sig|signature|auth)$", re.I)
 
 
 def _http_url(url: str) -> str:
@@ -18,7 +18,7 @@ def _http_url(url: str) -> str:
 
 def _without_credentials(url: str) -> str:
     parts = urlsplit(url)
-    if "@" in parts.netloc or any(_CREDENTIAL_NAME.search(name) for name, _ in parse_qsl(parts.query)):
+    if "@" in parts.netloc or any(CREDENTIAL_NAME.search(name) for name, _ in parse_qsl(parts.query)):
         raise ValueError(
             "holds a credential, which would be stored with the version. "
             "Take it from the environment, with headers_env or query_env"

@@ -1,13 +1,15 @@
 """The connection to the store: SQLite by default, PostgreSQL by URL."""
 
+import asyncio
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url
-from sqlalchemy.exc import ArgumentError, DBAPIError, IntegrityError
+from sqlalchemy.exc import ArgumentError, DBAPIError, IntegrityError, OperationalError
 
 from seatrial.core.errors import InputError, SetupError, StoreError
 from seatrial.store import schema
@@ -15,6 +17,9 @@ from seatrial.store import schema
 URL_VARIABLE = "SEATRIAL_DATABASE_URL"
 FOLDER = ".seatrial"
 SQLITE_WAIT_S = 60
+OUTAGE_WAITS_S = (0.2, 0.5, 1, 1, 2, 2, 4, 4, 8, 8, 15, 15)
+
+T = TypeVar("T")
 
 
 def default_url(root: Path) -> str:
@@ -23,9 +28,11 @@ def default_url(root: Path) -> str:
         return url
     folder = root.absolute() / FOLDER
     try:
-        folder.mkdir(mode=0o700, exist_ok=True)
+        folder.mkdir(exist_ok=True)
         if not (ignore := folder / ".gitignore").exists():
-            ignore.write_text("*\n")  # transcripts do not belong in a commit
+            # Transcripts are not for other users of the machine, nor for a commit.
+            folder.chmod(0o700)
+            ignore.write_text("*\n")
     except OSError as error:
         raise StoreError(f"Cannot make the store at {folder}: {error.strerror}. Set {URL_VARIABLE}.") from None
     return URL.create("sqlite", database=str(folder / "seatrial.db")).render_as_string()
@@ -33,7 +40,7 @@ def default_url(root: Path) -> str:
 
 class Store:
     def __init__(self, url: str) -> None:
-        self.engine = _engine(url)
+        self.engine = engine_for(url)
         self.is_sqlite = self.engine.dialect.name == "sqlite"
         with self.read() as db:
             current = schema.revision_of(db) == schema.HEAD
@@ -54,6 +61,25 @@ class Store:
                 db.exec_driver_sql("BEGIN IMMEDIATE")
             yield db
 
+    async def aread(self, query: Callable[[Connection], T]) -> T:
+        """Reads without holding up the event loop."""
+        return await asyncio.to_thread(self._call, self.read, query)
+
+    async def awrite(self, change: Callable[[Connection], T]) -> T:
+        return await asyncio.to_thread(self._call, self.write, change)
+
+    def _call(self, opened: Callable[[], AbstractContextManager[Connection]], work: Callable[[Connection], T]) -> T:
+        """Waits out a database server's restart. With SQLite, a failure such as a full disk is final."""
+        waits = [] if self.is_sqlite else list(OUTAGE_WAITS_S)
+        while True:
+            try:
+                with opened() as db:
+                    return work(db)
+            except StoreError as error:
+                if not waits or not isinstance(error.__cause__, OperationalError):
+                    raise
+                time.sleep(waits.pop(0))
+
     def close(self) -> None:
         self.engine.dispose()
 
@@ -70,7 +96,7 @@ class Store:
             raise StoreError(f"The store at {where} cannot be used: {cause}") from error
 
 
-def _engine(address: str) -> Engine:
+def engine_for(address: str) -> Engine:
     try:
         url = make_url(address)
     except (ArgumentError, ValueError):
@@ -91,6 +117,6 @@ def _engine(address: str) -> Engine:
 
 
 def _tune_sqlite(connection: Any, _: object) -> None:
-    connection.isolation_level = None  # `Store.write` begins transactions itself
+    connection.isolation_level = "IMMEDIATE"
     # In WAL mode readers never wait, and NORMAL loses nothing when a process is killed.
     connection.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA foreign_keys=ON;")

@@ -1,14 +1,10 @@
 """Saves conversations as they finish, many to a transaction."""
 
 import asyncio
-import time
 
-from seatrial.core.errors import StoreError
 from seatrial.store import attempts
 from seatrial.store.attempts import Finished
 from seatrial.store.database import Store
-
-OUTAGE_WAITS_S = (0.2, 0.5, 1, 2, 4, 8, 15, 30)
 
 
 class Recorder:
@@ -36,16 +32,4 @@ class Recorder:
     async def _write_waiting(self) -> None:
         async with self._writing:
             batch, self._waiting, self._next_write = self._waiting, [], None
-            await asyncio.to_thread(self._write, batch)
-
-    def _write(self, batch: list[Finished]) -> None:
-        # A database server that restarts comes back. A full disk does not.
-        waits = [] if self._store.is_sqlite else list(OUTAGE_WAITS_S)
-        while True:
-            try:
-                with self._store.write() as db:
-                    return attempts.save(db, self._run_id, batch)
-            except StoreError:
-                if not waits:
-                    raise
-                time.sleep(waits.pop(0))
+            await self._store.awrite(lambda db: attempts.save(db, self._run_id, batch))

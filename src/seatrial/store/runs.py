@@ -38,18 +38,22 @@ class RunRecord:
     created_at: datetime
     finished_at: datetime | None
 
+    @property
+    def has_ended(self) -> bool:
+        return self.status not in ("queued", "running")
+
 
 _RECORDS = select(*(runs.c[field.name] for field in fields(RunRecord)))
 
 
-def create(db: Connection, plan: RunPlan) -> str:
+def create(db: Connection, plan: RunPlan, status: RunStatus) -> str:
     run_id = new_id("run")
     baseline = plan.versions.get(BASELINE)
     row = {
         "id": run_id,
         "agent_id": plan.agent_id,
         "kind": plan.kind,
-        "status": "queued",
+        "status": status,
         "candidate_version_id": plan.versions[CANDIDATE].id,
         "baseline_version_id": baseline and baseline.id,
         # Apart, since the suite is large and the same from run to run.
@@ -91,6 +95,10 @@ def listed(
     return [RunRecord(*row) for row in db.execute(query.limit(limit).offset(offset))]
 
 
+def queued_ids(db: Connection) -> list[str]:
+    return list(db.scalars(select(runs.c.id).filter_by(status="queued").order_by(runs.c.created_at)))
+
+
 def plan_of(db: Connection, run_id: str, *, with_suite: bool = True) -> RunPlan:
     row = db.execute(select(runs.c.plan_digest, runs.c.suite_digest).filter_by(id=run_id)).one()
     plan = documents.load(db, row.plan_digest, RunPlan)
@@ -99,6 +107,10 @@ def plan_of(db: Connection, run_id: str, *, with_suite: bool = True) -> RunPlan:
 
 def update(db: Connection, run_id: str, **values: object) -> None:
     db.execute(runs.update().filter_by(id=run_id).values(**values))
+
+
+def report_progress(db: Connection, run_id: str, planned: int, done: int, cost: float | None) -> None:
+    db.execute(runs.update().filter_by(id=run_id, status="running").values(planned=planned, done=done, cost=cost))
 
 
 def finish(db: Connection, result: RunResult, status: RunStatus, planned: int) -> None:

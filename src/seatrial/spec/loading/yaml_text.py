@@ -132,7 +132,7 @@ def compose(text: str) -> yaml.Node | None:
     except yaml.YAMLError:
         return None
     if len(nodes) > 1:
-        items = [item for node in nodes for item in (node.value if node.id == "sequence" else [node])]
+        items = [item for node in nodes for item in (node.value if isinstance(node, yaml.SequenceNode) else [node])]
         return yaml.SequenceNode("", items, nodes[0].start_mark)
     return nodes[0] if nodes else None
 

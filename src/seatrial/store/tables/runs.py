@@ -36,7 +36,7 @@ runs = Table(
     Column("id", Text, primary_key=True),
     Column("agent_id", ForeignKey("agents.id"), nullable=False),
     Column("kind", Text, nullable=False),
-    Column("status", Text, nullable=False),
+    Column("status", Text, nullable=False, index=True),
     Column("candidate_version_id", Text, nullable=False),
     Column("baseline_version_id", Text),
     Column("conclusion", Text),

@@ -1,0 +1,33 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint install pins reference
+
+demo: install
+	$(BIN)/seatrial demo
+
+test: install
+	$(BIN)/pytest -n auto --dist loadfile
+
+lint: install
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+install: .venv/installed
+
+# uv installs many times faster than pip, and pip is all that a new machine has.
+.venv/installed: pyproject.toml requirements-dev.txt
+	$(PYTHON) -c 'import sys; sys.exit("Seatrial needs Python 3.11 or newer." if sys.version_info < (3, 11) else 0)'
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --requirements requirements-dev.txt --editable .
+	touch $@
+
+pins: install
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --all-extras --group dev --no-header --no-annotate \
+		--output-file requirements-dev.txt pyproject.toml
+
+reference: install
+	$(BIN)/python docs/reference.py
