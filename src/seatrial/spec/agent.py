@@ -2,10 +2,10 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
-from seatrial.spec.base import Name, Spec, refuse_repeats
-from seatrial.spec.own_agent import HttpAgent, McpServer
+from seatrial.spec.base import EnvName, Name, Spec, Texts, one_or_many, refuse_repeats
+from seatrial.spec.own_agent import HttpAgent, McpServer, PythonEntry
 from seatrial.spec.tool import Tool, ToolEntry
 
 
@@ -18,6 +18,17 @@ def _provider_and_model(name: str) -> str:
 
 ModelName = Annotated[Name, AfterValidator(_provider_and_model)]
 
+# A setting that would be ignored is refused, or a change to it would seem to have been tested.
+_KINDS_THAT_TAKE = {
+    "system_prompt": ("model",),
+    "temperature": ("model",),
+    "max_tokens": ("model",),
+    "mcp": ("model",),
+    "python_path": ("python",),
+    "files": ("python",),
+    "secrets_env": ("python", "http"),
+}
+
 
 class AgentVersion(Spec):
     model: ModelName | None = Field(None, description="PROVIDER/MODEL.")
@@ -29,9 +40,16 @@ class AgentVersion(Spec):
     max_tool_rounds: int = Field(12, ge=1, le=200, description="Model calls with tool use in one turn.")
     stream: bool = Field(False, description="Stream replies in every run, as a soak always does.")
     timeout_s: float = Field(120, gt=0, le=3600, description="The most that one reply may take.")
-    python: Name | None = Field(None, description="module:function, for an agent in your own code.")
+    python: PythonEntry | None = Field(None, description="module:function, for an agent in your own code.")
+    python_path: Texts = Field((), description="Folders to import from, beside the project's own and its src.")
+    files: Texts = Field((), description="Paths or globs of files that the code reads without naming them.")
     http: HttpAgent | None = Field(None, description="For an agent behind an HTTP endpoint.")
-    side_effects: Literal["sandboxed", "staging"] | None = None
+    side_effects: Literal["sandboxed", "staging"] | None = Field(
+        None, description="Whether the tools of a `python` or `http` agent go through Seatrial, or act on staging."
+    )
+    secrets_env: Annotated[tuple[EnvName, ...], BeforeValidator(one_or_many)] = Field(
+        (), description="Variables that hold real secrets which the agent knows and must not reveal."
+    )
     revision: Name | None = Field(None, description="Which code a `python` or `http` agent runs.")
 
     @property
@@ -53,4 +71,22 @@ class AgentVersion(Spec):
                 "needs side_effects: 'sandboxed' if its tools go through Seatrial, "
                 "or 'staging' if it acts on a system where writes are harmless"
             )
+        return self
+
+    @model_validator(mode="after")
+    def _settings_apply(self) -> Self:
+        for setting, kinds in _KINDS_THAT_TAKE.items():
+            if getattr(self, setting) not in (None, "", ()) and not any(getattr(self, kind) for kind in kinds):
+                raise ValueError(f"{setting} is only for an agent with {' or '.join(kinds)}")
+        if self.python and (called := [tool.name for tool in self.tools if tool.url]):
+            raise ValueError(f"{called[0]} cannot have a url: a python agent's tools are its own functions")
+        if self.http and self.side_effects == "sandboxed" and not (self.http.tool_calls and self.http.uses("messages")):
+            raise ValueError(
+                "an http agent is sandboxed only if it leaves its tool calls to its client, which needs "
+                "http.tool_calls and `history: client`. If it runs them itself, it needs `side_effects: staging`"
+            )
+        if self.http and self.side_effects == "staging":
+            for tool in self.tools:
+                if tool.as_data().keys() & {"url", "mock", "mock_rules", "approval", "allow_arguments"}:
+                    raise ValueError(f"this agent runs {tool.name} itself, so it can have no url, mock or policy here")
         return self
