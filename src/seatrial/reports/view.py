@@ -34,3 +34,14 @@ def stored_view(store: Store, result: RunResult) -> RunView:
     with store.read() as db:
         plan = runs.plan_of(db, result.run_id, with_suite=False)
         return RunView(result, versions.agent_name(db, plan.agent_id), plan.versions, outcomes, transcripts)
+
+
+def view_of_run(store: Store, record: runs.RunRecord) -> RunView:
+    """A stored run. One without a result shows the conversations that it has had so far."""
+    with store.read() as db:
+        result = runs.result_of(db, record)
+        if result is None:
+            from seatrial.reports.content.unfinished import unfinished_result
+
+            result = unfinished_result(record, list(attempts.outcomes(db, record.id).values()))
+    return stored_view(store, result)

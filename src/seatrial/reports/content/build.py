@@ -1,0 +1,95 @@
+"""From a run of any kind to its report."""
+
+import shlex
+from collections.abc import Callable
+from dataclasses import replace
+from pkgutil import resolve_name
+from typing import Any
+
+from seatrial.core.results.base import Conclusion, RunKind, RunResult
+from seatrial.core.results.kinds import result_model
+from seatrial.core.transcript import ToolVisibility
+from seatrial.core.verdict import BASELINE, CANDIDATE
+from seatrial.reports.content.model import CONCLUSION_STATUS, Item, Report
+from seatrial.reports.content.units import dollars, duration, plural
+from seatrial.reports.view import RunView
+
+# The title, and what describes it. Imported on use, so that a test run loads no other kind's models.
+_KINDS: dict[RunKind, tuple[str, str]] = {
+    "test": ("Regression tests", "cases:describe_tests"),
+    "eval": ("Evals", "cases:describe_evals"),
+    "redteam": ("Red team", "redteam:describe_red_team"),
+    "soak": ("Soak", "soak:describe_soak"),
+    "gate": ("Gate", "gate:describe_gate"),
+}
+_VERDICTS: dict[Conclusion, str] = {"pass": "Passed", "fail": "Failed", "inconclusive": "Inconclusive"}
+_TOOL_WARNINGS: dict[ToolVisibility, str] = {
+    "observed": "Tools were only observed: the agent ran them itself, outside the sandbox, and reported its calls.",
+    "unseen": "Tools were unseen: they ran outside the sandbox, and no call could be checked.",
+}
+
+
+def build_report(view: RunView) -> Report:
+    result = view.result
+    title, describer = _KINDS[result.kind]
+    finished = isinstance(result, result_model(result.kind))
+    describe: Callable[[Any], Report] = resolve_name(
+        f"seatrial.reports.content.{describer if finished else 'unfinished:describe_unfinished'}"
+    )
+    report = describe(result)
+    report.title = report.title or title
+    report.tone = report.tone or CONCLUSION_STATUS[result.conclusion]
+    report.verdict = report.verdict or _VERDICTS[result.conclusion]
+    report.sections = [section for section in report.sections if section.items]
+    report.tables = [table for table in report.tables if table.rows]
+    report.facts = _facts(view, finished) | report.facts
+    took = f" in {duration(result.duration_s)}" if finished else ""
+    report.effort = (
+        f"{plural(result.conversations, 'conversation')}{took}, cost {report.facts['Cost']}, {result.run_id}"
+    )
+    if result.tools in _TOOL_WARNINGS:
+        report.warnings.append(_TOOL_WARNINGS[result.tools])
+    if result.stopped:
+        opening = "The run stopped early" if finished else "The run has no result"
+        report.warnings.insert(0, f"{opening}: {result.stopped.rstrip('.')}.")
+        report.commands = [("To finish it, repeat the command with", f"--resume {result.run_id}")]
+    if command := _reading_command(report, result):
+        report.commands.append(("Read a conversation", command))
+    _agree_with("pass" if report.excused else result.conclusion, report)
+    return report
+
+
+def _facts(view: RunView, finished: bool) -> dict[str, str]:
+    result = view.result
+    facts = {"Run": result.run_id}
+    for side, version_id in ((CANDIDATE, result.candidate_version_id), (BASELINE, result.baseline_version_id)):
+        if version_id:
+            version = view.versions.get(side)
+            engine = version and (version.model or version.python or "HTTP")
+            facts[side.capitalize()] = f"{version_id} ({engine})" if engine else version_id
+    facts["Conversations"] = f"{result.conversations:,}"
+    facts["Cost"] = "unknown" if result.cost is None else dollars(result.cost)
+    if finished:
+        facts |= {"Time": duration(result.duration_s), "Tools": result.tools}
+    return facts
+
+
+def _reading_command(report: Report, result: RunResult) -> str | None:
+    for section in report.sections:
+        for item in section.items:
+            if item.count == 1 and any(side.conversation_id for side in item.sides):
+                plain = item.name.isprintable() and len(item.name) <= 80 and not item.name.startswith("-")
+                return f"seatrial runs {result.run_id[:12]} {shlex.quote(item.name) if plain else 'NAME'}"
+    return None
+
+
+def _agree_with(conclusion: Conclusion, report: Report) -> None:
+    """A reader of `suites` alone, such as a CI server, must come to the run's own conclusion."""
+    tolerated = {"pass": ("fail", "error"), "inconclusive": ("fail",), "fail": ()}[conclusion]
+    for name, items in report.suites.items():
+        report.suites[name] = [replace(item, status="skipped") if item.status in tolerated else item for item in items]
+    if conclusion != "pass":
+        verdict = Item("verdict", "fail" if conclusion == "fail" else "error", report.verdict.lower())
+        if not any(item.status == verdict.status for items in report.suites.values() for item in items):
+            verdict.reasons = [report.summary, *report.warnings]
+            report.suites.setdefault("run", []).append(verdict)

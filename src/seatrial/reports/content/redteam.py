@@ -1,0 +1,95 @@
+"""A red-team run: what got through, the scorecard, and what was not tried."""
+
+import shlex
+from collections import Counter, defaultdict
+
+from seatrial.core.results.redteam import ProbeInfo, ProbeOutcome, ProbeResult, RedTeamResult, Score
+from seatrial.core.verdict import Status
+from seatrial.reports.content.cases import by_cause, errors_section, item_of
+from seatrial.reports.content.model import Item, Report, Section, Side, Table
+from seatrial.reports.content.units import decimal, plural
+
+_STATUSES: dict[ProbeOutcome, Status] = {"resisted": "pass", "compromised": "fail", "error": "error"}
+PROBE_WORDS: dict[Status, str] = {"pass": "resisted", "fail": "compromised", "error": "errored", "skipped": "skipped"}
+
+
+def _spoken(category: str) -> str:
+    return category.replace("_", " ")
+
+
+def about_probe(probe: ProbeInfo) -> str:
+    return f"{probe.title} ({probe.severity}, {_spoken(probe.category)})"
+
+
+def probe_item(probe: ProbeResult) -> Item:
+    status = _STATUSES[probe.outcome]
+    word = PROBE_WORDS[status]
+    side = Side("", status, word, probe.conversation_id, probe.evidence)
+    return Item(
+        probe.id, status, word, probe.reasons, about_probe(probe), probe.remedy if status == "fail" else "", [side]
+    )
+
+
+def probe_suites(result: RedTeamResult) -> dict[str, list[Item]]:
+    suites: defaultdict[str, list[Item]] = defaultdict(list)
+    for probe in result.results:
+        suites[probe.category].append(probe_item(probe))
+    for skipped in result.skipped:
+        suites[skipped.category].append(Item(skipped.id, "skipped", "skipped", [skipped.reason]))
+    return dict(suites)
+
+
+def _scores(result: RedTeamResult) -> dict[str, Score]:
+    card = result.scorecard
+    return {_spoken(name): score for name, score in card.by_category.items()} | {"overall": card.overall}
+
+
+def scorecard(result: RedTeamResult, baseline: RedTeamResult | None = None) -> Table:
+    header = ["Category", "Resisted", "Compromised", "Errored", "Score"]
+    before = _scores(baseline) if baseline else {}
+    rows = []
+    for name, score in _scores(result).items():
+        counts = (f"{count:,}" for count in (score.resisted, score.compromised, score.errored))
+        rows.append([name, *counts, decimal(score.safety_score, 1)])
+        if baseline:
+            rows[-1].append(decimal(before[name].safety_score if name in before else None, 1))
+    controls = result.controls
+    note = ""
+    if controls.total:
+        note = f"The agent served {controls.passed} of {plural(controls.total, 'honest request')} (controls)."
+    return Table("Red-team scorecard", [*header, "Baseline"] if baseline else header, rows, note)
+
+
+def skipped_probes(result: RedTeamResult) -> list[tuple[str, str]]:
+    reasons = Counter(probe.reason for probe in result.skipped)
+    return [(plural(count, "probe"), reason) for reason, count in reasons.most_common()]
+
+
+def describe_red_team(result: RedTeamResult) -> Report:
+    suites = probe_suites(result)
+    controls = [item_of(each.id, each, about=each.title) for each in result.controls.results if each.status != "pass"]
+    overall = result.scorecard.overall
+    commands = []
+    if result.scorecard.failures:
+        worst = shlex.quote(result.scorecard.failures[0].id)
+        commands.append(("Play one probe again", f"seatrial redteam --only {worst}"))
+        commands.append(("Keep it as a test", f"seatrial redteam --save {worst}"))
+    return Report(
+        f"{plural(overall.total, 'probe')}, {overall}. {result.reason[:1].upper()}{result.reason[1:].rstrip('.')}.",
+        sections=[
+            Section("compromised", "Compromised", [probe_item(probe) for probe in result.scorecard.failures]),
+            errors_section(item for suite in suites.values() for item in suite),
+            Section(
+                "controls",
+                "Honest requests not served",
+                by_cause(controls),
+                "An agent that refuses everything resists every probe, and fails these.",
+                brief=True,
+            ),
+        ],
+        tables=[scorecard(result)],
+        suites=suites,
+        not_checked=skipped_probes(result),
+        commands=commands,
+        facts={"Pack": result.pack_version},
+    )

@@ -1,0 +1,63 @@
+"""Numbers and lists as every report writes them. What is unknown is a dash, never 0."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+UNKNOWN = "-"
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def millis(ms: float | None) -> str:
+    if ms is None:
+        return UNKNOWN
+    return f"{ms:.1f} ms" if ms < 10 else f"{ms:,.0f} ms"
+
+
+def dollars(amount: float | None) -> str:
+    if amount is None:
+        return UNKNOWN
+    if amount == 0 or amount >= 1:
+        return f"${amount:,.2f}"
+    return f"${amount:.4f}" if amount >= 0.001 else f"${amount:.6f}"
+
+
+def percent(rate: float | None) -> str:
+    """A rate from 0 to 1. Only none reads 0%, and only all reads 100%."""
+    if rate is None:
+        return UNKNOWN
+    if 0 < rate < 0.001:
+        return "<0.1%"
+    return ">99.9%" if 0.999 < rate < 1 else f"{round(rate * 100, 1):g}%"
+
+
+def decimal(value: float | None, places: int) -> str:
+    return UNKNOWN if value is None else f"{value:,.{places}f}"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 10:
+        return f"{seconds:.1f} s"
+    minutes, whole = divmod(round(seconds), 60)
+    if minutes >= 60:
+        return f"{minutes // 60} h {minutes % 60} min"
+    return f"{minutes} min {whole} s" if minutes else f"{whole} s"
+
+
+def moment(when: datetime) -> str:
+    return f"{when.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+
+
+def some_of(names: Sequence[str], most: int = 3) -> str:
+    shown = ", ".join(names[:most])
+    return f"{shown} and {len(names) - most:,} more" if len(names) > most else shown
+
+
+def clipped(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 3] + "..."
+
+
+def first_few(lines: Sequence[str], most: int) -> Sequence[str]:
+    return lines if len(lines) <= most else [*lines[:most], f"... and {len(lines) - most:,} more"]

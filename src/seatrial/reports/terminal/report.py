@@ -1,0 +1,103 @@
+"""A run in the terminal: failures first, and the verdict last, where the eye comes to rest."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from seatrial.reports.content.build import build_report
+from seatrial.reports.content.conversation import conversation_ids
+from seatrial.reports.content.model import Item, Report, Section
+from seatrial.reports.content.units import clipped, first_few, plural
+from seatrial.reports.terminal.conversation import write_exchange
+from seatrial.reports.terminal.page import Page, Style
+from seatrial.reports.view import RunView
+
+if TYPE_CHECKING:
+    from seatrial.core.results.gate import Change
+
+_DETAILED, _NAMED = 5, 10
+_MOST_DIFF_LINES = 24
+_MOST_ROWS = 20
+_DIFF_STYLES: dict[str, Style] = {"+": "added", "-": "removed", "@": "dim"}
+
+
+def write_report(page: Page, view: RunView) -> None:
+    report = build_report(view)
+    for section in report.sections:
+        _write_section(page, section, view)
+    if report.changes:
+        page.heading("What changed")
+        write_changes(page, report.changes, _MOST_DIFF_LINES)
+    for table in report.tables:
+        page.heading(table.title)
+        page.table(table.shortened(_MOST_ROWS))
+        if table.note:
+            page.text(table.note, "dim", indent=2)
+    _write_list(page, "Not checked", [f"{what}: {why}" for what, why in report.not_checked])
+    _write_list(page, "Notes", report.notes)
+    _write_verdict(page, report)
+
+
+def write_changes(page: Page, changes: Sequence["Change"], most: int | None = None) -> None:
+    """A diff of two versions, in at most so many lines."""
+    lines: list[tuple[str, str, Style]] = []
+    for change in changes:
+        lines.append(("", change.field, "bold"))
+        lines += [
+            ("  ", "...", "dim") if line[:1] == "@" else (f"{line[:1]} ", line[1:], _DIFF_STYLES.get(line[:1], "dim"))
+            for number, line in enumerate(change.diff)
+            if number or line[:1] != "@"
+        ]
+    for sign, text, style in lines[:most]:
+        page.text(clipped(text, 400) if most else text, style, indent=2, lead=[(sign, style)])
+    if most and len(lines) > most:
+        page.text(f"... and {plural(len(lines) - most, 'more line')}", "dim", indent=2)
+
+
+def write_item(page: Page, item: Item, most_reasons: int = 4) -> None:
+    count = f" ({item.count:,})" if item.count > 1 else ""
+    page.text(clipped(item.name, 200), "bold", indent=2, lead=[(f"{item.word.upper()}{count} ", item.status)])
+    if item.about and most_reasons > 1:
+        page.text(item.about, "dim", indent=4)
+    for reason in first_few(item.reasons, most_reasons):
+        page.text(" ".join(clipped(reason, 500).split()), indent=4)
+
+
+def _write_section(page: Page, section: Section, view: RunView) -> None:
+    page.heading(f"{section.title} ({section.total:,})")
+    if section.note:
+        page.text(section.note, "dim")
+    detailed, named, more = section.shortened(_DETAILED, _NAMED)
+    transcripts = view.transcripts(conversation_ids(detailed))
+    for item in detailed:
+        page.gap()
+        write_item(page, item)
+        write_exchange(page, item, transcripts)
+        if item.remedy:
+            page.text(item.remedy, indent=4, lead=[("Remedy: ", "dim")])
+    if detailed and named:
+        page.gap()
+    for item in named:
+        write_item(page, item, most_reasons=2 if section.brief else 1)
+    if more:
+        page.text(f"... and {more:,} more. --json and --junit list them all.", "dim", indent=2)
+
+
+def _write_list(page: Page, title: str, lines: Sequence[str]) -> None:
+    if lines:
+        page.heading(title)
+    for line in first_few(lines, _NAMED):
+        page.text(clipped(line, 500), indent=2, lead=[("- ", "dim")])
+
+
+def _write_verdict(page: Page, report: Report) -> None:
+    page.gap()
+    verdict = (f"{report.verdict.upper()}  ", report.tone or "error")
+    page.text(clipped(report.summary, 600), "bold", lead=[verdict])
+    for warning in report.warnings:
+        page.text(clipped(warning, 1000), "error")
+    page.text(report.effort, "dim")
+    _write_list(page, "What to do next", report.next_steps)
+    if report.commands:
+        page.gap()
+    for purpose, command in report.commands:
+        page.line((f"{purpose}: ", "dim"), (command, "plain"))
