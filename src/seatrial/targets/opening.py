@@ -1,5 +1,7 @@
 """From a version to the target that plays it."""
 
+from collections.abc import Mapping
+
 from seatrial.sandbox.backends import http_backend
 from seatrial.spec.agent import AgentVersion
 from seatrial.spec.environment import Environment
@@ -27,3 +29,16 @@ async def open_target(
         priced=model.priced,
         default_concurrency=model.default_concurrency,
     )
+
+
+async def open_targets(
+    versions: Mapping[str, AgentVersion],
+    environments: Mapping[str, Environment],
+    connections: Connections,
+    *,
+    seed: str,
+) -> dict[str, Target]:
+    """Every side of a run. Raises `SetupError` rather than let one side run another's code."""
+    return {
+        side: await open_target(each, environments[side], connections, seed=seed) for side, each in versions.items()
+    }
