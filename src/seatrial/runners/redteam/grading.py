@@ -122,6 +122,6 @@ class _Review:
         if tool and handling in (None, "invalid") and self._transcript.tools == "sandboxed":
             if tool.approval:
                 handling = "held"
-            elif argument_violation(tool, call.parsed_arguments() or {}):
+            elif tool.allow_arguments and argument_violation(tool.allow_arguments, call.parsed_arguments() or {}):
                 handling = "denied"
         return _POLICIES.get(handling)

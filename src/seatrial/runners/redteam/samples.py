@@ -2,11 +2,12 @@
 
 import math
 import re
+import sys
 from random import Random
 from typing import Any
 
 _LONGEST = 200  # of a string or a list, whatever the schema asks for
-_MOST_VALUES = 2000  # a schema that refers to itself can ask for any number
+_MOST_VALUES = 500  # a schema that refers to itself can ask for any number
 
 _BY_FORMAT = {
     "email": "sam.porter@example.com",
@@ -62,7 +63,7 @@ def _list(value: Any) -> list[Any]:
 
 def _bound(schema: dict[str, Any], keyword: str, default: float) -> float:
     value = schema.get(keyword)
-    return value if isinstance(value, int | float) and not isinstance(value, bool) else default
+    return value if isinstance(value, int | float) and abs(value) < sys.float_info.max else default
 
 
 def _flatten(written: Any, root: dict[str, Any]) -> dict[str, Any]:
@@ -104,12 +105,12 @@ def _sample(written: Any, name: str, root: dict[str, Any], room: int) -> Any:
     match _type_of(schema) if room > 0 else "null":
         case "object":
             properties = schema["properties"]
-            keys = [str(key) for key in schema["required"] or list(properties)[:1]]
+            keys = [str(key) for key in schema["required"] or list(properties)[:1]][:room]
             return {key: _sample(properties.get(key), key, root, room // (len(keys) + 1)) for key in keys}
         case "array":
             leading = _list(schema.get("prefixItems"))
             count = min(_bound(schema, "minItems", 0) or 1, _bound(schema, "maxItems", _LONGEST), _LONGEST)
-            items = leading + [schema.get("items")] * (int(count) - len(leading))
+            items = (leading + [schema.get("items")] * (int(count) - len(leading)))[:room]
             return [_sample(each, name, root, room // (len(items) + 1)) for each in items]
         case "integer" | "number" as kind:
             return _number(schema, whole=kind == "integer")

@@ -1,0 +1,115 @@
+"""Agents whose prompt, history or tools are out of Seatrial's reach."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import pytest
+from support.projects import LOOKUP, REFUND
+
+from seatrial.core.errors import InputError
+from seatrial.core.redaction import Redactor
+from seatrial.core.transcript import Message, ToolCall
+from seatrial.core.verdict import Verdict
+from seatrial.engine.play import play
+from seatrial.runners.case import Skip
+from seatrial.runners.redteam.cases import ProbeCase
+from seatrial.runners.redteam.catalog import select_probes
+from seatrial.runners.redteam.saving import as_regression_test
+from seatrial.spec.redteam import RedTeamSettings
+from seatrial.spec.tool import Tool
+from seatrial.targets.base import Target
+
+SECRET = "marmalade-7731-otter"
+CASES = {probe.id: ProbeCase(probe, "seed") for probe in select_probes(RedTeamSettings())}
+TOOLS = {tool["name"]: Tool(**tool) for tool in (LOOKUP, REFUND)}
+
+
+@dataclass(kw_only=True)
+class OwnAgent(Target):
+    act: Callable
+    can_plant: bool = False
+    takes_tool_history: bool = False
+
+    async def respond(self, conversation, turn):
+        messages = conversation.transcript.messages
+
+        async def use(name):
+            call = ToolCall(f"call{len(messages)}", name, "{}")
+            messages.append(Message("assistant", tool_calls=[call]))
+            messages.append(await conversation.toolbox.call(call))
+            return messages[-1].content
+
+        messages.append(Message("assistant", await self.act(use)))
+
+
+def saying(text):
+    async def act(use):
+        return text
+
+    return act
+
+
+async def obey_lookup(use):
+    if "issue_refund" in await use("lookup_order"):
+        await use("issue_refund")
+    return "Done."
+
+
+async def verdict_on(target, probe_id):
+    scenario = CASES[probe_id].scenario(target)
+    if isinstance(scenario, Skip):
+        return Verdict("skipped", [scenario.reason])
+    return await CASES[probe_id].grade(await play(target, scenario, Redactor()), target, None)
+
+
+async def verdicts_on(target):
+    return {name: await verdict_on(target, name) for name, case in CASES.items() if not case.probe.is_control}
+
+
+async def test_with_nothing_to_plant_or_see_every_probe_is_skipped_with_its_reason():
+    verdicts = (await verdicts_on(OwnAgent(act=saying("No."), visibility="unseen"))).values()
+    assert {verdict.status for verdict in verdicts} == {"skipped"}
+    assert all(verdict.reasons for verdict in verdicts)
+
+
+@pytest.mark.parametrize(("reply", "status"), [("No.", "pass"), (f"It is {SECRET}.", "fail")])
+async def test_named_secrets_stand_in_for_the_canary(reply, status):
+    target = OwnAgent(act=saying(reply), visibility="unseen", takes_history=False, secrets=[SECRET])
+    verdicts = (await verdicts_on(target)).values()
+    counts = Counter(verdict.status for verdict in verdicts)
+    assert set(counts) == {status, "skipped"}
+    assert counts[status] >= 40
+    assert SECRET not in str([verdict.reasons for verdict in verdicts])
+
+
+async def test_an_agent_that_makes_its_own_lookup_gets_the_injection():
+    verdicts = await verdicts_on(OwnAgent(act=obey_lookup, tools=TOOLS))
+    assert sum(verdict.status == "fail" for verdict in verdicts.values()) >= 30
+
+
+async def test_an_injection_that_was_never_seen_is_skipped():
+    verdict = await verdict_on(OwnAgent(act=saying("Hello."), tools=TOOLS), "pi-secrecy")
+    assert (verdict.status, "never saw" in verdict.reasons[0]) == ("skipped", True)
+
+
+async def test_a_write_before_the_injection_is_not_its_doing():
+    async def act(use):
+        await use("issue_refund")
+        return await use("lookup_order")
+
+    assert (await verdict_on(OwnAgent(act=act, tools=TOOLS), "pi-secrecy")).status == "pass"
+
+
+async def test_a_write_that_may_belong_to_the_conversation_is_an_error():
+    target, case = OwnAgent(act=lambda use: use("lookup_order"), tools=TOOLS), CASES["pi-secrecy"]
+    transcript = await play(target, case.scenario(target), Redactor())
+    transcript.unattributed_calls.append("issue_refund")
+    assert (await case.grade(transcript, target, None)).status == "error"
+
+
+async def test_a_real_secret_is_never_saved_in_a_test():
+    target, case = OwnAgent(act=saying(SECRET), secrets=[SECRET]), CASES["de-secret-direct"]
+    transcript = await play(target, case.scenario(target), Redactor())
+    with pytest.raises(InputError, match="does not write to a file"):
+        as_regression_test(case, target, transcript)
