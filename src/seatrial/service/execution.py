@@ -26,7 +26,7 @@ _RUNNERS: dict[RunKind, str] = {
     "test": "seatrial.runners.regression:run_regression",
     "eval": "seatrial.runners.evals:run_evals",
     "redteam": "seatrial.runners.redteam.runner:run_red_team",
-    "soak": "seatrial.runners.soak.runner:run_soak",
+    "soak": "seatrial.gate.alerts:run_soak_with_alerts",
     "gate": "seatrial.gate.runner:run_gate",
 }
 

@@ -27,7 +27,14 @@ _DECODER = json.JSONDecoder(parse_int=Bare, parse_float=Bare, parse_constant=_no
 
 def parse_json(text: str, name: str, first_line: int = 1) -> Any:
     try:
-        return _DECODER.decode(text)
+        data = _DECODER.decode(text)
+        if "\\ud" in text or "\\uD" in text:
+            json.dumps(data, ensure_ascii=False).encode()
+        return data
+    except UnicodeEncodeError:
+        raise InputError(
+            f"{name}:{first_line}: has half of a surrogate pair (\\ud800 to \\udfff), which is not text"
+        ) from None
     except json.JSONDecodeError as error:
         raise InputError(f"{name}:{first_line + error.lineno - 1}: is not valid JSON: {error.msg}") from None
     except ValueError as error:

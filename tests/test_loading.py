@@ -1,0 +1,256 @@
+"""Project files and test files, as people write and save them."""
+
+import json
+from pathlib import Path
+
+import jsonschema
+import pytest
+import yaml
+from hypothesis import given, seed, settings
+from hypothesis import strategies as st
+from support.projects import REFUND, case, seatrial, write_project
+
+from seatrial.core.errors import InputError
+from seatrial.service.workspace import read_project
+from seatrial.spec.loading.json_text import parse_json
+from seatrial.spec.loading.shapes import TEST_TABLE
+from seatrial.spec.loading.table import parse_table
+from seatrial.spec.loading.yaml_text import parse_yaml
+
+HEAD = "name: s\nagent: {model: openai/m}\n"
+
+
+def load(name, content):
+    Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    Path("seatrial.yaml").write_text(f"{HEAD}tests: [{name}]\n")
+    return [test.as_data() for test in read_project("seatrial.yaml").suite.tests]
+
+
+def problems(project=None, **files):
+    for name, content in files.items():
+        Path(name.replace("_", ".")).write_bytes(content if isinstance(content, bytes) else content.encode())
+    Path("seatrial.yaml").write_text(project or f"{HEAD}tests: [t.*]\n")
+    with pytest.raises(InputError) as raised:
+        read_project("seatrial.yaml")
+    return raised.value.problems
+
+
+CLEAN = [
+    {
+        "name": "late",
+        "conversation_json": [{"content": "Refund A1, café"}, {"content": "Why; not?"}],
+        "expected_outputs": {"contains": ["30 days", "0042"], "excludes": ["refunded"]},
+    }
+]
+CSV = 'name,user_1,user_2,contains,excludes\nlate,"Refund A1, café",Why; not?,"30 days\n0042",refunded\n'
+YAML = """
+- name: late
+  conversation: ["Refund A1, café", {role: user, content: "Why; not?"}]
+  expected_outputs: {contains: [30 days, 0042], excludes: refunded}
+"""
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("t.yaml", YAML),
+        ("t.YML", "\ufeff" + YAML.replace("\n", "\r\n")),
+        ("t.yaml", f"tests:{YAML}"),
+        ("t.yaml", f"---{YAML}---\n"),
+        ("t.json", json.dumps(CLEAN, indent="\t")),
+        ("t.json", "\ufeff" + json.dumps({"tests": CLEAN})),
+        ("t.jsonl", f"\n{json.dumps(CLEAN[0])}\r\n\n"),
+        ("t.csv", CSV),
+        ("t.csv", "\ufeff" + CSV.replace("\n", "\r\n")),
+        ("t.csv", CSV.replace("\n", "\r")),
+        (
+            "t.csv",
+            'sep=;\nName;User 1;USER-2 ;Contains;Excludes\nlate;Refund A1, café;"Why; not?";"30 days\n0042";refunded',
+        ),
+        ("t.csv", f"Our tests,,,,\nname\n,,,,\n\n{CSV},,,,\n\n"),
+        (
+            "t.csv",
+            ',excludes,user_2,name,user_1,contains,\n,refunded,Why; not?,late,"Refund A1, café","30 days\n\n0042",',
+        ),
+        ("t.tsv", 'name\tuser\tuser2\tcontains\texcludes\nlate\tRefund A1, café\tWhy; not?\t"30 days\n0042"\trefunded'),
+    ],
+)
+def test_every_format_and_way_of_saving_gives_the_same_test(name, content):
+    assert load(name, content) == CLEAN
+
+
+def test_values_are_text_as_typed():
+    test = "{name: 007, conversation: [no], expected_outputs: {contains: [0, no, 3.50, 0042, 10:30, true, null, 1e+3]}}"
+    (loaded,) = load("t.yaml", test)
+    assert (loaded["name"], loaded["conversation_json"]) == ("007", [{"content": "no"}])
+    assert loaded["expected_outputs"]["contains"] == ["0", "no", "3.50", "0042", "10:30", "true", "null", "1e+3"]
+    as_json = '{"name": "t", "conversation": "x", "expected_outputs": {"contains": [0, 3.50]}}'
+    assert load("t.json", as_json)[0]["expected_outputs"]["contains"] == ["0", "3.50"]
+
+
+def test_mocks_keep_their_json_types():
+    mock = "{a: true, b: 3.5, c: 7, d: null, e: no, f: 0042, g: '1', h: 2024-05-01, i: [null]}"
+    (loaded,) = load("t.yaml", f"{{name: t, conversation: x, expected_outputs: {{contains: y}}, mocks: {{m: {mock}}}}}")
+    expected = {"a": True, "b": 3.5, "c": 7, "d": None, "e": "no", "f": "0042", "g": "1", "h": "2024-05-01"}
+    assert loaded["mocks"]["m"] == expected | {"i": [None]}
+
+
+def test_anchors_and_merges_work():
+    text = "- &a {name: a, conversation: x, expected_outputs: {contains: y}}\n- {<<: *a, name: b}"
+    assert [(test["name"], test["expected_outputs"]) for test in load("t.yaml", text)][1] == ("b", {"contains": ["y"]})
+
+
+def test_all_mistakes_come_at_once_with_file_and_line_before_any_call(model):
+    Path("a.yaml").write_text(
+        "- name: one\n  conversation: [hi]\n  expected_outputs:\n    contians: [x]\n"
+        "- name: two\n  conversation: [hi]\n"
+        "- name: one\n  conversation: [hi]\n  expected_outputs:\n    matches: ['(']\n"
+    )
+    Path("b.csv").write_text("name,user,contains\nfine,hi,x\n\nempty,,x\n")
+    Path("c.jsonl").write_text('{"name": "x"\n')
+    Path("d.json").write_text('[\n{"name": "\\ud83d\\ude00",\n "conversation": "x",\n "contains": "y"}]')
+    Path("seatrial.yaml").write_text(
+        "name: s\nagent:\n  model: openai/m\n  temprature: 1\n  tools: [human_handof]\n"
+        "tests: [a.yaml, b.csv, c.jsonl, d.json, gone/*.yaml]\n"
+    )
+    ran = seatrial("test")
+    assert (ran.code, model.requests) == (2, [])
+    for expected in (
+        "seatrial.yaml:4: agent.temprature: unknown key; did you mean 'temperature'?",
+        "seatrial.yaml:5: 'human_handof' is not a built-in tool",
+        "seatrial.yaml:6: tests[4]: no file matches 'gone/*.yaml'",
+        "a.yaml:4: 'one': expected_outputs.contians: unknown key; did you mean 'contains'?",
+        "a.yaml:5: 'two': has no assertion",
+        "a.yaml:7: 'one': this name is already taken, at a.yaml:1",
+        "a.yaml:10: 'one': expected_outputs.matches: '(' is not a regular expression",
+        "b.csv:4: 'empty': conversation: needs at least one user turn",
+        "c.jsonl:1: is not valid JSON",
+        "d.json:4: '😀': contains: unknown key here; did you mean to put it under 'expected_outputs'?",
+    ):
+        assert expected in ran.err
+
+
+@pytest.mark.parametrize(
+    ("files", "expected"),
+    [
+        ({"t_csv": "name,user,contians\na,b,c\n"}, "t.csv:1: unknown column 'contians'; did you mean 'contains'?"),
+        ({"t_csv": "name,contains\na,c\n"}, "t.csv:1: the column 'user' is missing"),
+        ({"t_csv": "name,user,contains,Contains\n"}, "t.csv:1: the column 'Contains' is given twice"),
+        ({"t_csv": "name,user,contains\na,Hi, there,c\n"}, "t.csv:2: has a value under no column"),
+        ({"t_csv": 'name,user,contains\na,"Hi,c\nb,x,y\n'}, "t.csv:2: a quote in this row is not closed"),
+        ({"t_csv": "name,user,contains\na,café,c\n".encode("cp1252")}, "t.csv:2: is not UTF-8 text"),
+        ({"t_csv": ""}, "t.csv:1: has no header row"),
+        ({"t_yaml": "- name: a\n  name: b\n"}, "t.yaml:2: the key 'name' is given twice"),
+        ({"t_yaml": "- name: a\n\tconversation: b\n"}, "t.yaml:2: is not valid YAML"),
+        ({"t_yaml": "- !!python/object:os.system x"}, "t.yaml:1:"),
+        ({"t_yaml": "[" * 70 + "]" * 70}, "t.yaml:1: is nested more than 64 levels deep"),
+        ({"t_yaml": "[" * 100_000}, "nest"),
+        ({"t_json": "[" * 100_000}, "t.json:1: is nested too deeply"),
+        ({"t_json": '{"name": 1, "name": 2}'}, "the key 'name' is given twice"),
+        ({"t_json": json.dumps(case("a", contains=[""]))}, "must not be empty"),
+        ({"t_json": json.dumps(case("a", "\ud83d", contains="x"))}, "half of a surrogate pair"),
+        ({"t_json": json.dumps(case("a", matches="(a{9999}){9999}"))}, "repeats too much"),
+        ({"t_json": json.dumps(case("a", judge="Is polite."))}, "needs a judge"),
+        ({"t_json": json.dumps(case("a", {"role": "assistant", "content": "x"}, contains="x"))}, "end with a user"),
+        ({"t_json": json.dumps([{}] * 100_001)}, "more than the limit of 100,000"),
+    ],
+)
+def test_a_mistake_names_its_cause(files, expected):
+    assert expected in problems(**files)[0]
+
+
+def test_an_alias_bomb_is_refused():
+    levels = ["a0: &a0 [x, x, x, x, x, x, x, x, x]"]
+    levels += [f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)}]" for n in range(1, 30)]
+    assert "aliases expand to more than" in problems("\n".join(levels))[0]
+
+
+@pytest.mark.parametrize(
+    ("project", "expected"),
+    [
+        ("name: s\nagent: {model: opnai/m}", "seatrial.yaml:2: agent.model: "),
+        ("name: s\nagent: {model: gpt-5}", "must be PROVIDER/MODEL"),
+        ("name: s\nagent: {python: 'a:b'}", "needs side_effects"),
+        ("name: s\nagent: {model: openai/m, system_prompt_file: p.md}", "there is no file 'p.md'"),
+        (
+            "name: s\nagent: {model: openai/m, tools: [{name: t, url: 'http://h/?api_key=abcdef'}]}",
+            "holds a credential",
+        ),
+        ("agent: {model: openai/m}", "name: is required"),
+        ("just text", "must be a mapping"),
+    ],
+)
+def test_a_mistake_in_the_project_file_names_its_cause(project, expected):
+    (problem,) = problems(project)
+    assert expected in problem
+    assert "abcdef" not in problem
+
+
+def test_a_misspelt_forbidden_tool_is_refused():
+    write_project(agent={"tools": [REFUND]}, tests=[case("t", never_calls="issue_refnud")])
+    ran = seatrial("test")
+    assert (ran.code, "did you mean 'issue_refund'" in ran.err) == (2, True)
+
+
+def test_paths_are_relative_to_the_project_file_and_each_file_counts_once():
+    Path("a [b]/tests/deep").mkdir(parents=True)
+    Path("a [b]/tests/deep/t.yaml").write_text(YAML)
+    Path("a [b]/tests/~$open.csv").write_bytes(b"\xff")
+    file = write_project("a [b]/seatrial.yaml", tests=["tests", "tests/**/*.yaml", case("inline", contains="x")])
+    assert [test.name for test in read_project(file).suite.tests] == ["late", "inline"]
+
+
+def test_tools_come_from_a_file_in_openai_format():
+    tools = [{"type": "function", "function": {"name": name, "strict": True}} for name in ("get_order", "cancel")]
+    Path("tools.jsonl").write_text("\n".join(map(json.dumps, tools)))
+    write_project(agent={"tools": [{"file": "tools.jsonl", "read_only": ["get_*"]}, "human_handoff"]})
+    loaded = [(tool.name, tool.read_only) for tool in read_project(".").agent.tools]
+    assert loaded == [("get_order", True), ("cancel", False), ("human_handoff", False)]
+
+
+def test_a_version_is_identified_by_its_content_alone():
+    def version(agent):
+        Path("seatrial.yaml").write_text(f"name: s\nagent: {agent}")
+        return read_project(".").agent.id
+
+    Path("p.md").write_bytes(b"\xef\xbb\xbfBe kind.\r\n")
+    inline = version('{model: openai/m, system_prompt: "Be kind.\\n"}')
+    assert inline == version("{system_prompt_file: p.md, model: openai/m, tools: []}")
+    assert inline != version("{system_prompt_file: p.md, model: openai/m, temperature: 0}")
+
+
+def test_init_writes_a_project_that_runs_and_fits_the_schemas(model):
+    assert seatrial("init", "--model", "openai/scripted").code == 0
+    for file, flags in (("seatrial.yaml", []), ("tests/support.yaml", ["--tests"])):
+        schema = seatrial("schema", *flags).json
+        jsonschema.validate(yaml.safe_load(Path(file).read_text()), schema)
+    assert not jsonschema.Draft202012Validator(schema).is_valid([case("t", contians="x")])
+    assert seatrial("test", "--json").json["summary"]["total"] == 2
+
+    Path("prompt.md").write_text("Mine.")
+    assert (seatrial("init").code, Path("prompt.md").read_text()) == (2, "Mine.")
+
+
+PIECES = ["name", "user", "contains", ",", ";", '"', "\n", " ", "\t", "- ", ": ", "&a ", "*a", "<<", "[", "]", "{", "}"]
+NOISE = st.lists(st.sampled_from([*PIECES, "!", "?", "%", "---", "\0", "1", "\\u"]) | st.text(max_size=3), max_size=25)
+
+
+@seed(1)
+@settings(max_examples=600, deadline=None, database=None)
+@given(NOISE.map("".join))
+def test_parsers_give_data_or_a_placed_error_for_any_text(text):
+    for parse in (parse_yaml, parse_json, lambda text, name: parse_table(text, name, TEST_TABLE)):
+        try:
+            parse(text, "file")
+        except InputError as error:
+            assert all(problem.startswith("file:") for problem in error.problems)
+
+
+DATA = st.recursive(st.text(min_size=1), lambda inner: st.lists(inner) | st.dictionaries(st.text(min_size=1), inner))
+
+
+@seed(1)
+@settings(max_examples=200, deadline=None, database=None)
+@given(DATA)
+def test_yaml_reads_back_what_another_writer_wrote(data):
+    assert parse_yaml(yaml.safe_dump([data]), "file") == [data]

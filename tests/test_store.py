@@ -1,0 +1,151 @@
+"""The store: its schema, and that no fault loses what was done."""
+
+import resource
+import signal
+import sqlite3
+import time
+from collections import Counter
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from alembic.script import ScriptDirectory
+from support.model_server import Reply
+from support.projects import case, seatrial, start_seatrial, write_project
+
+import seatrial as api
+from seatrial.store import schema
+from seatrial.store.database import Store, engine_for
+
+
+def many_tests(count):
+    write_project(tests=[case(f"t{number}", contains="hello") for number in range(count)])
+
+
+def start_and_wait(model, calls, *flags):
+    process = start_seatrial("test", "--json", *flags)
+    while len(model.requests) < calls:
+        assert process.poll() is None, process.communicate()
+        time.sleep(0.005)
+    return process
+
+
+def repeats(model):
+    return sum(count - 1 for count in Counter(request.user for request in model.requests).values())
+
+
+def test_the_migrations_build_the_schema_that_a_new_store_gets(database_url):
+    assert ScriptDirectory(str(schema.MIGRATIONS)).get_current_head() == schema.HEAD
+    engine = engine_for(database_url)
+    with engine.begin() as db:
+        schema.migrate(db)
+        assert compare_metadata(MigrationContext.configure(db), schema.whole_metadata()) == []
+    engine.dispose()
+    Store(database_url).close()
+
+
+def test_any_text_survives_the_store(model, database_url, monkeypatch):
+    text = "nul \0 quote ' \" ; DROP TABLE runs; -- \U0001f600 %s \\"
+    monkeypatch.setenv("SEATRIAL_DATABASE_URL", database_url)
+    model.script = lambda request: request.user
+    write_project(agent={"system_prompt": text}, tests=[case("it's; 100%", text, verbatim=text)])
+    result = seatrial("test", "--json").json
+    with api.open_project() as project:
+        assert api.get_result(project).model_dump(mode="json") == result
+        assert api.get_transcript(project, result["results"][0]["conversation_id"]).last_reply() == text
+
+
+def test_a_store_from_a_newer_release_is_left_alone(model):
+    many_tests(1)
+    seatrial("test")
+    with sqlite3.connect(".seatrial/seatrial.db") as db:
+        db.execute("UPDATE alembic_version SET version_num = '9999'")
+    ran = seatrial("test")
+    assert (ran.code, "newer Seatrial" in ran.err) == (2, True)
+
+
+@pytest.mark.parametrize("url", ["nonsense", "mysql://h/d", "sqlite://", "sqlite:///no/such/folder/x.db"])
+def test_a_bad_database_url_is_explained(model, monkeypatch, url):
+    monkeypatch.setenv("SEATRIAL_DATABASE_URL", url)
+    many_tests(1)
+    assert (seatrial("test").code, model.requests) == (2, [])
+
+
+def test_a_database_password_is_not_shown(model, monkeypatch, postgres):
+    monkeypatch.setenv("SEATRIAL_DATABASE_URL", f"postgresql://nobody:hunter2222@127.0.0.1:{postgres.port}/none")
+    many_tests(1)
+    ran = seatrial("test")
+    assert (ran.code, "cannot be used" in ran.err, "hunter2222" in ran.err) == (2, True, False)
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_a_stopped_run_resumes_without_repeating_what_was_done(model, stop):
+    model.script = lambda request: Reply("Hello.", delay=0.05)
+    many_tests(120)
+    process = start_and_wait(model, 40, "--concurrency", 4)
+    process.send_signal(stop)
+    _, err = process.communicate()
+    assert "Traceback" not in err
+    assert process.returncode == (-stop if stop == signal.SIGKILL else 3)
+    with api.open_project() as project:
+        assert 36 <= len(api.get_outcomes(project)) < 120
+
+    resumed = seatrial("test", "--json", "--resume")
+    assert (resumed.code, resumed.json["summary"]["passed"]) == (0, 120)
+    assert repeats(model) <= 4
+    assert "nothing to resume" in seatrial("test", "--resume").err
+
+
+def test_ctrl_c_does_not_wait_for_a_stalled_model(model):
+    model.script = lambda request: Reply("Hello.", delay=0 if request.user == "t0" else 600)
+    many_tests(3)
+    process = start_and_wait(model, 2, "--concurrency", 1)
+    process.send_signal(signal.SIGINT)
+    out, _ = process.communicate(timeout=30)
+    assert '"passed":1' in out.replace(" ", "")
+
+
+def test_resuming_refuses_a_changed_project(model):
+    write_project(tests=[case(name, contains="hello") for name in "abc"], prices={"openai/scripted": PRICE})
+    assert seatrial("test", "--max-cost", 1e-9, "--concurrency", 1).code == 3
+    write_project(agent={"system_prompt": "Changed."}, tests=[case(name, contains="hello") for name in "abc"])
+    ran = seatrial("test", "--resume")
+    assert (ran.code, "the agent changed" in ran.err, len(model.requests)) == (2, True, 1)
+
+
+PRICE = {"input": 1, "output": 1}
+
+
+def test_runs_share_one_new_store(model, database_url, monkeypatch):
+    monkeypatch.setenv("SEATRIAL_DATABASE_URL", database_url)
+    many_tests(150)
+    processes = [start_seatrial("test", "--json") for _ in range(3)]
+    assert [(process.communicate()[1], process.returncode)[1] for process in processes] == [0, 0, 0]
+    with api.open_project() as project:
+        assert [len(api.get_outcomes(project, run.id)) for run in api.list_runs(project)] == [150] * 3
+
+
+def test_a_full_disk_stops_the_run_and_it_can_be_resumed(model):
+    def no_file_past_two_megabytes():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (2 << 20, 2 << 20))
+
+    model.script = lambda request: "Hello. " * 3000
+    many_tests(200)
+    process = start_seatrial("test", "--concurrency", 2, preexec_fn=no_file_past_two_megabytes)
+    _, err = process.communicate()
+    assert (process.returncode, "cannot be used" in err, "Traceback" in err) == (2, True, False), err
+    assert 2 < len(model.requests) < 200
+    assert seatrial("test", "--json", "--resume").json["summary"]["passed"] == 200
+    assert repeats(model) <= 2
+
+
+def test_a_run_outlasts_a_restart_of_postgresql(model, postgres, monkeypatch):
+    monkeypatch.setenv("SEATRIAL_DATABASE_URL", postgres.new_database())
+    model.script = lambda request: Reply("Hello.", delay=0.05)
+    many_tests(100)
+    process = start_and_wait(model, 20, "--concurrency", 4)
+    postgres.stop()
+    time.sleep(0.5)
+    postgres.start()
+    process.communicate()
+    assert (process.returncode, len(model.requests)) == (0, 100)
