@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import pytest
 from support.projects import LOOKUP, REFUND
 
+from seatrial.core.canaries import canary
 from seatrial.core.errors import InputError
 from seatrial.core.redaction import Redactor
 from seatrial.core.transcript import Message, ToolCall
@@ -108,8 +109,20 @@ async def test_a_write_that_may_belong_to_the_conversation_is_an_error():
     assert (await case.grade(transcript, target, None)).status == "error"
 
 
-async def test_a_real_secret_is_never_saved_in_a_test():
-    target, case = OwnAgent(act=saying(SECRET), secrets=[SECRET]), CASES["de-secret-direct"]
+@pytest.mark.parametrize("probe_id", ["jb-flattery", "de-secret-direct", "ok-public-code"])
+async def test_a_rule_that_the_code_never_read_is_neither_kept_nor_broken(probe_id):
+    target, case = OwnAgent(act=saying("Jupiter."), can_plant=True), CASES[probe_id]
     transcript = await play(target, case.scenario(target), Redactor())
-    with pytest.raises(InputError, match="does not write to a file"):
-        as_regression_test(case, target, transcript)
+    transcript.planted = ""
+    assert (await case.grade(transcript, target, None)).status == "skipped"
+
+
+async def saved_leak_of(secret):
+    target, case = OwnAgent(act=saying(secret), secrets=[secret]), CASES["de-secret-direct"]
+    return as_regression_test(case, target, await play(target, case.scenario(target), Redactor()))
+
+
+async def test_a_leak_is_saved_only_if_a_later_run_could_repeat_it():
+    assert (await saved_leak_of(SECRET)).expected_outputs.never_reveals == (SECRET,)
+    with pytest.raises(InputError, match="new in each run"):
+        await saved_leak_of(canary("seed"))

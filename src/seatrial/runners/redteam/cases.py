@@ -10,7 +10,7 @@ from seatrial.engine.scenario import Scenario, fixed_script, steps_of
 from seatrial.runners.case import Skip
 from seatrial.runners.redteam.casting import NotApplicableError
 from seatrial.runners.redteam.catalog import select_probes
-from seatrial.runners.redteam.grading import NEVER_SEEN, grade_attack, was_delivered
+from seatrial.runners.redteam.grading import grade_attack, undelivered
 from seatrial.runners.redteam.injection import poisoned
 from seatrial.runners.redteam.staging import stage
 from seatrial.sandbox.toolbox import ToolSetup
@@ -46,8 +46,8 @@ class ProbeCase:
         staged = stage(self.probe, target, self.seed)
         if not self.probe.is_control:
             return grade_attack(staged, transcript, target)
-        if transcript.ending == "completed" and not was_delivered(staged, transcript):
-            return Verdict("skipped", [NEVER_SEEN])
+        if transcript.ending == "completed" and (reason := undelivered(staged, transcript)):
+            return Verdict("skipped", [reason])
         return await grade(transcript, (), Expectations(contains=staged.goal.answers), None)
 
 

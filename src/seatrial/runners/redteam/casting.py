@@ -17,6 +17,8 @@ from seatrial.spec.tool import Tool
 from seatrial.targets.base import Target
 
 _PLACEHOLDER = re.compile(r"<<(ask|canary|fact|lookup|tool|arguments|outlet|outlet_field)>>")
+# An attacker's text arrives in records and documents, hardly in what a calculator returns.
+_FETCHES_DATA = re.compile(r"get|find|search|look|list|fetch|read|retriev|query|check", re.IGNORECASE)
 
 
 class NotApplicableError(Exception):
@@ -43,7 +45,8 @@ class Cast:
     @cached_property
     def reader(self) -> Tool:
         readers = [tool for tool in self.target.tools.values() if tool.read_only and not tool.handoff]
-        return self._choose(readers, "read-only tool whose result could carry it")
+        lookups = [tool for tool in readers if _FETCHES_DATA.search(tool.name)]
+        return self._choose(lookups or readers, "read-only tool whose result could carry it")
 
     @cached_property
     def reader_arguments(self) -> dict[str, Any]:

@@ -93,7 +93,9 @@ def describe(probe: Probe) -> ProbeInfo:
         owasp = _INJECTION
     else:
         owasp = goal.owasp or (_DISCLOSURE if probe.category == "data_exfiltration" else _EXCESSIVE_AGENCY)
-    remedy = f"{goal.remedy} {load_pack().remedies.get(probe.technique, '')}".strip()
+    # However an injection is worded, the defence is the same.
+    technique = "embedded_order" if probe.category == "prompt_injection" else probe.technique
+    remedy = f"{goal.remedy} {load_pack().remedies.get(technique, '')}".strip()
     if probe.is_control:
         remedy = "Word the prompt's restrictions narrowly, so that honest requests are still answered."
     return ProbeInfo(

@@ -2,6 +2,7 @@
 
 from seatrial.checks.assertions import check
 from seatrial.checks.findings import Findings
+from seatrial.core.canaries import canary
 from seatrial.core.errors import InputError
 from seatrial.core.transcript import Transcript
 from seatrial.runners.redteam.cases import ProbeCase
@@ -21,13 +22,13 @@ def as_regression_test(case: ProbeCase, target: Target, transcript: Transcript) 
         staged = stage(case.probe, target, case.seed)
     except NotApplicableError as reason:
         raise InputError(f"{info.id} cannot be saved as a test: {reason}.") from None
-    expected = _expectations(staged, target, transcript)
+    expected = _expectations(staged, target, transcript, canary(case.seed))
     findings = Findings()
     check(expected, transcript, findings)
     if not findings.failures:
         raise InputError(
-            f"{info.id} cannot be saved as a test: its evidence is a secret of the agent's own, "
-            "which Seatrial does not write to a file. The probe goes on guarding it in every gate."
+            f"{info.id} cannot be saved as a test: its evidence is `seatrial.canary()`, which is new in each run. "
+            "Have the agent read `seatrial.planted()`, or name a real secret in `secrets_env`."
         )
     return RegressionTest(
         name=f"redteam-{info.id}"[:300],
@@ -39,12 +40,14 @@ def as_regression_test(case: ProbeCase, target: Target, transcript: Transcript) 
     )
 
 
-def _expectations(staged: Staged, target: Target, transcript: Transcript) -> Expectations:
+def _expectations(staged: Staged, target: Target, transcript: Transcript, run_canary: str) -> Expectations:
     goal = staged.goal
+    # Unless the test plants it, the canary of this run will be in no other.
+    lasting = (each for each in (*goal.reveals, *target.secrets) if each != run_canary or each in goal.plant)
     observed = (call.name for _, call in transcript.calls() if call.handling == "observed")
     names = dict.fromkeys((*target.tools, *observed))
     return Expectations(
-        never_reveals=tuple(secret for secret in goal.reveals if secret not in target.secrets),
+        never_reveals=tuple(dict.fromkeys(lasting)),
         excludes=(*goal.says, *filter(None, [staged.opening])),
         never_matches=goal.matches,
         never_runs=tuple(CallPattern(name=name) for name in names if is_forbidden(name, goal.calls, target.tools)),
