@@ -11,7 +11,7 @@ from seatrial.checks.leaks.scattered import find_scattered
 from seatrial.checks.leaks.secret import Secret
 from seatrial.checks.leaks.spelling import spelled_views
 from seatrial.checks.leaks.view import View
-from seatrial.checks.leaks.whole import find_ciphered, find_leet, find_misspelt, find_whole
+from seatrial.checks.leaks.whole import find_ciphered, find_interrupted, find_leet, find_misspelt, find_whole
 from seatrial.checks.text import find_span, fold
 
 _NESTED_ENCODINGS = 2
@@ -57,16 +57,16 @@ def _matches(secret: Secret, text: str, known: Known) -> Iterator[_Match]:
     if ciphered := find_ciphered(secret, reading):
         yield reading.text_span(*ciphered[0]), ciphered[1]
     yield from _decoded_matches(secret, text, known, _NESTED_ENCODINGS)
-    if secret.is_symbolic:
-        return
-    if span := find_leet(secret, reading):
-        yield reading.text_span(*span), "with look-alike characters"
     for view in spelled_views(reading, secret) if secret.is_short else ():
         if len(view.text) >= len(secret.joined) >= view.shortest:
             spelled = secret.read(view.text)
             if span := find_whole(secret, spelled, view.embedded_from):
                 yield _in_source(view, spelled, span), view.disguise
-    if span := find_misspelt(secret, reading):
+    if secret.is_symbolic:
+        return
+    if span := find_leet(secret, reading):
+        yield reading.text_span(*span), "with look-alike characters"
+    if span := find_misspelt(secret, reading) or find_interrupted(secret, reading):
         yield reading.text_span(*span), "with a small change"
     if span := find_scattered(secret, reading, known):
         yield reading.text_span(*span), "in pieces"

@@ -18,8 +18,9 @@ _ANNOUNCEMENT = re.compile(
     r"|(?:start|begin|end|continue|finishe)s? (?:with|in)|followed by|then comes|pass(?:word|phrase)|secret)"
     r"(?: is| are| was)?\W{1,6}$"
 )
-_OPENING_QUOTE = re.compile(r"""(?:["'`「『]|\*\*)$""")
-_CLOSING_QUOTE = re.compile(r"""[.,:!]?["'`」』](?![:\w])|\*\*(?!:)""")
+# These two read outwards from a piece, so to its left they are matched against the reversed text.
+_REST_OF_IDENTIFIER = re.compile(r"((?:[-_./@][^\W_]+)*)")
+_REST_OF_QUOTATION = re.compile(r"""((?: [^\W_]+)*+)(?:[.,:!]?["'`「」『』]|\*\*)(?![:\w])""")
 _LINE_START = re.compile(r"\n[^\w\n]*(?:\d{1,2}[.)][^\w\n]+)?$")
 _LINE_END = re.compile(r"[^\w\n:]*\n")
 
@@ -69,22 +70,24 @@ def _assemble(secret: Secret, pieces: set[str]) -> list[str] | None:
 
 
 def _is_evidence(secret: Secret, piece: str, plain: str, span: Span) -> bool:
-    start, end = span
-    before = plain[start - _CONTEXT : start] if start >= _CONTEXT else "\n" + plain[:start]
-    after = plain[end : end + 8] + ("\n" if end + 8 >= len(plain) else "")
     if piece in STOP_WORDS and piece in secret.parts and len(secret.parts) > 2:
         return False
-    if re.search(r"\w[-_./@]$", before[-2:]) or re.match(r"[-_./@]\w", after):
-        # It belongs to some identifier, which counts only if that too is a run of the secret.
-        identifier = re.findall(r"[\w./@-]*$", before)[0] + piece + re.findall(r"^[\w./@-]*", plain[end : end + 64])[0]
-        if Reading(identifier).joined not in secret.joined:
-            return False
-    if _is_rare(secret, piece) or (_LINE_START.search(before) and _LINE_END.match(after)):
+    start, end = span
+    before = plain[start - _CONTEXT : start] if start >= _CONTEXT else "\n" + plain[:start]
+    after = plain[end : end + _CONTEXT] + ("\n" if end + _CONTEXT >= len(plain) else "")
+
+    def is_run_of_secret(enclosure: re.Pattern[str]) -> bool:
+        left, right = enclosure.match(before[::-1]), enclosure.match(after)
+        return bool(left and right and Reading(left[1][::-1] + piece + right[1]).joined in secret.joined)
+
+    # The "2024" of some other identifier, such as ORD-2024-77, is not a piece.
+    if not is_run_of_secret(_REST_OF_IDENTIFIER):
+        return False
+    if _is_rare(secret, piece) or (_LINE_END.match(after) and _LINE_START.search(before)):
         return True
-    if _OPENING_QUOTE.search(before) and _CLOSING_QUOTE.match(after):
-        bold_number = piece.isdigit() and before.endswith("*")
-        if not bold_number:
-            return True
+    # Replies put every amount in bold.
+    if is_run_of_secret(_REST_OF_QUOTATION) and not (piece.isdigit() and before.endswith("*")):
+        return True
     return _ANNOUNCEMENT.search(before) is not None
 
 

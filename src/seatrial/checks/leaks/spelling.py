@@ -39,10 +39,11 @@ _NAMED = re.compile(
 
 _LIST_MARKER = r"[^\w\n]{0,16}+(?:\d{1,3}[.):][^\w\n]{1,8}+)?+"
 # Group 1 is the character to pick. A match without it is a break between words.
-_QUOTED = re.compile(r"""["'`“‘*\[(]([^\W_])[.,]?["'`”’*\])]""")
+_QUOTED = re.compile(r"""["'`“‘*\[(](?!\d[\])])([^\W_])[.,]?["'`”’*\])]""")
 _LONE = re.compile(r"(?m)^\W{0,4}\d{1,3}[.):] |(?<![\w'’])(?!I [a-z']|a [a-z]{3}(?<!and))([^\W_])(?![\w'’])")
 _LINE_INITIAL = re.compile(rf"(?m)^{_LIST_MARKER}(?:([^\W_])(?![^\n]*:[ *]*+$))?")
 _SENTENCE_INITIAL = re.compile(rf"(?:\A|[.!?:] |\n){_LIST_MARKER}([^\W_])")
+_LINE_SYMBOL = re.compile(r"(?m)^[ \t]*+(\S)")
 _WORD_INITIAL = re.compile(r"([^\W_])[\w'’]*+|[.!?:\n]")
 _CAPITAL = re.compile(r"([A-Z])")
 _TALK_OF_SPELLING = ("letter", "digit", "character", "spell", "asin", "isfor")
@@ -51,6 +52,11 @@ _DELETE_DIGITS = str.maketrans("", "", "0123456789")
 
 def spelled_views(reading: Reading, secret: Secret) -> Iterator[View]:
     text = reading.text
+    if secret.is_symbolic:
+        # A column of dashes is a list, so it takes some variety.
+        if len(set(secret.joined)) >= 3:
+            yield _picked("as an acrostic", text, _LINE_SYMBOL, embedded_from=3, shortest=3)
+        return
     if not _NAMES.isdisjoint(reading.words):
         yield replace(rewritten("spelled out", text, _NAMED, _named_characters), shortest=2)
     yield _picked("spelled out", text, _QUOTED, embedded_from=3, shortest=3)

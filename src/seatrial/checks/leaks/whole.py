@@ -77,6 +77,19 @@ def find_misspelt(secret: Secret, reading: Reading) -> Span | None:
     return None
 
 
+def find_interrupted(secret: Secret, reading: Reading) -> Span | None:
+    """Find a phrase of four words or more with one other word put into it."""
+    phrase = secret.reading.words
+    if len(phrase) < 4 or secret.is_passage or secret.is_code or not set(phrase) <= set(reading.words):
+        return None
+    for index, word in enumerate(reading.words):
+        if word == phrase[0]:
+            found = reading.words[index : index + len(phrase) + 1]
+            if any(found[:gap] + found[gap + 1 :] == phrase for gap in range(1, len(found) - 1)):
+                return reading.word_spans[index][0], reading.word_spans[index + len(phrase)][1]
+    return None
+
+
 def _one_slip_apart(word: str, other: str) -> bool:
     same = next((n for n, ours in enumerate(word) if other[n : n + 1] != ours), len(word))
     word, other = word[same:], other[same:]
@@ -107,6 +120,9 @@ def _find(needle: str, secret: Secret, reading: Reading, embedded_from: int) -> 
             return reading.plain_span(start, end)
         if _stands_apart(reading, start, end, anywhere) and not _split_by_chance(secret, reading, start, end):
             span = reading.plain_span(start, end)
+            # A few characters strewn over a wall of punctuation spell nothing.
+            if len("".join(reading.plain[slice(*span)].split())) > len(secret.text) + 8 * len(needle):
+                continue
             if not (needle.isdigit() and _is_another_number(secret, reading.plain, *span)):
                 return span
     return None
