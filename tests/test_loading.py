@@ -61,6 +61,7 @@ YAML = """
         ("t.json", "\ufeff" + json.dumps({"tests": CLEAN})),
         ("t.jsonl", f"\n{json.dumps(CLEAN[0])}\r\n\n"),
         ("t.csv", CSV),
+        ("t.csv", CSV.replace("excludes", "excludes,Notes").replace("refunded", "refunded,ask legal")),
         ("t.csv", "\ufeff" + CSV.replace("\n", "\r\n")),
         ("t.csv", CSV.replace("\n", "\r")),
         (

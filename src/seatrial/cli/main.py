@@ -1,5 +1,7 @@
 """The `seatrial` command. Each subcommand is imported only when it is used."""
 
+import atexit
+import gc
 import sys
 from pkgutil import resolve_name
 from typing import Any
@@ -69,6 +71,9 @@ def cli() -> None:
 
 
 def main() -> None:
+    # Loading and running make many objects and few cycles; at Python's default the collector takes a fifth of a run.
+    gc.set_threshold(200_000, 20, 100)
+    atexit.register(gc.freeze)
     try:
         cli(prog_name="seatrial")
     except Exception:

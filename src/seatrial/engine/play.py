@@ -4,7 +4,7 @@ import asyncio
 from time import perf_counter
 
 from seatrial.core.errors import TurnFailedError
-from seatrial.core.ids import new_id
+from seatrial.core.ids import new_ordered_id
 from seatrial.core.redaction import Redactor
 from seatrial.core.transcript import Transcript, Turn
 from seatrial.engine.scenario import Scenario
@@ -14,7 +14,7 @@ from seatrial.targets.base import Conversation, Target
 
 async def play(target: Target, scenario: Scenario, redactor: Redactor) -> Transcript:
     """A failed turn ends the conversation and is told in the transcript. Only `SetupError` is raised."""
-    transcript = Transcript(new_id("conv"), planted=scenario.planted, tools=target.visibility)
+    transcript = Transcript(new_ordered_id("conv"), planted=scenario.planted, tools=target.visibility)
     toolbox = Toolbox(target.tools, target.backends, scenario.tools)
     conversation = Conversation(transcript, toolbox, scenario.stream, scenario.retry, scenario.on_text)
     messages = transcript.messages

@@ -60,7 +60,7 @@ class Run:
         self.concurrency = self.plan.concurrency or min(defaults, default=DEFAULT_CONCURRENCY)
         self._opened = perf_counter()
         self._slots = asyncio.Semaphore(self.concurrency)
-        self._recorder = Recorder(self.store, self.id)
+        self._recorder = Recorder(self.store, self.id, self.concurrency)
 
     async def play(self, jobs: Sequence[Job]) -> dict[Job, Outcome]:
         """Starts jobs in order. Those that the meter stopped from being played are left out."""

@@ -6,29 +6,53 @@ from seatrial.store import attempts
 from seatrial.store.attempts import Finished
 from seatrial.store.database import Store
 
+GATHERING_S = 0.003
+
+
+class _Batch:
+    def __init__(self) -> None:
+        self.rows: list[Finished] = []
+        self.is_due = asyncio.Event()
+        self.is_over = asyncio.Event()
+        self.error: Exception | None = None
+
+    async def written(self) -> None:
+        await self.is_over.wait()
+        if self.error:
+            raise self.error
+
 
 class Recorder:
-    def __init__(self, store: Store, run_id: str) -> None:
+    def __init__(self, store: Store, run_id: str, lanes: int) -> None:
         self._store = store
         self._run_id = run_id
-        self._waiting: list[Finished] = []
-        self._next_write: asyncio.Task[None] | None = None
-        self._last_write: asyncio.Task[None] | None = None
-        self._writing = asyncio.Lock()
+        self._lanes = lanes
+        self._gathering: _Batch | None = None
+        self._writer: asyncio.Task[None] | None = None
 
     async def save(self, finished: Finished) -> None:
         """Returns once it is committed, so a killed run loses only the conversations under way."""
-        self._waiting.append(finished)
-        if self._next_write is None:
-            self._next_write = self._last_write = asyncio.create_task(self._write_waiting())
-        await asyncio.shield(self._next_write)
+        if (batch := self._gathering) is None:
+            batch = self._gathering = _Batch()
+            asyncio.get_running_loop().call_later(GATHERING_S, batch.is_due.set)
+            self._writer = asyncio.create_task(self._write(batch, self._writer))
+        batch.rows.append(finished)
+        if len(batch.rows) >= self._lanes:
+            batch.is_due.set()
+        await batch.written()
 
     async def drain(self) -> None:
         """Waits for the writes of callers that were cancelled."""
-        if self._last_write:
-            await asyncio.shield(self._last_write)
+        if self._writer:
+            await asyncio.wait([self._writer])
 
-    async def _write_waiting(self) -> None:
-        async with self._writing:
-            batch, self._waiting, self._next_write = self._waiting, [], None
-            await self._store.awrite(lambda db: attempts.save(db, self._run_id, batch))
+    async def _write(self, batch: _Batch, earlier: asyncio.Task[None] | None) -> None:
+        await batch.is_due.wait()
+        if earlier:
+            await earlier
+        self._gathering = None
+        try:
+            await self._store.awrite(lambda db: attempts.save(db, self._run_id, batch.rows))
+        except Exception as error:
+            batch.error = error
+        batch.is_over.set()

@@ -69,6 +69,8 @@ def _cause(model: type[BaseModel], error: ErrorDetails) -> str:
         return _unknown_key(model, error["loc"])
     if error["type"] == "too_long":
         return f"has more than the limit of {error['ctx']['max_length']:,} entries"
+    if error["type"] == "too_short" and not error["input"]:
+        return "must not be empty"
     if error["input"] is None and error["type"].endswith("_type"):
         return "has no value"
     message = error["msg"].removeprefix("Value error, ").replace("Input should", "must", 1)

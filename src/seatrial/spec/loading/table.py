@@ -13,6 +13,7 @@ from seatrial.spec.loading.problems import nearest
 
 SEPARATORS = ",;\t|"
 ROWS_SEARCHED_FOR_HEADER = 50
+FOR_PEOPLE = ("note", "notes", "comment", "comments", "remark", "remarks")  # columns that are passed over
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ def _find_header(text: str, name: str, shape: TableShape) -> tuple[str, int, lis
 
 def _header_problems(cells: list[str], headings: list[str], shape: TableShape) -> Iterator[str]:
     for index, (cell, heading) in enumerate(zip(cells, headings, strict=True)):
-        if cell and not shape.column(heading):
+        if cell and not shape.column(heading) and heading not in FOR_PEOPLE:
             yield f"unknown column {cell!r}; did you mean {nearest(heading, shape.columns)!r}?"
         elif cell and heading in headings[:index]:
             yield f"the column {cell!r} is given twice"
@@ -91,8 +92,9 @@ def parse_table(text: str, name: str, shape: TableShape) -> tuple[list[Any], lis
         row = {heading: cell for heading, cell in zip(headings, cells, strict=False) if heading and cell}
         if len(row) < sum(map(bool, cells)):
             problems.append(f"{name}:{line}: has a value under no column. A cell with {separator!r} in it needs quotes")
-        items.append(shape.build(row))
-        lines.append(line)
+        if row := {heading: cell for heading, cell in row.items() if heading not in FOR_PEOPLE}:
+            items.append(shape.build(row))
+            lines.append(line)
     if problems:
         raise InputError(problems)
     return items, lines
