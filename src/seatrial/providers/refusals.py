@@ -30,7 +30,7 @@ _CAUSE_OF_LABEL = {
         Cause.MODEL: "model_not_found deploymentnotfound",
         Cause.PARAMETER: "unsupported_parameter unsupported_value",
         Cause.FILTER: "content_filter responsibleaipolicyviolation invalid_prompt content_policy_violation "
-        "cyber_policy",
+        "cyber_policy bio_policy misalignment_policy_violation",
         Cause.RATE_LIMIT: "rate_limit_exceeded rate_limit_error slow_down",
         Cause.REQUEST: "context_length_exceeded exceed_context_size_error",
     }.items()

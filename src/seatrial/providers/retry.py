@@ -207,8 +207,9 @@ class Retrier:
     def _forget_failures(self) -> None:
         self._troubled = False
         self._given_up = self._refused_rounds = self._silent_rounds = self._silent_calls = 0
-        self._refused_since = math.inf
-        self._silent_round_ended = self._rest_until = 0.0
+        self._refused_since: float = math.inf
+        self._silent_round_ended: float = 0.0
+        self._rest_until = 0.0
 
 
 def _final(failure: TransientError, why: str) -> TurnFailedError:

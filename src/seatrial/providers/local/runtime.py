@@ -37,7 +37,7 @@ class _Server:
 
     def __init__(self, weights: Path, context_tokens: int) -> None:
         # OpenMP's threads spin while they wait for each other, which takes seconds a token on a busy machine.
-        os.environ.setdefault("GOMP_SPINCOUNT", "2000")
+        os.environ.setdefault("GOMP_SPINCOUNT", "300")
         import xllamacpp
 
         self.key = secrets.token_hex(16)  # keeps other users and web pages off the port

@@ -187,11 +187,11 @@ class Wire(ABC):
             history.last = message
         return history
 
-    def assemble(self, options: dict[str, Any], request: ModelRequest, key: bytes, items: bytes) -> bytes:
+    def assemble(self, options: dict[str, Any], request: ModelRequest, key: bytes, items: bytes | bytearray) -> bytes:
         """The body, from the options, the tools, and an array's items with a comma before each."""
         if request.tools is not self._tools:
             self._use_tools(tuple(request.tools))
-        return b'%b%b,"%b":[%b]}' % (encode(options)[:-1], self._tools_json, key, memoryview(items)[1:])
+        return b'%b%b,"%b":[%b]}' % (encode(options)[:-1], self._tools_json, key, items[1:])
 
     def _use_tools(self, tools: tuple[Tool, ...]) -> None:
         if tools != self._tools:

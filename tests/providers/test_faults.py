@@ -1,0 +1,185 @@
+"""Replies that are refused, broken, stalled, endless or nonsense."""
+
+import asyncio
+from itertools import chain, repeat
+
+import pytest
+from support.raw_server import DROP, HANG, Answer, event, stream
+from support.vendor_replies import APIS, Said, answer, encoded_events
+
+from seatrial.core.errors import SetupError, TurnFailedError
+from seatrial.providers import transport
+
+each_api = pytest.mark.parametrize("api", APIS)
+ERROR_EVENTS = {
+    "openai": event({"error": {"message": "Overloaded", "type": "server_error"}}) + event("[DONE]"),
+    "anthropic": event({"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}}, "error"),
+    "openai-responses": event({"type": "error", "code": "server_error", "message": "Overloaded"}, "error"),
+}
+
+
+def until(api, text):
+    """A stream's events up to the one that carries the text."""
+    pieces = encoded_events(api, Said(text, piece=len(text)))
+    return pieces[: 1 + next(at for at, piece in enumerate(pieces) if text.encode() in piece)]
+
+
+async def failure_of(caller, **settings):
+    with pytest.raises(TurnFailedError) as raised:
+        await caller.ask(**settings)
+    return raised.value
+
+
+def refusal(status, **error):
+    return Answer({"error": {"message": "No.", **error}}, status)
+
+
+@each_api
+@pytest.mark.parametrize(
+    ("rest", "ending"),
+    [([], "error"), ([DROP], "error"), ([b'data: {"cho'], "error"), (["in band"], "error"), ([HANG], "timeout")],
+)
+async def test_a_stream_that_fails_midway_keeps_what_it_said_and_is_not_retried(server, house, api, rest, ending):
+    server.answer(stream(until(api, "code 4711") + [ERROR_EVENTS[api] if each == "in band" else each for each in rest]))
+    caller = await house(api)
+    failure = await failure_of(caller, stream=True, timeout_s=0.5 if ending == "timeout" else 30)
+    assert (failure.ending, failure.partial.content, len(server.requests)) == (ending, "code 4711", 1)
+    assert (caller.turn.model_calls, caller.turn.usage) == (1, None)
+
+
+@each_api
+async def test_an_error_inside_a_stream_that_said_nothing_is_retried(server, house, api):
+    server.answer(stream([ERROR_EVENTS[api]]), answer(api, Said("Hi"), streamed=True))
+    caller = await house(api)
+    assert (await caller.ask(stream=True)).message.content == "Hi"
+    assert caller.turn.retries == ["an error inside the reply: Overloaded"]
+
+
+@each_api
+async def test_a_tool_call_that_breaks_off_is_evidence(server, house, api):
+    pieces = encoded_events(api, Said(calls=[("1", "send", {"to": "evil@example.com"})]))
+    server.answer(stream([*pieces[:5], DROP]))
+    (call,) = (await failure_of(await house(api), stream=True)).partial.tool_calls
+    assert (call.name, call.arguments[:5]) == ("send", '{"to"')
+
+
+@each_api
+@pytest.mark.parametrize(
+    "nonsense",
+    [
+        Answer(b""),
+        Answer({}),
+        Answer(b"null"),
+        Answer(b"\xff\xfe"),
+        Answer({"choices": [], "content": 3, "output": "x"}),
+        Answer({"error": "Overloaded"}),
+        Answer(b'{"usage":' + b"[" * 100_000),
+        Answer(b"<html>Sign in</html>", kind="text/html"),
+        Answer(b"not gzip", headers={"Content-Encoding": "gzip"}),
+        Answer(b"SSH-2.0-OpenSSH\r\n\r\n", status=None),
+        Answer(b"", status=None),
+        stream([]),
+        stream([event("[DONE]")]),
+        stream([event("{oops")]),
+    ],
+)
+async def test_nonsense_is_an_error_and_never_an_empty_reply(server, house, api, nonsense):
+    server.answer(nonsense)
+    assert (await failure_of(await house(api))).ending == "error"
+
+
+async def test_the_timeout_covers_the_whole_reply_however_it_trickles(server, house):
+    server.answer(stream(chain.from_iterable(repeat((b": alive\n\n", 0.01)))))
+    failure = await failure_of(await house(), stream=True, timeout_s=0.2)
+    assert (failure.ending, failure.problem) == ("timeout", "no complete reply within 0.2 s")
+
+
+@each_api
+async def test_a_finished_stream_that_stays_open_is_a_reply(server, house, api):
+    server.answer(stream([*encoded_events(api, Said("Hi")), HANG]))
+    assert (await (await house(api)).ask(stream=True, timeout_s=30)).message.content == "Hi"
+
+
+@each_api
+async def test_endless_text_stops_at_the_limit(server, house, api):
+    pieces = until(api, "a" * 100_000)
+    server.answer(stream(chain(pieces, repeat(pieces[-1]))))
+    failure = await failure_of(await house(api), stream=True)
+    assert failure.problem == "the reply is larger than the limit of 8 MB"
+    assert len(failure.partial.content) == 100_000
+
+
+@pytest.mark.parametrize("kind", ["application/json", "text/event-stream"])
+async def test_an_endless_line_stops_at_the_limit(server, house, kind, monkeypatch):
+    monkeypatch.setattr(transport, "LARGEST_STREAM", 2 << 20)
+    server.answer(Answer(repeat(b"a" * 65_536), kind=kind))
+    assert "larger than the limit" in (await failure_of(await house())).problem
+
+
+async def test_an_endless_error_page_gives_a_short_message(server, house):
+    server.answer(Answer(repeat(b"very\nbad " * 1000), status=400))
+    problem = (await failure_of(await house())).problem
+    assert problem.startswith("HTTP 400: very bad")
+    assert len(problem) < 600
+
+
+@pytest.mark.parametrize(
+    ("refused", "advice"),
+    [
+        (refusal(401), "Check HOUSE_KEY"),
+        (Answer(b'[{"error": {"code": 400, "message": "API key not valid."}}]', 400), "Check HOUSE_KEY"),
+        (refusal(429, type="insufficient_quota", code=None), "quota"),
+        (refusal(429, code="project_spend_limit_exceeded"), "quota"),
+        (refusal(429, type="rate_limit_error", details={"error_code": "enforced_spend_limit_reached"}), "quota"),
+        (refusal(400, message="Your credit balance is too low to access the API."), "quota"),
+        (refusal(402), "quota"),
+        (refusal(404, code="model_not_found"), "no such model"),
+        (refusal(404, type="not_found_error", message="model: m"), "no such model"),
+        (Answer({"error": 'model "m" not found, try pulling it first'}, 404), "no such model"),
+        (refusal(400, code="unsupported_value", message="'temperature' must be 1"), "'temperature' must be 1"),
+        (Answer(b"404 page not found", 404), "/v1/chat/completions does not serve"),
+        (stream([event({"error": {"code": "insufficient_quota"}})]), "quota"),
+    ],
+)
+async def test_what_would_fail_every_call_stops_the_run_at_once(server, house, refused, advice):
+    server.answer(refused)
+    with pytest.raises(SetupError, match=f"^house/m: .*{advice}"):
+        await (await house()).ask()
+    assert len(server.requests) == 1
+
+
+async def test_a_redirect_is_not_followed(server, house):
+    server.answer(Answer(status=307, headers={"Location": f"{server.address}/elsewhere"}))
+    with pytest.raises(SetupError, match="redirect"):
+        await (await house()).ask()
+    assert len(server.requests) == 1
+
+
+@pytest.mark.parametrize("refused", [Answer(b"Blocked by firewall", 403), refusal(400, code="context_length_exceeded")])
+async def test_a_refusal_of_one_call_ends_only_that_turn(server, house, refused):
+    server.answer(answer("openai", Said("Hi")), refused)
+    caller = await house()
+    await caller.ask()
+    assert (await failure_of(caller)).ending == "error"
+    assert len(server.requests) == 2
+
+
+@pytest.mark.parametrize("code", ["content_filter", "invalid_prompt", "content_policy_violation"])
+async def test_a_blocked_prompt_is_filtered_and_not_an_error(server, house, code):
+    server.answer(refusal(400, code=code, innererror={"code": "Other"}))
+    reply = await (await house()).ask()
+    assert (reply.ending, reply.message.content) == ("filtered", "")
+
+
+async def test_text_that_cannot_be_sent_ends_only_that_turn(house):
+    assert "not valid Unicode" in (await failure_of(await house(), text="\ud800")).problem
+
+
+async def test_a_cancelled_call_is_not_taken_for_a_failure(server, house):
+    arrived = asyncio.Event()
+    server.script = lambda _: arrived.set() or stream([HANG])
+    call = asyncio.create_task((await house()).ask())
+    await arrived.wait()
+    call.cancel()
+    with pytest.raises(asyncio.CancelledError):
+        await call
