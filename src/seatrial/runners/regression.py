@@ -41,7 +41,8 @@ def regression_result(plan: RunPlan, outcomes: Mapping[Job, Outcome]) -> Regress
         key, side = TEST + test.name, _side(plan, test) if plan.kind == "test" else CANDIDATE
         before = Replay(**replay_fields(outcomes.get(Job(BASELINE, key)))) if compared else None
         fields = replay_fields(outcomes.get(Job(side, key)))
-        rows.append(CaseResult(name=test.name, version_id=ids[side], baseline=before, **fields))
+        about = {"name": test.name, "description": test.description or ""}
+        rows.append(CaseResult(**about, version_id=ids[side], baseline=before, **fields))
         if before and {before.status, fields["status"]} == {"pass", "fail"}:
             flips.append(
                 Flip.model_validate({"name": test.name, "baseline": before.status, "candidate": fields["status"]})

@@ -42,6 +42,7 @@ class Replay(Document):
 
 class CaseResult(Replay):
     name: str
+    description: str = ""
     version_id: str
     baseline: Replay | None = None
 
