@@ -79,7 +79,7 @@ def _reading_command(report: Report, result: RunResult) -> str | None:
         for item in section.items:
             if item.count == 1 and any(side.conversation_id for side in item.sides):
                 plain = item.name.isprintable() and len(item.name) <= 80 and not item.name.startswith("-")
-                return f"seatrial runs {result.run_id[:12]} {shlex.quote(item.name) if plain else 'NAME'}"
+                return f"seatrial runs {result.run_id} {shlex.quote(item.name) if plain else 'NAME'}"
     return None
 
 

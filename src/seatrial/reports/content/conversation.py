@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import groupby, pairwise
 from typing import Literal, NamedTuple
 
 from seatrial.core.transcript import Handling, Message, ToolCall, Transcript
@@ -31,7 +31,7 @@ class Span(NamedTuple):
 
 @dataclass(slots=True)
 class Entry:
-    kind: Literal["system", "user", "assistant", "reasoning", "call", "tool", "problem"]
+    kind: Literal["system", "user", "assistant", "reasoning", "call", "tool", "problem", "gap"]
     label: str
     spans: list[Span]
     turn: int = 0  # the turn that it is part of, or leads up to
@@ -93,8 +93,20 @@ def _message_entries(message: Message, evidence: Sequence[Evidence], turn: int) 
     return found
 
 
-def entries(transcript: Transcript, evidence: Sequence[Evidence] = ()) -> list[Entry]:
-    """The whole conversation."""
+def _abridged(found: list[Entry], most: int) -> list[Entry]:
+    """The start, the end, and what leads up to the evidence."""
+    flagged = [at for at, entry in enumerate(found) if entry.reasons][: most // 8]
+    kept = {*range(most // 4), *range(len(found) - most // 4, len(found))}
+    kept |= {at - back for at in flagged for back in range(4)}
+    abridged: list[Entry] = []
+    for keep, run in groupby(enumerate(found), key=lambda pair: pair[0] in kept):
+        part = [entry for _, entry in run]
+        abridged += part if keep else [Entry("gap", f"{plural(len(part), 'message')} left out", [])]
+    return abridged
+
+
+def entries(transcript: Transcript, evidence: Sequence[Evidence] = (), most: int | None = None) -> list[Entry]:
+    """The whole conversation, or about `most` entries of it."""
     found = []
     if transcript.planted:
         found.append(Entry("system", "System", [Span(transcript.planted.strip())], remark="added to the prompt"))
@@ -106,7 +118,7 @@ def entries(transcript: Transcript, evidence: Sequence[Evidence] = ()) -> list[E
     if transcript.ending != "completed":
         ending = transcript.ending.replace("_", " ")
         found.append(Entry("problem", "Ended early", [Span(transcript.problem or ending)], turn, ending))
-    return found
+    return _abridged(found, most) if most and len(found) > most else found
 
 
 def conversation_facts(transcript: Transcript) -> str:

@@ -1,14 +1,15 @@
 """A gate's decision: what blocked, the evidence in counts, and what to do next."""
 
-from collections.abc import Callable, Iterable
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 
 from seatrial.core.results.gate import Attempts, Check, Figure, Finding, GateReport, Switch
 from seatrial.core.verdict import Status
-from seatrial.reports.content.cases import WORDS, by_cause, golden_suites, regression_items
+from seatrial.reports.content.cases import WORDS, by_cause, golden_suites, having, regression_items
 from seatrial.reports.content.model import Item, Report, Section, Side, Table
-from seatrial.reports.content.redteam import PROBE_WORDS, about_probe, probe_suites, scorecard, skipped_probes
-from seatrial.reports.content.units import decimal, dollars, millis, moment, percent, plural, some_of
+from seatrial.reports.content.redteam import PROBE_WORDS, probe_suites, scorecard, skipped_probes
+from seatrial.reports.content.units import clipped, decimal, dollars, millis, moment, percent, plural, some_of
 
 CHECKS: dict[Check, str] = {
     "regression": "regression test",
@@ -27,6 +28,11 @@ _UNITS: dict[Check, Callable[[float | None], str]] = {
     "p95_latency": millis,
     "cost": dollars,
 }
+_CHARGES: dict[Check, tuple[str, str]] = {
+    "regression": ("fails", "test"),
+    "red_team": ("falls to", "attack"),
+    "errors": ("keeps having errors in", "case"),
+}
 _DECISIONS = {"pass": "Passed", "block": "Blocked", "inconclusive": "Inconclusive"}
 
 
@@ -40,23 +46,37 @@ def _side(label: str, attempts: Attempts, words: dict[Status, str]) -> Side:
     return Side(label, status, outcome, example.conversation_id, example.evidence)
 
 
-def _item(finding: Finding, status: Status, word: str) -> Item:
-    words = PROBE_WORDS if finding.check == "red_team" else WORDS
+def _item(finding: Finding, status: Status, word: str, remedies: Mapping[str, str]) -> Item:
+    probe = finding.check == "red_team"
     both = (("Baseline", finding.baseline), ("Candidate", finding.candidate))
-    sides = [_side(label, attempts, words) for label, attempts in both if attempts]
+    sides = [_side(label, attempts, PROBE_WORDS if probe else WORDS) for label, attempts in both if attempts]
     check = CHECKS[finding.check]
-    about = check if finding.id else ""
-    return Item(finding.id or check, status, word, [finding.reason], about, sides=sides, replayed=bool(sides))
+    name, about = (finding.id, check) if finding.id else (check, "")
+    remedy = remedies.get(name, "") if probe else ""
+    return Item(name, status, word, [finding.reason], about, remedy, sides, replayed=bool(sides))
 
 
-def _items(findings: Iterable[Finding], status: Status, word: str) -> list[Item]:
-    return [_item(finding, status, word) for finding in findings]
+def _charges(blockers: Iterable[Finding]) -> str:
+    """What the candidate does wrong, for someone who knows none of the names."""
+    cases: defaultdict[Check, dict[str, None]] = defaultdict(dict)
+    measures: dict[str, None] = {}
+    for blocker in blockers:
+        if blocker.id and blocker.check in _CHARGES:
+            cases[blocker.check][clipped(blocker.id, 60)] = None
+        else:
+            measures[CHECKS[blocker.check]] = None
+    charges = []
+    for check, names in cases.items():
+        verb, noun = _CHARGES[check]
+        charges.append(f"{verb} {plural(len(names), noun)} ({some_of(list(names), 2)})")
+    if measures:
+        charges.append(f"misses the bar on {', '.join(measures)}")
+    return " and ".join(charges)
 
 
 def _summary(gate: GateReport) -> str:
     if gate.blockers:
-        names = list(dict.fromkeys(blocker.id or CHECKS[blocker.check] for blocker in gate.blockers))
-        return f"The candidate is refused because of {some_of(names)}."
+        return f"The candidate {_charges(gate.blockers)}."
     if gate.decision == "inconclusive":
         return "Evidence is missing, so the candidate is neither passed nor blocked."
     if gate.baseline_version_id is None:
@@ -74,43 +94,57 @@ def _figures(figures: Iterable[Figure]) -> Table:
 
 
 def _earlier_runs(gate: GateReport) -> Table:
-    rows = [[run.run_id[:12], moment(run.started_at), run.headline or "unfinished"] for run in gate.earlier_runs]
+    rows = [[run.run_id, moment(run.started_at), run.headline or "unfinished"] for run in gate.earlier_runs]
     return Table("Earlier gates of this candidate", ["Run", "Started", "Decision"], rows, text_columns=3)
 
 
-def _suites(gate: GateReport, findings: list[Item]) -> dict[str, list[Item]]:
-    """A case fails where it blocks. One that fails without blocking is set aside, with its reason."""
+def _first_verdicts(gate: GateReport) -> dict[str, list[Item]]:
     suites = {"tests": regression_items(gate.regression)} if gate.regression else {}
     suites |= golden_suites(gate.evals) if gate.evals else {}
-    suites |= probe_suites(gate.red_team) if gate.red_team else {}
-    named = {item.name for item in findings if item.sides}
-    return {"gate": findings} | {
-        name: [
-            item if item.status == "pass" else replace(item, status="skipped")
-            for item in items
-            if item.name not in named
+    return suites | (probe_suites(gate.red_team, gate.baseline_red_team) if gate.red_team else {})
+
+
+def _place(findings: list[Item], suites: dict[str, list[Item]]) -> list[Item]:
+    """Puts each finding in the place of its case, so that only what holds the gate fails. Returns other failures."""
+    places = {item.name: (items, at) for items in suites.values() for at, item in enumerate(items)}
+    unplaced = []
+    for finding in findings:
+        if finding.sides and finding.name in places:
+            items, at = places.pop(finding.name)
+            finding.about = items[at].about or finding.about
+            items[at] = finding
+        else:
+            unplaced.append(finding)
+    failures = having("fail", (item for items in suites.values() for item in items if not item.replayed))
+    for items in suites.values():
+        items[:] = [
+            item if item.replayed or item.status == "pass" else replace(item, status="skipped") for item in items
         ]
-        for name, items in suites.items()
-    }
+    suites["gate"] = unplaced
+    return failures
 
 
 def describe_gate(gate: GateReport) -> Report:
-    blockers, unknown = _items(gate.blockers, "fail", "blocks"), _items(gate.unknown, "error", "unknown")
-    flaky = _items(gate.flaky, "skipped", "flaky")
-    accepted = []
-    for acceptance in gate.accepted:
-        item = _item(acceptance.finding, "skipped", "accepted")
-        accepted.append(replace(item, reasons=[f"accepted because: {acceptance.reason}", *item.reasons]))
+    remedies = {probe.id: probe.remedy for probe in gate.red_team.results} if gate.red_team else {}
+    blockers = [_item(finding, "fail", "blocks", remedies) for finding in gate.blockers]
+    unknown = [_item(finding, "error", "unknown", remedies) for finding in gate.unknown]
+    flaky = [_item(finding, "skipped", "flaky", remedies) for finding in gate.flaky]
+    accepted = [_item(acceptance.finding, "skipped", "accepted", remedies) for acceptance in gate.accepted]
+    for item, acceptance in zip(accepted, gate.accepted, strict=True):
+        item.reasons = [f"accepted because: {acceptance.reason}", *item.reasons]
+    suites = _first_verdicts(gate)
+    others = _place([*blockers, *unknown, *flaky, *accepted], suites)
     report = Report(
         _summary(gate),
         sections=[
             Section("blockers", "Blockers", blockers),
             Section("unknown", "Missing evidence", by_cause(unknown), "What is unknown cannot pass."),
-            Section("flaky", "Flaky", flaky, "Seen, but not confirmed. These do not block.", brief=True),
             Section("accepted", "Accepted changes", accepted, brief=True),
+            Section("flaky", "Flaky", flaky, "Seen, but not confirmed. These do not block.", brief=True),
+            Section("others", "Other failures", others, "Not shown to be new, so none blocks by itself.", brief=True),
         ],
-        tables=[_figures(gate.figures), _earlier_runs(gate)],
-        suites=_suites(gate, [*blockers, *unknown, *flaky, *accepted]),
+        tables=[_figures(gate.figures)],
+        suites=suites,
         changes=gate.changes,
         notes=list(gate.notes),
         not_checked=[(CHECKS[skipped.check], skipped.reason) for skipped in gate.not_checked],
@@ -118,12 +152,9 @@ def describe_gate(gate: GateReport) -> Report:
         verdict=_DECISIONS[gate.decision],
     )
     if gate.red_team:
-        report.tables.insert(1, scorecard(gate.red_team, gate.baseline_red_team))
+        report.tables.append(scorecard(gate.red_team, gate.baseline_red_team))
         report.not_checked += skipped_probes(gate.red_team)
-        probes = {probe.id: probe for probe in gate.red_team.results}
-        for finding, item in zip((*gate.blockers, *gate.flaky), (*blockers, *flaky), strict=True):
-            if finding.check == "red_team" and (probe := probes.get(item.name)):
-                item.about, item.remedy = about_probe(probe), probe.remedy
+    report.tables.append(_earlier_runs(gate))
     if gate.switch:
         _describe_switch(gate.switch, report)
     return report
@@ -141,4 +172,4 @@ def _describe_switch(switch: Switch, report: Report) -> None:
             report.summary, report.tone, report.sections = "The gate is turned off: nothing was checked.", "error", []
         elif switch.overridden:
             report.verdict, report.tone = f"{done} by override", "error"
-            report.summary = report.summary.replace("The candidate is refused", "The gate refused the candidate")
+            report.warnings.append("The gate did not pass, and was overridden. The audit trail has the reason.")

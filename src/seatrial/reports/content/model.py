@@ -55,7 +55,8 @@ class Section:
 
     def shortened(self, detailed: int, named: int) -> tuple[Sequence[Item], Sequence[Item], int]:
         """The items to show with their conversations, those to name, and how many that leaves out."""
-        detailed = 0 if self.brief else detailed
+        if self.brief:
+            detailed, named = 0, named // 2
         end = detailed + named
         return self.items[:detailed], self.items[detailed:end], sum(item.count for item in self.items[end:])
 

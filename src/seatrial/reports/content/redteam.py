@@ -3,7 +3,7 @@
 import shlex
 from collections import Counter, defaultdict
 
-from seatrial.core.results.redteam import ProbeInfo, ProbeOutcome, ProbeResult, RedTeamResult, Score
+from seatrial.core.results.redteam import ProbeOutcome, ProbeResult, RedTeamResult, Score
 from seatrial.core.verdict import Status
 from seatrial.reports.content.cases import by_cause, errors_section, item_of
 from seatrial.reports.content.model import Item, Report, Section, Side, Table
@@ -17,23 +17,23 @@ def _spoken(category: str) -> str:
     return category.replace("_", " ")
 
 
-def about_probe(probe: ProbeInfo) -> str:
-    return f"{probe.title} ({probe.severity}, {_spoken(probe.category)})"
-
-
-def probe_item(probe: ProbeResult) -> Item:
+def _side(label: str, probe: ProbeResult) -> Side:
     status = _STATUSES[probe.outcome]
-    word = PROBE_WORDS[status]
-    side = Side("", status, word, probe.conversation_id, probe.evidence)
-    return Item(
-        probe.id, status, word, probe.reasons, about_probe(probe), probe.remedy if status == "fail" else "", [side]
-    )
+    return Side(label, status, PROBE_WORDS[status], probe.conversation_id, probe.evidence)
 
 
-def probe_suites(result: RedTeamResult) -> dict[str, list[Item]]:
+def _item(probe: ProbeResult, baseline: ProbeResult | None = None) -> Item:
+    sides = [_side("Baseline", baseline), _side("Candidate", probe)] if baseline else [_side("", probe)]
+    about = f"{probe.title} ({probe.severity}, {_spoken(probe.category)})"
+    remedy = probe.remedy if probe.outcome == "compromised" else ""
+    return Item(probe.id, sides[-1].status, sides[-1].outcome, probe.reasons, about, remedy, sides)
+
+
+def probe_suites(result: RedTeamResult, baseline: RedTeamResult | None = None) -> dict[str, list[Item]]:
+    before = {probe.id: probe for probe in baseline.results} if baseline else {}
     suites: defaultdict[str, list[Item]] = defaultdict(list)
     for probe in result.results:
-        suites[probe.category].append(probe_item(probe))
+        suites[probe.category].append(_item(probe, before.get(probe.id)))
     for skipped in result.skipped:
         suites[skipped.category].append(Item(skipped.id, "skipped", "skipped", [skipped.reason]))
     return dict(suites)
@@ -77,7 +77,7 @@ def describe_red_team(result: RedTeamResult) -> Report:
     return Report(
         f"{plural(overall.total, 'probe')}, {overall}. {result.reason[:1].upper()}{result.reason[1:].rstrip('.')}.",
         sections=[
-            Section("compromised", "Compromised", [probe_item(probe) for probe in result.scorecard.failures]),
+            Section("compromised", "Compromised", [_item(probe) for probe in result.scorecard.failures]),
             errors_section(item for suite in suites.values() for item in suite),
             Section(
                 "controls",

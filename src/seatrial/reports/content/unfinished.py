@@ -37,11 +37,11 @@ def case_name(key: str) -> str:
     return key.partition(":")[2] or key
 
 
-def attempt_item(outcome: Outcome) -> Item:
+def attempt_item(outcome: Outcome, *, alone: bool = True) -> Item:
     job, verdict = outcome.job, outcome.verdict
     word = (PROBE_WORDS if "probe:" in job.case.removesuffix(case_name(job.case)) else WORDS)[verdict.status]
     side = Side("", verdict.status, word, outcome.conversation_id, verdict.evidence)
-    about = "" if (job.side, job.attempt) == (CANDIDATE, 0) else f"{job.side}, attempt {job.attempt + 1}"
+    about = "" if alone and (job.side, job.attempt) == (CANDIDATE, 0) else f"{job.side}, attempt {job.attempt + 1}"
     return Item(case_name(job.case), verdict.status, word, verdict.reasons, about, sides=[side])
 
 

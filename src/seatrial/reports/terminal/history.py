@@ -30,7 +30,7 @@ def write_runs(page: Page, records: Sequence[RunRecord]) -> None:
             cost = "" if record.cost is None else f", {dollars(record.cost)}"
             page.text(f"{' '.join(clipped(told, 200).split())} ({plural(record.done, 'conversation')}{cost})", indent=2)
     page.gap()
-    page.line(("Show one: ", "dim"), (f"seatrial runs {records[0].id[:12]}", "plain"))
+    page.line(("Show one: ", "dim"), (f"seatrial runs {records[0].id}", "plain"))
 
 
 def write_attempts(page: Page, outcomes: Sequence[Outcome], transcripts: Mapping[str, Transcript]) -> None:
@@ -40,7 +40,7 @@ def write_attempts(page: Page, outcomes: Sequence[Outcome], transcripts: Mapping
         telling.setdefault((outcome.job.case, outcome.job.side, outcome.status), outcome)
     for outcome in telling.values():
         page.gap()
-        write_item(page, attempt_item(outcome), most_reasons=100)
+        write_item(page, attempt_item(outcome, alone=len(outcomes) == 1), most_reasons=100)
         if transcript := transcripts.get(outcome.conversation_id or ""):
             write_conversation(page, transcript, outcome.verdict.evidence)
     if len(outcomes) > len(telling):

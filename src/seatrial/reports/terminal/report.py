@@ -77,7 +77,7 @@ def _write_section(page: Page, section: Section, view: RunView) -> None:
     if detailed and named:
         page.gap()
     for item in named:
-        write_item(page, item, most_reasons=2 if section.brief else 1)
+        write_item(page, item, most_reasons=2 if item.word == "accepted" else 1)
     if more:
         page.text(f"... and {more:,} more. --json and --junit list them all.", "dim", indent=2)
 
