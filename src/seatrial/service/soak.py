@@ -30,7 +30,7 @@ async def run_soak(
 
     `baseline` soaks a project file, `git:REF` or a version id too. `processes` is how many cores generate the load.
     """
-    settings = settings or workspace.suite.soak
+    settings = settings or workspace.suite.soak or workspace.suite.gate.soak
     if processes is not None and not 1 <= processes <= MOST_PROCESSES:
         raise InputError(f"The number of processes must be from 1 to {MOST_PROCESSES}.")
     if settings and processes:
@@ -42,7 +42,7 @@ async def run_soak(
 def plan_soak(
     workspace: Workspace, *, settings: SoakSettings | None = None, baseline: Baseline | None = None
 ) -> RunPlan:
-    if (settings := settings or workspace.suite.soak) is None:
+    if (settings := settings or workspace.suite.soak or workspace.suite.gate.soak) is None:
         raise InputError(_NO_SOAK)
     return RunPlan(
         kind="soak",

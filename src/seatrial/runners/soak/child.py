@@ -1,0 +1,79 @@
+"""A process that plays one share. Its parent is in shares.py, and they talk over its standard streams.
+
+The parent sends an `Order`, waits for READY and sends one byte to start. Closing the stream aborts the share,
+so a child never outlives its parent.
+"""
+
+import asyncio
+import os
+import pickle
+import struct
+import sys
+import threading
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import BinaryIO
+
+from seatrial.core.errors import SeatrialError
+from seatrial.core.meter import Meter
+from seatrial.runners.soak.generator import generate
+from seatrial.runners.soak.share import Share
+from seatrial.spec.agent import AgentVersion
+from seatrial.spec.environment import Environment
+from seatrial.targets.connections import connect
+from seatrial.targets.opening import open_target
+
+READY, PROGRESS, RESULT, FAILURE = range(4)
+HEADER = struct.Struct("!BQ")  # the kind of message, and its length
+
+
+@dataclass(frozen=True)
+class Order:
+    share: Share
+    version: AgentVersion
+    environment: Environment
+    seed: str
+
+
+async def _serve(orders: BinaryIO, answers: BinaryIO) -> None:
+    def send(kind: int, body: bytes = b"") -> None:
+        with suppress(BrokenPipeError):
+            answers.write(HEADER.pack(kind, len(body)) + body)
+            answers.flush()
+
+    order: Order = pickle.load(orders)
+    meter, started, loop = Meter(max_cost=order.share.budget), asyncio.Event(), asyncio.get_running_loop()
+
+    def listen() -> None:
+        with suppress(RuntimeError):  # the loop has closed, so there is nothing left to tell
+            if os.read(orders.fileno(), 1):
+                loop.call_soon_threadsafe(started.set)
+                os.read(orders.fileno(), 1)
+            loop.call_soon_threadsafe(meter.abort, "it was interrupted")
+            loop.call_soon_threadsafe(started.set)
+
+    threading.Thread(target=listen, daemon=True).start()
+    try:
+        async with connect() as connections:
+            target = await open_target(order.version, order.environment, connections, seed=order.seed)
+            send(READY)
+            await started.wait()
+            sample = await generate(
+                order.share, target, connections.redactor, meter, lambda so_far: send(PROGRESS, so_far.encode())
+            )
+            send(RESULT, sample.encode())
+    except SeatrialError as error:
+        send(FAILURE, str(error).encode())
+
+
+def main() -> None:
+    # An agent's own code may read and print, which must not touch these two streams.
+    orders, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    if sys.platform == "win32":
+        asyncio.run(_serve(orders, answers))
+    else:
+        import uvloop
+
+        uvloop.run(_serve(orders, answers))

@@ -1,0 +1,122 @@
+"""Starts a share's sessions on schedule, and watches how well it keeps up itself."""
+
+import asyncio
+from collections.abc import Callable
+from itertools import islice
+from time import perf_counter, thread_time
+
+from seatrial.core.meter import Meter
+from seatrial.core.redaction import Redactor
+from seatrial.runners.soak.machine import rare_collections, room_for_sessions
+from seatrial.runners.soak.sample import Sample
+from seatrial.runners.soak.session import Load, Session
+from seatrial.runners.soak.share import Share
+from seatrial.targets.base import Target
+
+TICK_MS = 10.0
+REPORT_EVERY_S = 1.0
+
+Progress = Callable[[Sample], None]
+
+
+async def generate(share: Share, target: Target, redactor: Redactor, meter: Meter, progress: Progress) -> Sample:
+    """Returns what was measured, also when the meter stops it early."""
+    room = room_for_sessions(share)
+    load = Load(share, target, redactor, meter)
+    sample, cpu_began = load.sample, thread_time()
+
+    def clock() -> Sample:
+        sample.duration_s, sample.cpu_s = perf_counter() - load.began, thread_time() - cpu_began
+        return sample
+
+    with rare_collections():
+        tasks = [
+            asyncio.create_task(_start_sessions(load, room)),
+            asyncio.create_task(_watch(load, lambda: progress(clock().in_brief()))),
+            asyncio.create_task(meter.aborted.wait()),
+        ]
+        try:
+            done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+            clock()
+            for task in done:
+                task.result()
+        finally:
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
+    sample.stopped = meter.stopped
+    return sample
+
+
+async def _start_sessions(load: Load, room: int) -> None:
+    try:
+        async with asyncio.TaskGroup() as group:
+            if rate := load.share.stage.arrival_rate:
+                await _on_a_timetable(load, group, rate, room)
+            else:
+                await _in_lanes(load, group)
+    except ExceptionGroup as errors:
+        raise errors.exceptions[0] from None  # a wrong key fails every session in the same way
+
+
+async def _in_lanes(load: Load, group: asyncio.TaskGroup) -> None:
+    """A closed loop: each lane starts a session when its last one has ended."""
+    share = load.share
+    # Each lane's first session is its own, so that early lanes cannot use up those of late ones.
+    waiting = islice(share.sessions(), len(share.lanes), None)
+
+    async def lane(index: int | None) -> None:
+        while index is not None and not load.meter.stopped:
+            await Session(load, index).play()
+            await asyncio.sleep(0)  # an agent that never waits must not shut out the other lanes
+            index = next(waiting, None)
+
+    gap_s = share.settings.ramp.ramp_in_of(share.stage) / share.stage.most_at_once
+    for number in share.lanes:
+        if not await _wait_until(load.began + number * gap_s, load.meter):
+            return
+        group.create_task(lane(number))
+
+
+async def _on_a_timetable(load: Load, group: asyncio.TaskGroup, rate: float, room: int) -> None:
+    """An open loop: sessions fall due whatever the agent does, and any wait counts as latency."""
+    places = asyncio.Semaphore(room)
+
+    async def attend(session: Session) -> None:
+        await session.play()
+        places.release()
+
+    for index in load.share.sessions():
+        due = load.began + index / rate
+        if not await _wait_until(due, load.meter):
+            return
+        load.sample.counts.starved += places.locked() and not load.share.stage.concurrency
+        await places.acquire()
+        if not load.meter.stopped:
+            group.create_task(attend(Session(load, index, due)))
+
+
+async def _wait_until(moment: float, meter: Meter) -> bool:
+    """False if the run stopped meanwhile."""
+    while not meter.stopped:
+        if (early := moment - perf_counter()) <= 0:
+            return True
+        await asyncio.sleep(min(max(early, 0.001), 1.0))
+    return False
+
+
+async def _watch(load: Load, report: Callable[[], None]) -> None:
+    """A reply that has arrived waits for this process about as long as a timer does."""
+    lags, reported = load.sample.counts.lag, load.began
+    while True:
+        asleep = perf_counter()
+        try:
+            await asyncio.sleep(TICK_MS / 1e3)
+        finally:  # also for the last tick, which may be the only one of a stage that was one long stall
+            lag = (perf_counter() - asleep) * 1e3 - TICK_MS
+            lags.add(max(lag, 0.0))
+            while (lag := lag - TICK_MS) > 0:  # the ticks that a stall swallowed were late too
+                lags.add(lag)
+        if asleep - reported >= REPORT_EVERY_S:
+            reported = asleep
+            report()

@@ -1,0 +1,164 @@
+"""What a stage measured. Samples of its shares add up to the sample of the whole, in any order."""
+
+import msgspec
+
+from seatrial.core.verdict import Outcome
+from seatrial.runners.soak.timings import COARSE, Timings
+
+MOST_REASONS_A_KIND = 10
+OTHER_REASONS = "other reasons"
+
+
+class Additive(msgspec.Struct):
+    def merge(self, other: "Additive") -> None:
+        for name in self.__struct_fields__:
+            mine, theirs = getattr(self, name), getattr(other, name)
+            if isinstance(mine, int | float):
+                setattr(self, name, mine + theirs)
+            else:
+                mine.merge(theirs)
+
+
+class Mean(Additive):
+    total: float = 0.0
+    count: int = 0
+
+    @property
+    def value(self) -> float | None:
+        return self.total / self.count if self.count else None
+
+
+class Checks(Additive):
+    passed: int = 0
+    failed: int = 0
+    errored: int = 0
+
+    @property
+    def total(self) -> int:
+        return self.passed + self.failed + self.errored
+
+    @property
+    def pass_rate(self) -> float | None:
+        return self.passed / self.total if self.passed or self.failed else None
+
+
+class TurnTally(Additive):
+    """One turn number."""
+
+    latency: Timings = msgspec.field(default_factory=lambda: Timings(COARSE))
+    ttft: Timings = msgspec.field(default_factory=lambda: Timings(COARSE))
+    input_tokens: Mean = msgspec.field(default_factory=Mean)
+    token_growth: Mean = msgspec.field(default_factory=Mean)  # since the same session's turn before
+    cost: Mean = msgspec.field(default_factory=Mean)
+    checks: Checks = msgspec.field(default_factory=Checks)
+
+
+class Counts(Additive):
+    sessions: int = 0  # that have ended
+    errored_sessions: int = 0
+    failed_sessions: int = 0  # on an assertion
+    contained: int = 0
+    session_s: float = 0.0
+    peak: int = 0
+    turns: int = 0
+    rate_limited: int = 0
+    timed_out: int = 0
+    cut_off: int = 0
+    barged: int = 0
+    tool_calls: int = 0
+    tool_timeouts: int = 0
+    tool_errors: int = 0
+    input_tokens: int = 0
+    cached_tokens: int = 0
+    spent: float = 0.0
+    unpriced_turns: int = 0
+    starved: int = 0  # times that the generator itself had no file or port left
+    session_cost: Mean = msgspec.field(default_factory=Mean)  # of those that reached their last turn
+    checks: Checks = msgspec.field(default_factory=Checks)
+    latency: Timings = msgspec.field(default_factory=Timings)
+    ttft: Timings = msgspec.field(default_factory=Timings)
+    model: Timings = msgspec.field(default_factory=Timings)
+    tool: Timings = msgspec.field(default_factory=Timings)
+    queue: Timings = msgspec.field(default_factory=Timings)
+    lag: Timings = msgspec.field(default_factory=Timings)
+    # At an arrival rate, how long the first and the last third of the sessions waited for the agent.
+    first_arrivals: Timings = msgspec.field(default_factory=Timings)
+    last_arrivals: Timings = msgspec.field(default_factory=Timings)
+
+    @property
+    def whole_sessions(self) -> int:
+        return self.sessions - self.errored_sessions
+
+
+class ProblemTally(msgspec.Struct):
+    first_turn: int
+    count: int = 0
+    conversation_id: str | None = None
+
+
+class Kept(msgspec.Struct):
+    outcome: Outcome
+    transcript: bytes  # as JSON, which takes a fraction of the memory
+
+
+class Sample(msgspec.Struct):
+    counts: Counts = msgspec.field(default_factory=Counts)
+    processes: int = 1
+    duration_s: float = 0.0
+    cpu_s: float = 0.0
+    ends_s: tuple[float, float] | None = None  # when the first and the last whole session ended
+    stopped: str | None = None
+    problems: dict[str, dict[str, ProblemTally]] = {}  # by kind and reason
+    by_turn: list[TurnTally] = []
+    outcomes: list[Outcome] = []  # of the first sessions, for the gate's significance tests
+    sample_ids: list[str] = []
+    kept: list[Kept] = []
+
+    def problem(self, kind: str, reason: str, turn: int) -> ProblemTally:
+        reasons = self.problems.setdefault(kind, {})
+        if reason not in reasons and len(reasons) >= MOST_REASONS_A_KIND:
+            reason = OTHER_REASONS
+        tally = reasons.setdefault(reason, ProblemTally(turn))
+        tally.first_turn = min(tally.first_turn, turn)
+        return tally
+
+    def in_brief(self) -> "Sample":
+        """Without the bulky parts, which a live display has no use for."""
+        return msgspec.structs.replace(self, by_turn=[], outcomes=[], kept=[])
+
+    def encode(self) -> bytes:
+        return msgspec.msgpack.encode(self)
+
+    @classmethod
+    def decode(cls, data: bytes) -> "Sample":
+        return msgspec.msgpack.decode(data, type=cls)
+
+
+def merge_turns(mine: list[TurnTally], theirs: list[TurnTally]) -> None:
+    mine += [TurnTally() for _ in theirs[len(mine) :]]
+    for tally, other in zip(mine, theirs, strict=False):
+        tally.merge(other)
+
+
+def merged(shares: list[Sample]) -> Sample:
+    """Shares that ran side by side, as one."""
+    ends = [end for share in shares for end in share.ends_s or ()]
+    whole = Sample(
+        processes=sum(share.processes for share in shares),
+        duration_s=max(share.duration_s for share in shares),
+        cpu_s=max(share.cpu_s for share in shares),
+        ends_s=(min(ends), max(ends)) if ends else None,
+    )
+    for share in shares:
+        whole.counts.merge(share.counts)
+        merge_turns(whole.by_turn, share.by_turn)
+        whole.stopped = whole.stopped or share.stopped
+        whole.outcomes += share.outcomes
+        whole.sample_ids += share.sample_ids
+        whole.kept += share.kept
+        for kind, reasons in share.problems.items():
+            for reason, theirs in reasons.items():
+                mine = whole.problem(kind, reason, theirs.first_turn)
+                mine.count += theirs.count
+                mine.conversation_id = mine.conversation_id or theirs.conversation_id
+    return whole
