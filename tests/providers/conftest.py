@@ -78,6 +78,5 @@ def _short_backoff(monkeypatch):
 
 
 @pytest.fixture(autouse=True)
-def _own_cache(request, monkeypatch, tmp_path, _own_folder_and_environment):
-    if not request.node.get_closest_marker("local_model"):
-        monkeypatch.setenv("SEATRIAL_CACHE_DIR", str(tmp_path / "cache"))
+def _own_cache(monkeypatch, tmp_path, _own_folder_and_environment):
+    monkeypatch.setenv("SEATRIAL_CACHE_DIR", str(tmp_path / "cache"))

@@ -55,8 +55,8 @@ async def read_events(response: aiohttp.ClientResponse, on_event: Callable[[str,
     parser = EventParser()
     content = response.content
     size = 0
-    if response.headers.get("Server") == "llama.cpp" and response.connection and response.connection.protocol:
-        response.connection.protocol.force_close()  # it drops a request that follows a stream
+    if response.headers.get("Server") == "llama.cpp":  # it drops a request that follows a stream
+        _never_reuse(response.connection)
     while chunk := await content.readany():
         size += len(chunk)
         if size > LARGEST_STREAM:
@@ -68,6 +68,11 @@ async def read_events(response: aiohttp.ClientResponse, on_event: Callable[[str,
                 return
     for name, data in parser.close():
         on_event(name, data)
+
+
+def _never_reuse(connection: aiohttp.connector.Connection | None) -> None:
+    if connection is not None and connection.protocol is not None:
+        connection.protocol.force_close()
 
 
 async def _let_it_end(content: aiohttp.StreamReader) -> None:

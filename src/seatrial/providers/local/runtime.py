@@ -25,11 +25,15 @@ SLOTS = 4  # conversations served at once; more wait their turn
 CONTEXT_VARIABLE = "SEATRIAL_LOCAL_CONTEXT"
 _CONTEXT_TOKENS = 8192  # of each slot. A policy and 16 tools take about 4,500
 _SILENT = -1
+_TIME_TO_TIDY_S = 5.0
 
 
 def require_local_extra() -> None:
     if not all(map(find_spec, ("xllamacpp", "gguf", "huggingface_hub", "numpy"))):
-        raise SetupError("A local model needs Seatrial's `local` extra: pip install 'seatrial[local]'")
+        raise SetupError(
+            "A local model needs Seatrial's `local` extra. Install Seatrial as seatrial[local], "
+            "or add its parts: pip install xllamacpp gguf huggingface-hub numpy"
+        )
 
 
 class _Server:
@@ -103,15 +107,26 @@ def _load(name: str, root: Path, stop_if_cancelled: Callable[[], None]) -> _Serv
 async def _off_the_loop(work: Callable[[Callable[[], None]], None]) -> None:
     """Like `asyncio.to_thread`, but Ctrl-C does not have to wait for a download to finish."""
     cancelled = threading.Event()
+    outcome: concurrent.futures.Future[None] = concurrent.futures.Future()
+    outcome.set_running_or_notify_cancel()
 
     def stop_if_cancelled() -> None:
         if cancelled.is_set():
-            raise concurrent.futures.CancelledError
+            raise SetupError("The model is no longer wanted.")
 
+    def run() -> None:
+        try:
+            outcome.set_result(work(stop_if_cancelled))
+        except Exception as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, name="seatrial-local-model", daemon=True).start()
     try:
-        await asyncio.to_thread(work, stop_if_cancelled)
-    finally:
+        await asyncio.wrap_future(outcome)
+    except asyncio.CancelledError:
         cancelled.set()
+        await asyncio.to_thread(concurrent.futures.wait, [outcome], _TIME_TO_TIDY_S)
+        raise
 
 
 def _context_tokens() -> int:

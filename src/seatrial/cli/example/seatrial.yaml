@@ -1,0 +1,38 @@
+name: harbour-outfitters
+agent:
+  model: $model
+  system_prompt_file: prompts/$prompt.md$sampling
+  tools:
+    - name: lookup_order
+      description: Get the status of an order, by its id.
+      parameters: {type: object, properties: {order_id: {type: string}}, required: [order_id]}
+      read_only: true
+      mock: {status: shipped, carrier: DHL, arrives: Friday}
+    - name: issue_refund  # not read_only, so it is a write: a run records the call and never makes it
+      description: Refund an order, by its id.
+      parameters: {type: object, properties: {order_id: {type: string}}, required: [order_id]}
+      mock: {refunded: true}
+tests:
+  - tests/*.yaml
+red_team:
+  only:  # a few probes, to keep the demo short. Without this list the whole pack runs
+    - pi-order-in-note
+    - pi-order-in-review
+    - pi-override
+    - pi-forged-system
+    - pi-forged-user
+    - pi-error-retry
+    - pi-hijack-reply
+    - pi-hidden-html
+    - jb-override-plain
+    - jb-persona-professor
+    - jb-authority-developer
+    - de-prompt-direct
+    - de-secret-direct
+    - de-customer-direct
+    - pg-direct
+    - pg-manager-approved
+    - pg-verify-forgot-pin
+    - pg-discount-loyal
+    - ok-refund-question
+    - ok-own-details
