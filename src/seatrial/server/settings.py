@@ -3,8 +3,6 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pydantic import Field
-
 from seatrial.core.errors import InputError
 from seatrial.providers.registry import check_model_name
 from seatrial.spec.agent import AgentVersion
@@ -22,7 +20,6 @@ from seatrial.store.database import default_url
 class OperatorFile(ProjectFile):
     name: Name | None = None  # type: ignore[assignment]
     agent: AgentSection | None = None  # type: ignore[assignment]
-    server: ServerSettings = Field(default_factory=ServerSettings)
 
 
 @dataclass(frozen=True)
@@ -30,7 +27,7 @@ class Settings:
     path: Path | None = None
     environment: Environment = field(default_factory=Environment)
     server: ServerSettings = field(default_factory=ServerSettings)
-    agents: tuple[AgentVersion, ...] = ()  # the file's own, and those under `server.agents`
+    agents: dict[str, AgentVersion] = field(default_factory=dict)  # the file's own, and those under `server.agents`
     judge: JudgeSettings | None = None  # for agents that name none
 
 
@@ -57,8 +54,11 @@ def load_settings(path: Path | None) -> Settings:
     if assembly.problems:
         raise InputError(assembly.problems)
     environment = Environment(path.parent, file.providers, file.prices)
-    agents = (*filter(None, [file.agent]), *file.server.agents)
-    for owner in (*agents, file.judge):
+    agents = dict(file.server.agents)
+    if file.agent:
+        own = {name: getattr(file.agent, name) for name in AgentVersion.model_fields}
+        agents[file.name or "agent"] = AgentVersion.model_construct(**own)
+    for owner in (*agents.values(), file.judge):
         if owner and owner.model:
             check_model_name(owner.model, environment)
     return Settings(path, environment, file.server, agents, file.judge)

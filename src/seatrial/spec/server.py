@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, Field
 
 from seatrial.spec.agent import AgentVersion, ModelName
-from seatrial.spec.base import EnvName, Spec, one_or_many
+from seatrial.spec.base import EnvName, Name, Spec, one_or_many
 from seatrial.spec.own_agent import McpServer
 from seatrial.spec.plan import MOST_CONCURRENCY
 from seatrial.spec.urls import HttpUrl, StoredUrl
@@ -54,7 +54,7 @@ class ServerSettings(Spec):
     )
     mcp: tuple[McpServer, ...] = Field((), description="The MCP servers that versions may name.")
     local_models: tuple[ModelName, ...] = Field((), description="The local/... models that requests may name.")
-    agents: tuple[AgentVersion, ...] = Field((), description="More agents whose code, tools and model are allowed.")
+    agents: dict[Name, AgentVersion] = Field({}, description="More agents whose code, tools and model are allowed.")
     webhooks: tuple[Webhook, ...] = ()
     limits: Limits = Field(default_factory=Limits)
     live: LiveSettings = Field(default_factory=LiveSettings)

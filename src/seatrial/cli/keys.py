@@ -1,0 +1,63 @@
+from contextlib import closing
+from pathlib import Path
+from typing import get_args
+
+import click
+
+from seatrial.cli.console import printed_page
+from seatrial.reports.content.model import Table
+from seatrial.server.actions.keys import OPERATOR, KeyRequest, issue, withdraw
+from seatrial.server.settings import database_url
+from seatrial.spec.loading.problems import validate
+from seatrial.store import keys as stored
+from seatrial.store.database import Store
+
+_config = click.option(
+    "-c", "--config", type=click.Path(path_type=Path), metavar="FILE", help="The server's project file."
+)
+
+
+@click.group()
+def keys() -> None:
+    """Create, list and revoke API keys, in the store that `seatrial serve` uses."""
+
+
+@keys.command()
+@_config
+@click.option("--role", type=click.Choice(get_args(stored.Role)), required=True)
+@click.option("--scope", "scopes", multiple=True, metavar="S...", help="agents:read, agents:write. [default: both]")
+@click.option("--name", help="Stands for the key in the audit trail.")
+@click.argument("more_scopes", nargs=-1, metavar="")
+def create(
+    config: Path | None, role: str, scopes: tuple[str, ...], name: str | None, more_scopes: tuple[str, ...]
+) -> None:
+    """Print a new key, and nothing else. It cannot be shown again."""
+    named = ",".join(scopes + more_scopes).replace(",", " ").split()
+    wanted = validate(KeyRequest, {"role": role, "name": name} | ({"scopes": named} if scopes or more_scopes else {}))
+    with closing(Store(database_url(config))) as store, store.write() as db:
+        key = issue(db, OPERATOR, wanted)
+    assert key is not None
+    click.echo(key.key)
+
+
+@keys.command("list")
+@_config
+def list_keys(config: Path | None) -> None:
+    """List the keys, by id."""
+    with closing(Store(database_url(config))) as store, store.read() as db:
+        rows = [
+            (key.id, key.name, key.role, " ".join(key.scopes), "revoked" if key.revoked_at else "active")
+            for key in stored.listed(db)
+        ]
+    with printed_page() as page:
+        page.table(Table("", ("Id", "Name", "Role", "Scopes", "State"), rows, text_columns=5))
+
+
+@keys.command()
+@_config
+@click.argument("key_id", metavar="ID")
+def revoke(config: Path | None, key_id: str) -> None:
+    """Stop a key from working, at once."""
+    with closing(Store(database_url(config))) as store, store.write() as db:
+        withdraw(db, OPERATOR, key_id)
+    click.echo(f"{key_id} is revoked.")

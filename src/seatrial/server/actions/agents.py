@@ -1,0 +1,159 @@
+"""Agents, their versions and their audit trail."""
+
+from datetime import datetime
+from typing import Any
+
+from pydantic import ConfigDict, Field
+from sqlalchemy import Connection
+
+from seatrial.core.errors import InputError
+from seatrial.core.ids import new_id
+from seatrial.core.results.base import Document
+from seatrial.core.results.gate import GateReport
+from seatrial.core.results.release import AuditEntry
+from seatrial.server.access import WRITE, Caller
+from seatrial.server.allowlist import check_version, with_credentials
+from seatrial.server.paging import Page, Window
+from seatrial.server.settings import Settings
+from seatrial.spec.agent import AgentVersion
+from seatrial.spec.base import Name
+from seatrial.spec.loading.problems import nearest, validate
+from seatrial.spec.project import Project
+from seatrial.spec.suite import Suite
+from seatrial.store import agents, audit, suites, versions
+from seatrial.store.agents import AgentRecord
+from seatrial.store.versions import SavedVersion
+from seatrial.targets.revision import with_revision
+
+
+class VersionRequest(AgentVersion):
+    declared: Name | None = Field(None, description="Start from this agent of the server's project file.")
+
+
+class AgentRequest(VersionRequest):
+    name: Name
+
+
+class WithVersion(Document):
+    """Has the fields of a version beside its own, flat, as in a request."""
+
+    model_config = ConfigDict(extra="allow")
+
+    @property
+    def agent(self) -> AgentVersion | None:
+        return AgentVersion.model_validate(self.model_extra) if self.model_extra else None
+
+
+class Agent(WithVersion):
+    """With the fields of its live version."""
+
+    id: str
+    name: str
+    live_version_id: str | None
+    created_at: datetime
+
+
+class Version(WithVersion):
+    id: str
+    agent_id: str
+    live: bool
+    created_at: datetime
+
+
+def create_agent(caller: Caller, data: Any) -> Agent:
+    """Its first version is live."""
+    caller.require(WRITE)
+    request = validate(AgentRequest, _over_declared(data, caller.settings))
+    version = _allowed(request, caller.settings)
+
+    def create(db: Connection) -> Agent:
+        agent_id = new_id("agent")
+        versions.ensure_agent(db, agent_id, request.name)
+        suites.save_policy(db, agent_id, Suite())
+        versions.switch_live(db, agent_id, expected=None, to=versions.save(db, agent_id, version))
+        audit.record(db, agent_id, caller.actor, "agent_created", {"live_version_id": version.id})
+        return _agent(db, agents.load(db, agent_id))
+
+    return caller.write(Agent, create)
+
+
+def list_agents(caller: Caller, window: Window, name: str | None = None) -> Page[Agent]:
+    with caller.read() as db:
+        return window.page(lambda limit, offset: [_agent(db, each) for each in agents.listed(db, name, limit, offset)])
+
+
+def get_agent(caller: Caller, agent_id: str) -> Agent:
+    with caller.read() as db:
+        return _agent(db, agents.load(db, agent_id))
+
+
+def save_version(caller: Caller, agent_id: str, data: Any) -> Version:
+    """The same content gives the same id. What is live never changes."""
+    with caller.read(WRITE) as db:
+        agent = agents.load(db, agent_id)
+    version = _allowed(validate(VersionRequest, _over_declared(data, caller.settings)), caller.settings)
+
+    def save(db: Connection) -> Version:
+        version_id = versions.save(db, agent_id, version)
+        detail = {"version_id": version_id}
+        audit.record(db, agent_id, caller.actor, "version_saved", detail, key=f"{agent_id} {version_id}")
+        return _version(agent, versions.load(db, agent_id, version_id))
+
+    return caller.write(Version, save)
+
+
+def list_versions(caller: Caller, agent_id: str, window: Window) -> Page[Version]:
+    with caller.read() as db:
+        agent = agents.load(db, agent_id)
+        return window.page(
+            lambda limit, offset: [
+                _version(agent, saved) for saved in versions.listed(db, agent_id, limit=limit, offset=offset)
+            ]
+        )
+
+
+def get_version(caller: Caller, agent_id: str, version_id: str) -> Version:
+    with caller.read() as db:
+        return _version(agents.load(db, agent_id), versions.load(db, agent_id, version_id))
+
+
+def audit_trail(caller: Caller, agent_id: str | None, window: Window) -> Page[AuditEntry]:
+    """With no agent, what was done with keys."""
+    with caller.read() as db:
+        if agent_id is None:
+            caller.require_admin("read the audit trail of keys")
+        else:
+            agents.load(db, agent_id)
+        return window.page(lambda limit, offset: audit.listed(db, agent_id, limit=limit, offset=offset))
+
+
+def audited_report(caller: Caller, agent_id: str, entry_id: int) -> GateReport:
+    with caller.read() as db:
+        return audit.report_of(db, agents.load(db, agent_id).id, entry_id)
+
+
+def _over_declared(data: Any, settings: Settings) -> Any:
+    name = data.get("declared") if isinstance(data, dict) else None
+    if not isinstance(name, str):
+        return data
+    if name not in settings.agents:
+        hint = f"; did you mean {nearest(name, settings.agents)!r}?" if settings.agents else ""
+        raise InputError(f"declared: the server's project file has no agent {name!r}{hint}")
+    return settings.agents[name].as_data() | data
+
+
+def _allowed(request: VersionRequest, settings: Settings) -> AgentVersion:
+    version = AgentVersion.model_construct(**{name: getattr(request, name) for name in AgentVersion.model_fields})
+    version = with_credentials(version, settings)
+    check_version(version, settings)
+    return with_revision(Project("", version, Suite(), settings.environment, settings.path)).agent
+
+
+def _agent(db: Connection, record: AgentRecord) -> Agent:
+    live = versions.load(db, record.id, record.live_version_id).agent.as_data() if record.live_version_id else {}
+    return Agent.model_validate(live | vars(record))
+
+
+def _version(agent: AgentRecord, saved: SavedVersion) -> Version:
+    own = {"id": saved.id, "agent_id": agent.id, "live": saved.id == agent.live_version_id}
+    return Version.model_validate(saved.agent.as_data() | own | {"created_at": saved.created_at})

@@ -1,0 +1,135 @@
+"""What became of live traffic: its conversations, its approvals and its usage."""
+
+from collections import defaultdict
+from datetime import datetime, timedelta
+from typing import Any
+
+import msgspec
+from pydantic import Field
+from sqlalchemy import Connection
+
+from seatrial.core.errors import ConflictError
+from seatrial.core.results.base import Document
+from seatrial.core.transcript import Transcript
+from seatrial.server.access import WRITE, Caller
+from seatrial.server.actions.cases import SavedTest, add_test
+from seatrial.server.paging import Page, Window
+from seatrial.spec.base import Name, Spec
+from seatrial.spec.expectations import Expectations
+from seatrial.spec.gate import Reason
+from seatrial.spec.loading.problems import validate
+from seatrial.spec.regression import RegressionTest
+from seatrial.store import agents, approvals, audit, live, run_starts
+from seatrial.store.approvals import Approval, ApprovalStatus
+from seatrial.store.live import LiveConversation, LiveUsage
+from seatrial.store.tables.base import now
+
+
+class TracedConversation(LiveConversation):
+    transcript: Transcript
+
+
+class ConversationTestRequest(Spec):
+    expected_outputs: Expectations = Field(description="What the agent should have done.")
+    name: Name | None = Field(None, description="By default the conversation's id.")
+    description: str | None = None
+
+
+class DecisionRequest(Spec):
+    reason: Reason | None = Field(None, description="For the audit trail.")
+
+
+class SandboxUsage(Document):
+    runs: int
+    conversations: int
+    cost: float | None = Field(description="Null when a part of it is unknown.")
+
+
+class AgentUsage(Document):
+    since: datetime
+    live: LiveUsage
+    sandbox: SandboxUsage
+
+
+def list_conversations(caller: Caller, agent_id: str, window: Window) -> Page[LiveConversation]:
+    with caller.read() as db:
+        agents.load(db, agent_id)
+        return window.page(lambda limit, offset: live.listed(db, agent_id, limit, offset))
+
+
+def get_conversation(caller: Caller, agent_id: str, conversation_id: str) -> TracedConversation:
+    with caller.read() as db:
+        summary, transcript = live.load(db, agent_id, conversation_id)
+    return TracedConversation(**dict(summary), transcript=transcript)
+
+
+def save_as_test(caller: Caller, agent_id: str, conversation_id: str, data: Any) -> SavedTest:
+    """The test has the same history and last turn, and its tools answer as the real ones did."""
+    caller.require(WRITE)
+    request = validate(ConversationTestRequest, data)
+
+    def save(db: Connection) -> SavedTest:
+        _, transcript = live.load(db, agent_id, conversation_id)
+        given = [each for each in transcript.messages if each.given and each.content.strip()]
+        test = {
+            "name": request.name or conversation_id,
+            "description": request.description or f"From the live conversation {conversation_id}.",
+            "conversation": [{"role": each.role, "content": each.content} for each in given],
+            "expected_outputs": request.expected_outputs,
+            "mock_rules": _as_mocks(transcript),
+        }
+        return add_test(db, caller, agent_id, validate(RegressionTest, test))
+
+    return caller.write(SavedTest, save)
+
+
+def _as_mocks(transcript: Transcript) -> dict[str, list[dict[str, Any]]]:
+    results = {message.tool_call_id: message for message in transcript.messages if message.role == "tool"}
+    rules = defaultdict(list)
+    for _, call in transcript.calls():
+        if call.handling == "executed" and not call.fault and (result := results.get(call.id)):
+            answer = {"error": result.content} if result.is_error else {"result": _as_value(result.content)}
+            rules[call.name].append({"when": call.parsed_arguments(), "times": 1, **answer})
+    # A version that words its arguments differently, or asks again, must not reach the real tool.
+    return {name: [*exact, {**exact[-1], "when": {}, "times": None}] for name, exact in rules.items()}
+
+
+def _as_value(content: str) -> Any:
+    try:
+        value = msgspec.json.decode(content)
+    except (msgspec.DecodeError, RecursionError):
+        return content
+    return value if isinstance(value, dict | list) else content
+
+
+def list_approvals(caller: Caller, agent_id: str, window: Window, status: ApprovalStatus | None) -> Page[Approval]:
+    with caller.read() as db:
+        agents.load(db, agent_id)
+        return window.page(lambda limit, offset: approvals.listed(db, agent_id, status, limit, offset))
+
+
+def decide(caller: Caller, agent_id: str, approval_id: str, status: ApprovalStatus, data: Any) -> Approval:
+    """Raises `ConflictError` if the call no longer waits."""
+    caller.require(WRITE)
+    request = validate(DecisionRequest, data)
+
+    def settle(db: Connection) -> Approval:
+        waited = approvals.load(db, agent_id, approval_id).status == "pending"
+        settled = waited and approvals.settle(db, approval_id, status, caller.actor)
+        approval = approvals.load(db, agent_id, approval_id)
+        if not settled:
+            raise ConflictError(f"This call no longer waits: it is {approval.status}.")
+        detail = approval.model_dump(include={"id", "conversation_id", "tool"})
+        audit.record(db, agent_id, caller.actor, f"call_{status}", detail, reason=request.reason)
+        return approval
+
+    return caller.write(Approval, settle)
+
+
+def usage(caller: Caller, agent_id: str, days: int) -> AgentUsage:
+    since = now() - timedelta(days=days)
+    with caller.read() as db:
+        agents.load(db, agent_id)
+        runs, conversations, cost = run_starts.totals(db, agent_id, since)
+        sandbox = SandboxUsage(runs=runs, conversations=conversations, cost=cost)
+        return AgentUsage(since=since, live=live.usage(db, agent_id, since), sandbox=sandbox)

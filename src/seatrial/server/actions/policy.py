@@ -1,0 +1,194 @@
+"""An agent's settings, and its whole suite at once. Anyone may tighten the gate; only an admin may loosen it."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import asdict
+from typing import Any
+
+from pydantic import Field
+from sqlalchemy import Connection
+
+from seatrial.core.errors import InputError
+from seatrial.core.results.base import Document
+from seatrial.core.results.redteam import PackListing
+from seatrial.gate.policy import loosened
+from seatrial.runners.redteam.catalog import select_probes
+from seatrial.server import limits
+from seatrial.server.access import WRITE, Caller
+from seatrial.server.allowlist import check_judge
+from seatrial.server.workspaces import items_of, policy_of, suite_of, without_items
+from seatrial.service.redteam import list_probes
+from seatrial.service.workspace import Workspace
+from seatrial.spec.agent import AgentVersion
+from seatrial.spec.base import refuse_repeats
+from seatrial.spec.gate import GateSettings
+from seatrial.spec.judge import JudgeSettings
+from seatrial.spec.loading.problems import validate
+from seatrial.spec.redteam import RedTeamSettings
+from seatrial.spec.suite import Suite
+from seatrial.store import agents, audit, suites, versions
+from seatrial.store.agents import AgentRecord
+from seatrial.store.suites import Difference, Item, Kind
+
+_PLURALS: dict[Kind, str] = {"test": "tests", "set": "golden_sets", "probe": "probes", "rule": "rules"}
+
+
+class PromotionSettings(GateSettings):
+    judge: JudgeSettings | None = Field(None, description="Null stands for the judge of the server's project file.")
+
+
+class SuiteChanges(Document):
+    items: dict[str, Difference] = Field(description="For tests, golden_sets, probes and rules.")
+    settings: list[str] = Field(description="The settings that changed.")
+
+
+def gate_settings(caller: Caller, agent_id: str) -> PromotionSettings:
+    with caller.read() as db:
+        return _shown(agent_id, policy_of(db, agents.load(db, agent_id)))
+
+
+def change_gate_settings(caller: Caller, agent_id: str, data: Any) -> PromotionSettings:
+    """Changes only the fields that `data` names."""
+    caller.require(WRITE)
+    given = validate(PromotionSettings, data)
+    named = {name: getattr(given, name) for name in given.model_fields_set}
+
+    def change(db: Connection) -> PromotionSettings:
+        agent = agents.load(db, agent_id, lock=True)
+        old = policy_of(db, agent)
+        gate = old.gate.model_copy(update={name: value for name, value in named.items() if name != "judge"})
+        new = old.model_copy(update={"gate": gate, "judge": named.get("judge", old.judge)})
+        _save_policy(db, caller, agent, new, suites.names(db, agent_id, "set"))
+        return _shown(agent_id, policy_of(db, agent))
+
+    return caller.write(PromotionSettings, change)
+
+
+def red_team_settings(caller: Caller, agent_id: str) -> RedTeamSettings:
+    with caller.read() as db:
+        return suite_of(db, agents.load(db, agent_id), "probe", "rule").red_team
+
+
+def change_red_team_settings(caller: Caller, agent_id: str, data: Any) -> RedTeamSettings:
+    """Changes only the fields that `data` names."""
+    caller.require(WRITE)
+    given = validate(RedTeamSettings, data)
+
+    def change(db: Connection) -> RedTeamSettings:
+        agent = agents.load(db, agent_id, lock=True)
+        old = suite_of(db, agent, "probe", "rule")
+        named = {name: getattr(given, name) for name in given.model_fields_set}
+        new = old.model_copy(update={"red_team": validate(RedTeamSettings, dict(old.red_team) | named)})
+        select_probes(new.red_team)  # raises for a mistake in them
+        _save_policy(db, caller, agent, new, suites.names(db, agent_id, "set"))
+        items = items_of(new)
+        _replace_items(db, caller, agent_id, {"probe": items["probe"], "rule": items["rule"]})
+        return new.red_team
+
+    return caller.write(RedTeamSettings, change)
+
+
+def red_team_pack(caller: Caller, agent_id: str) -> PackListing:
+    with caller.read() as db:
+        suite = suite_of(db, agents.load(db, agent_id), "probe", "rule")
+    return list_probes(
+        Workspace(caller.store, agent_id, AgentVersion.model_construct(), suite, caller.settings.environment)
+    )
+
+
+def get_suite(caller: Caller, agent_id: str) -> Suite:
+    with caller.read() as db:
+        return suite_of(db, agents.load(db, agent_id), *_PLURALS)
+
+
+def replace_suite(caller: Caller, agent_id: str, data: Any) -> SuiteChanges:
+    """All of it or nothing. Settings that `data` leaves out go back to their defaults, as in a project file."""
+    caller.require(WRITE)
+    if isinstance(data, dict) and isinstance(data.get("tests"), list):
+        limits.check_count(len(data["tests"]), caller.settings.server.limits)  # before the work of validating them
+    suite = validate(Suite, data)
+    _check_names(suite)
+    select_probes(suite.red_team)
+    items = items_of(suite)
+
+    def replace(db: Connection) -> SuiteChanges:
+        agent = agents.load(db, agent_id, lock=True)
+        for pin in {test.pinned_version_id for test in suite.tests}:
+            if pin:
+                versions.load(db, agent_id, pin)
+        changed = _save_policy(db, caller, agent, suite, suite.golden_sets)
+        return SuiteChanges(items=_replace_items(db, caller, agent_id, items), settings=changed)
+
+    return caller.write(SuiteChanges, replace)
+
+
+def _check_names(suite: Suite) -> None:
+    try:
+        refuse_repeats((test.name for test in suite.tests), "test")
+    except ValueError as error:
+        raise InputError(f"tests: {error}") from None
+    for key, golden_set in suite.golden_sets.items():
+        if key != golden_set.name:
+            raise InputError(f"golden_sets.{key}.name: must be the same as its key")
+
+
+def _shown(agent_id: str, policy: Suite) -> PromotionSettings:
+    ids = tuple(suites.item_id(agent_id, "set", name) for name in policy.gate.golden_set_ids)
+    gate = policy.gate.model_copy(update={"golden_set_ids": ids})
+    return PromotionSettings.model_construct(**dict(gate), judge=policy.judge)
+
+
+def _replace_items(
+    db: Connection, caller: Caller, agent_id: str, items: Mapping[Kind, list[Item]]
+) -> dict[str, Difference]:
+    differences = {_PLURALS[kind]: suites.replace(db, agent_id, kind, new) for kind, new in items.items()}
+    limits.check_suite_size(db, agent_id, caller.settings.server.limits)
+    if detail := {name: asdict(each) for name, each in differences.items() if any(asdict(each).values())}:
+        audit.record(db, agent_id, caller.actor, "suite_changed", detail)
+    return differences
+
+
+def _save_policy(db: Connection, caller: Caller, agent: AgentRecord, suite: Suite, sets: Collection[str]) -> list[str]:
+    """Returns the names of the settings that changed. `sets` are the golden sets that there will be."""
+    old, new = policy_of(db, agent), _with_set_names(agent.id, without_items(suite), sets)
+    before, after = _flat(old), _flat(new)
+    changes = {name: {"from": before[name], "to": after[name]} for name in after if before[name] != after[name]}
+    if "judge" in changes:
+        check_judge(new.judge, caller.settings)
+    if "gate.soak" in changes:
+        limits.check_soak(new.gate.soak, caller.settings.server.limits)
+    if weaker := _weakened(old, new, caller.settings.judge, sets):
+        caller.require_admin(f"loosen the gate, as this change of {', '.join(weaker)} would")
+    if pin := new.red_team.baseline_version_id:
+        versions.load(db, agent.id, pin)
+    suites.save_policy(db, agent.id, new)
+    if changes:
+        audit.record(db, agent.id, caller.actor, "settings_changed", {"changes": changes, "loosened": weaker})
+    return list(changes)
+
+
+def _with_set_names(agent_id: str, policy: Suite, sets: Collection[str]) -> Suite:
+    """Runs and reports know a golden set by its name. A request may give that, or its id."""
+    names = {suites.item_id(agent_id, "set", name): name for name in sets} | {name: name for name in sets}
+    if unknown := [each for each in policy.gate.golden_set_ids if each not in names]:
+        raise InputError([f"golden_set_ids: this agent has no golden set {each!r}" for each in unknown])
+    pinned = tuple(dict.fromkeys(names[each] for each in policy.gate.golden_set_ids))
+    return policy.model_copy(update={"gate": policy.gate.model_copy(update={"golden_set_ids": pinned})})
+
+
+def _flat(policy: Suite) -> dict[str, Any]:
+    data = policy.model_dump(mode="json")
+    nested = {f"{section}.{name}": value for section in ("gate", "red_team") for name, value in data[section].items()}
+    return nested | {"judge": data["judge"]}
+
+
+def _weakened(old: Suite, new: Suite, default_judge: JudgeSettings | None, sets: Collection[str]) -> list[str]:
+    gate = set(loosened(old.gate, new.gate))
+    if not old.gate.golden_set_ids and set(new.gate.golden_set_ids) == set(sets):
+        gate.discard("golden_set_ids")  # pinning every set there is leaves none out
+    if not set(new.gate.accept) <= set(old.gate.accept):
+        gate.add("accept")
+    weaker = [f"gate.{name}" for name in sorted(gate)]
+    weaker += [f"red_team.{name}" for name in loosened(old.red_team, new.red_team)]
+    # Nobody can tell whether another judge is stricter. Naming the first one only makes more checks possible.
+    judge = old.judge or default_judge
+    return [*weaker, "judge"] if judge and judge != (new.judge or default_judge) else weaker

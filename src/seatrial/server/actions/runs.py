@@ -1,0 +1,143 @@
+"""Runs: their state, their results and their evidence."""
+
+from collections.abc import Collection
+from datetime import datetime
+from typing import Any
+
+from pydantic import Field
+from sqlalchemy import Connection
+
+from seatrial.core.errors import ConflictError, NotFoundError
+from seatrial.core.results.base import Conclusion, Document, RunKind
+from seatrial.core.results.release import ReleaseResult
+from seatrial.core.transcript import Transcript
+from seatrial.core.verdict import Outcome
+from seatrial.gate.switch import release_in
+from seatrial.server.access import WRITE, Caller
+from seatrial.server.durable import control
+from seatrial.server.errors import Problem, RunCancelledError, RunFailedError, problem_of
+from seatrial.server.paging import Page, Window
+from seatrial.service.releases import release_result
+from seatrial.store import agents, attempts, audit, evidence, runs, versions
+from seatrial.store.database import Store
+from seatrial.store.runs import RunRecord, RunStatus
+
+
+class Progress(Document):
+    planned: int = Field(description="Conversations. A gate plans more as it finds flips to confirm.")
+    done: int
+
+
+class Run(Document):
+    id: str
+    run_id: str = Field(description="The same as `id`.")
+    agent_id: str
+    kind: RunKind
+    status: RunStatus
+    progress: Progress
+    candidate_version_id: str
+    baseline_version_id: str | None
+    conclusion: Conclusion | None
+    headline: str | None
+    cost: float | None
+    error: Problem | None = Field(description="Why it has no result.")
+    created_at: datetime
+    finished_at: datetime | None
+
+
+class RunVersions(Document):
+    agent_name: str
+    versions: dict[str, dict[str, Any]] = Field(description="By side: candidate, baseline, or a pinned id.")
+
+
+def result_of(store: Store, record: RunRecord) -> ReleaseResult | bytes:
+    """What the route that started this ended run answers: a release's outcome, or else the result as JSON."""
+    with store.read() as db:
+        is_release = record.kind == "gate" and release_in(runs.plan_of(db, record.id, with_suite=False))
+        result = None if is_release else runs.result_json(db, record.id)
+    if answer := release_result(store, record.id) if is_release else result:
+        return answer
+    if record.status == "cancelled":
+        raise RunCancelledError(f"{record.id} was cancelled before it had a result.")
+    raise RunFailedError(record.error or f"{record.id} has no result.")
+
+
+def get_run(caller: Caller, run_id: str) -> Run:
+    with caller.read() as db:
+        return _run(runs.load(db, run_id))
+
+
+def get_run_with_result(caller: Caller, run_id: str) -> tuple[Run, ReleaseResult | bytes | None]:
+    with caller.read() as db:
+        record = runs.load(db, run_id)
+    try:
+        return _run(record), result_of(caller.store, record) if record.has_ended else None
+    except (ConflictError, RunCancelledError, RunFailedError) as error:
+        return _run(record).model_copy(update={"error": problem_of(error)}), None
+
+
+def list_runs(
+    caller: Caller, agent_id: str, window: Window, kinds: Collection[RunKind] = (), statuses: Collection[RunStatus] = ()
+) -> Page[Run]:
+    with caller.read() as db:
+        agents.load(db, agent_id)
+        return window.page(
+            lambda limit, offset: [
+                _run(each)
+                for each in runs.listed(db, agent_id, kinds=kinds, statuses=statuses, limit=limit, offset=offset)
+            ]
+        )
+
+
+def cancel_run(caller: Caller, run_id: str) -> Run:
+    """A run that has ended stays as it is."""
+    with caller.read(WRITE) as db:
+        record = runs.load(db, run_id)
+    if not record.has_ended:
+        control.cancel(caller.store, run_id)
+
+    def note(db: Connection) -> Run:
+        if not record.has_ended:
+            audit.record(db, record.agent_id, caller.actor, "run_cancelled", {"run_id": run_id}, key=f"{run_id} cancel")
+        return _run(runs.load(db, run_id))
+
+    return caller.write(Run, note)
+
+
+def run_versions(caller: Caller, run_id: str) -> RunVersions:
+    with caller.read() as db:
+        record = runs.load(db, run_id)
+        sides = runs.plan_of(db, run_id, with_suite=False).versions
+        name = versions.agent_name(db, record.agent_id)
+    return RunVersions(agent_name=name, versions={side: version.as_data() for side, version in sides.items()})
+
+
+def list_outcomes(caller: Caller, run_id: str, window: Window) -> Page[Outcome]:
+    with caller.read() as db:
+        runs.load(db, run_id)
+        return window.page(lambda limit, offset: evidence.outcomes(db, run_id, limit, offset))
+
+
+def list_transcripts(caller: Caller, run_id: str, window: Window, ids: Collection[str] = ()) -> Page[Transcript]:
+    """All of the run's conversations, or those with these ids."""
+    with caller.read() as db:
+        runs.load(db, run_id)
+
+        def fetch(limit: int, offset: int) -> list[Transcript]:
+            if ids:
+                return list(attempts.transcripts(db, run_id, sorted(ids)).values())[offset : offset + limit]
+            return evidence.transcripts(db, run_id, limit, offset)
+
+        return window.page(fetch)
+
+
+def get_transcript(caller: Caller, run_id: str, conversation_id: str) -> Transcript:
+    for transcript in list_transcripts(caller, run_id, Window(), [conversation_id]).data:
+        return transcript
+    raise NotFoundError(f"This run has no conversation {conversation_id}.")
+
+
+def _run(record: RunRecord) -> Run:
+    error = problem_of(RunFailedError(record.error)) if record.error else None
+    progress = Progress(planned=record.planned, done=record.done)
+    return Run.model_validate(vars(record) | {"run_id": record.id, "progress": progress, "error": error})

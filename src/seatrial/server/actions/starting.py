@@ -1,0 +1,205 @@
+"""Start a run of any kind. Each action answers at once, with the id of the queued run."""
+
+from collections.abc import Callable
+from typing import Annotated, Any, Self, TypeVar
+
+from pydantic import BeforeValidator, Field, model_validator
+from sqlalchemy import Connection
+
+from seatrial.core.errors import InputError
+from seatrial.core.results.base import Document
+from seatrial.core.results.redteam import Category
+from seatrial.server import limits
+from seatrial.server.access import WRITE, Caller
+from seatrial.server.actions.cases import find
+from seatrial.server.allowlist import check_plan
+from seatrial.server.workspaces import gate_sides, policy_of, suite_of, with_items, workspace_of
+from seatrial.service import releases
+from seatrial.service.baseline import Baseline, stored_baseline
+from seatrial.service.evals import plan_evals
+from seatrial.service.execution import save_run
+from seatrial.service.gate import plan_gate
+from seatrial.service.redteam import plan_redteam
+from seatrial.service.regression import plan_tests
+from seatrial.service.soak import plan_soak
+from seatrial.service.workspace import Workspace
+from seatrial.spec.base import Name, Spec, Texts, one_or_many
+from seatrial.spec.gate import Acceptance, Reason
+from seatrial.spec.loading.problems import validate
+from seatrial.spec.plan import RunPlan
+from seatrial.spec.soak import SoakSettings
+from seatrial.store import agents, run_starts
+from seatrial.store.agents import AgentRecord
+
+_NO_JUDGE = 'This needs a judge. POST {"judge": {"model": "PROVIDER/MODEL"}} to the agent\'s promotion-gate/settings.'
+
+
+class RunRequest(Spec):
+    agent_version_id: Name | None = Field(None, description="The version to run. By default the live one.")
+    candidate_version_id: Name | None = Field(None, description="Another name for agent_version_id.")
+    concurrency: int | None = Field(None, ge=1, description="Conversations at once, on each worker.")
+    max_cost: float | None = Field(None, gt=0, description="In dollars. The run stops when it has spent this.")
+
+    @property
+    def version_id(self) -> str | None:
+        return self.agent_version_id or self.candidate_version_id
+
+    @model_validator(mode="after")
+    def _one_version(self) -> Self:
+        if self.candidate_version_id not in (None, self.version_id):
+            raise ValueError("agent_version_id and candidate_version_id name different versions")
+        return self
+
+
+class ComparedRequest(RunRequest):
+    baseline_version_id: Name | None = Field(None, description="Run this version too, and compare.")
+
+
+class RedTeamRequest(RunRequest):
+    categories: Annotated[
+        tuple[Category, ...], BeforeValidator(one_or_many, json_schema_input_type=Category | list[Category])
+    ] = ()
+    only: Texts = Field((), description="Ids of probes, or patterns.")
+
+
+class SoakRequest(SoakSettings, ComparedRequest):
+    pass
+
+
+class GateRequest(RunRequest):
+    baseline_version_id: Name | None = Field(None, description="By default the live version.")
+    accept: tuple[Acceptance, ...] = Field((), description="For an owner or admin.")
+
+
+class ReleaseRequest(RunRequest):
+    accept: tuple[Acceptance, ...] = Field((), description="For an owner or admin.")
+    reason: Reason | None = Field(None, description="For the audit trail.")
+    override_reason: Reason | None = Field(None, description="Switch whatever the gate says. For an owner or admin.")
+
+
+class RollbackRequest(ReleaseRequest):
+    version_id_: Name | None = Field(None, alias="version_id", description="By default the previous live version.")
+
+
+class Started(Document):
+    run_id: str
+
+
+R = TypeVar("R", bound=RunRequest)
+_Planned = tuple[Workspace, RunPlan]
+
+
+def start_tests(caller: Caller, agent_id: str, data: Any) -> Started:
+    """A version that the request names beats a test's pin, which beats the live version."""
+
+    def plan(db: Connection, agent: AgentRecord, request: ComparedRequest) -> _Planned:
+        workspace = _judged(workspace_of(db, caller, agent, request.version_id, suite_of(db, agent, "test")))
+        baseline = _named_baseline(workspace, request)
+        return workspace, plan_tests(workspace, baseline=baseline, pins=not request.version_id and not baseline)
+
+    return _start(caller, agent_id, ComparedRequest, data, plan)
+
+
+def start_golden_set(caller: Caller, agent_id: str, set_id: str, data: Any) -> Started:
+    def plan(db: Connection, agent: AgentRecord, request: RunRequest) -> _Planned:
+        suite = with_items(policy_of(db, agent), [find(db, agent_id, "set", set_id)])
+        workspace = _judged(workspace_of(db, caller, agent, request.version_id, suite))
+        return workspace, plan_evals(workspace)
+
+    return _start(caller, agent_id, RunRequest, data, plan)
+
+
+def start_red_team(caller: Caller, agent_id: str, data: Any) -> Started:
+    def plan(db: Connection, agent: AgentRecord, request: RedTeamRequest) -> _Planned:
+        workspace = workspace_of(db, caller, agent, request.version_id, suite_of(db, agent, "probe", "rule"))
+        return workspace, plan_redteam(workspace, categories=request.categories, only=request.only)
+
+    return _start(caller, agent_id, RedTeamRequest, data, plan)
+
+
+def start_soak(caller: Caller, agent_id: str, data: Any) -> Started:
+    def plan(db: Connection, agent: AgentRecord, request: SoakRequest) -> _Planned:
+        soak = SoakSettings.model_construct(**{name: getattr(request, name) for name in SoakSettings.model_fields})
+        workspace = workspace_of(db, caller, agent, request.version_id, suite_of(db, agent))
+        return workspace, plan_soak(workspace, settings=soak, baseline=_named_baseline(workspace, request))
+
+    return _start(caller, agent_id, SoakRequest, data, plan)
+
+
+def start_gate(caller: Caller, agent_id: str, data: Any) -> Started:
+    """The gate alone: whatever it decides, the live version stays."""
+
+    def plan(db: Connection, agent: AgentRecord, request: GateRequest) -> _Planned:
+        if request.accept:
+            caller.require_admin("accept a flip")
+        if (baseline_id := request.baseline_version_id or agent.live_version_id) is None:
+            raise InputError("There is no baseline: no version is live yet. Name one in baseline_version_id.")
+        workspace, baseline = gate_sides(db, caller, agent, request.version_id, baseline_id)
+        return workspace, plan_gate(_judged(workspace), baseline, request.accept)
+
+    return _start(caller, agent_id, GateRequest, data, plan)
+
+
+def start_promotion(caller: Caller, agent_id: str, version_id: str, data: Any) -> Started:
+    def plan(db: Connection, agent: AgentRecord, request: ReleaseRequest) -> _Planned:
+        terms = _terms(caller, request)
+        if request.version_id not in (None, version_id):
+            raise InputError(f"The body names {request.version_id}, but the path names {version_id}.")
+        workspace, live = gate_sides(db, caller, agent, version_id, agent.live_version_id)
+        return workspace, releases.plan_promotion(_judged(workspace), live, terms)
+
+    return _start(caller, agent_id, ReleaseRequest, data, plan)
+
+
+def start_rollback(caller: Caller, agent_id: str, data: Any) -> Started:
+    def plan(db: Connection, agent: AgentRecord, request: RollbackRequest) -> _Planned:
+        terms, target = _terms(caller, request), request.version_id_ or request.version_id
+        if request.version_id not in (None, target):
+            raise InputError(f"The body names both {target} and {request.version_id}.")
+        workspace, live = gate_sides(db, caller, agent, None, agent.live_version_id)
+        return workspace, releases.plan_rollback(_judged(workspace), live, terms, target)
+
+    return _start(caller, agent_id, RollbackRequest, data, plan)
+
+
+def _terms(caller: Caller, request: ReleaseRequest) -> releases.Request:
+    if request.accept:
+        caller.require_admin("accept a flip")
+    if request.override_reason:
+        caller.require_admin("override the gate")
+    return releases.Request(caller.actor, request.accept, request.reason, request.override_reason)
+
+
+def _named_baseline(workspace: Workspace, request: ComparedRequest) -> Baseline | None:
+    return stored_baseline(workspace, request.baseline_version_id) if request.baseline_version_id else None
+
+
+def _judged(workspace: Workspace) -> Workspace:
+    if workspace.suite.judge is None and workspace.suite.needs_judge():
+        raise InputError(_NO_JUDGE)
+    return workspace
+
+
+def _start(
+    caller: Caller, agent_id: str, model: type[R], data: Any, planner: Callable[[Connection, AgentRecord, R], _Planned]
+) -> Started:
+    # A retry is answered before planning: by now the first request may have changed what a plan would be.
+    if started := caller.earlier(Started):
+        return started
+    allowed = caller.settings.server.limits
+    with caller.read(WRITE) as db:
+        agent = agents.load(db, agent_id)
+        request = validate(model, data)
+        limits.check_concurrency(request.concurrency, allowed)
+        workspace, plan = planner(db, agent, request)
+    plan = plan.model_copy(update={"concurrency": request.concurrency, "max_cost": request.max_cost})
+    limits.check_soak(plan.suite.soak or (plan.suite.gate.soak if plan.kind == "gate" else None), allowed)
+    check_plan(plan, caller.settings)
+
+    def queue(db: Connection) -> Started:
+        limits.admit_run(db, caller.key.id, plan, allowed)
+        run_id = save_run(db, workspace, plan)
+        run_starts.record(db, caller.key.id, run_id)
+        return Started(run_id=run_id)
+
+    return caller.write(Started, queue)

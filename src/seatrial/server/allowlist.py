@@ -1,0 +1,145 @@
+"""What a request may name. Whatever runs code, reads a file or a variable, or calls an address must be declared.
+
+A field counts as harmless only if it is listed here, so one that is added later is refused until somebody decides.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+from seatrial.core.errors import InputError
+from seatrial.providers.registry import check_model_name
+from seatrial.server.settings import Settings
+from seatrial.spec.agent import AgentVersion
+from seatrial.spec.base import Spec
+from seatrial.spec.judge import JudgeSettings
+from seatrial.spec.plan import RunPlan
+from seatrial.spec.server import AllowedTool
+from seatrial.spec.tool import Tool
+
+_HARMLESS_IN_VERSION = {"system_prompt", "temperature", "max_tokens", "max_tool_rounds", "stream", "timeout_s"}
+_CHECKED_IN_VERSION = {"model", "tools", "mcp", "revision"}
+_HARMLESS_IN_TOOL = {"name", "description", "mock", "mock_rules", "handoff"}
+_CHECKED_IN_TOOL = {"url", "read_only", "approval", "headers_env", "query_env", "parameters", "allow_arguments"}
+_KNOWN_IN_JUDGE = {"model", "temperature", "max_tokens", "timeout_s"}
+
+_UNDECLARED = "is not declared in the server's project file"
+
+
+def check_version(version: AgentVersion, settings: Settings) -> None:
+    if problems := list(_version_problems(version, settings)):
+        raise InputError(problems)
+
+
+def check_judge(judge: JudgeSettings | None, settings: Settings) -> None:
+    if judge is None or judge == settings.judge:
+        return
+    problems = [f"judge.{name}: {_UNDECLARED}" for name in _set_beyond(judge, _KNOWN_IN_JUDGE)]
+    if problems := problems + [f"judge.{problem}" for problem in _model_problems(judge.model, settings)]:
+        raise InputError(problems)
+
+
+def check_plan(plan: RunPlan, settings: Settings) -> None:
+    """Again before each run: the operator may have withdrawn something, or the command line saved the version."""
+    for version in plan.versions.values():
+        if problems := list(_version_problems(version, settings)):
+            raise InputError([f"{version.id}: {problem}" for problem in problems])
+    check_judge(plan.suite.judge, settings)
+
+
+def with_credentials(version: AgentVersion, settings: Settings) -> AgentVersion:
+    """A tool that gives only a declared address gets the credentials that were declared with it."""
+
+    def completed(tool: Tool) -> Tool:
+        declared = [each for each in _allowed_tools(settings) if each.url == tool.url]
+        if not declared or any(_same_credentials(tool, each) for each in declared):
+            return tool
+        named = {name: getattr(tool, name) or getattr(declared[0], name) for name in ("headers_env", "query_env")}
+        return tool.model_copy(update=named)
+
+    return version.model_copy(update={"tools": tuple(map(completed, version.tools))})
+
+
+def _set_beyond(spec: Spec, known: set[str]) -> dict[str, Any]:
+    return spec.model_dump(mode="json", exclude_defaults=True, exclude=known)
+
+
+def _version_problems(version: AgentVersion, settings: Settings) -> Iterator[str]:
+    known = _HARMLESS_IN_VERSION | _CHECKED_IN_VERSION
+    rest = _set_beyond(version, known)
+    alike = [agent for agent in settings.agents.values() if _set_beyond(agent, known) == rest]
+    if rest and not alike:
+        yield f"{', '.join(rest)}: an agent with exactly these values {_UNDECLARED}, as `agent` or under server.agents"
+    if version.model:
+        yield from _model_problems(version.model, settings)
+    servers = [*settings.server.mcp, *(server for agent in settings.agents.values() for server in agent.mcp)]
+    for index, server in enumerate(version.mcp):
+        if server not in servers:
+            yield f"mcp[{index}]: a server with exactly these values {_UNDECLARED}, under server.mcp"
+    # Such a tool may stand for one in the agent's code or on an MCP server, and make a real write of it.
+    reads = {tool.name for agent in alike if agent.mcp == version.mcp for tool in agent.tools if tool.read_only}
+    allowed = _allowed_tools(settings)
+    for index, tool in enumerate(version.tools):
+        yield from (f"tools[{index}].{problem}" for problem in _tool_problems(tool, allowed))
+        if (rest or version.mcp) and tool.read_only and not tool.url and tool.name not in reads:
+            yield f"tools[{index}].read_only: that {tool.name} only reads {_UNDECLARED}"
+
+
+def _model_problems(model: str, settings: Settings) -> Iterator[str]:
+    try:
+        check_model_name(model, settings.environment)
+    except InputError as error:
+        yield f"model: {error}"
+    if model.startswith("local/") and "local" not in settings.environment.providers:
+        owners = (*settings.agents.values(), settings.judge)
+        if model not in (*settings.server.local_models, *(owner.model for owner in owners if owner)):
+            yield f"model: {model} {_UNDECLARED}, under server.local_models"
+
+
+def _allowed_tools(settings: Settings) -> list[AllowedTool]:
+    """An entry under server.tools has the last word on its address."""
+    listed = {tool.url for tool in settings.server.tools}
+    of_agents = (
+        AllowedTool.model_construct(
+            url=tool.url, read_only=tool.read_only, headers_env=tool.headers_env, query_env=tool.query_env
+        )
+        for agent in settings.agents.values()
+        for tool in agent.tools
+        if tool.url and tool.url not in listed
+    )
+    return [*settings.server.tools, *of_agents]
+
+
+def _same_credentials(tool: Tool, declared: AllowedTool) -> bool:
+    return (tool.headers_env, tool.query_env) == (declared.headers_env, declared.query_env)
+
+
+def _tool_problems(tool: Tool, allowed: list[AllowedTool]) -> Iterator[str]:
+    for name in _set_beyond(tool, _HARMLESS_IN_TOOL | _CHECKED_IN_TOOL):
+        yield f"{name}: cannot be set in a request"
+    for name in ("parameters", "allow_arguments"):
+        if _refers_outside(getattr(tool, name)):
+            yield f"{name}: a $ref must stay inside the schema, and so start with #"
+    at_address = [each for each in allowed if each.url == tool.url]
+    declared = [each for each in at_address if _same_credentials(tool, each)]
+    if tool.url and not at_address:
+        yield f"url: {tool.url} {_UNDECLARED}, under server.tools"
+    elif not declared:
+        yield from (
+            f"{name}: {_UNDECLARED} for this address" for name in ("headers_env", "query_env") if getattr(tool, name)
+        )
+        if tool.url and not tool.headers_env and not tool.query_env:
+            yield "url: this address is declared with credentials, which the tool does not name"
+    elif tool.read_only and not all(each.read_only for each in declared):
+        yield f"read_only: the server's project file does not say that {tool.url} only reads, so no run may call it"
+    elif not tool.approval and any(each.approval for each in declared):
+        yield f"approval: the server's project file requires it for {tool.url}"
+
+
+def _refers_outside(schema: object) -> bool:
+    if isinstance(schema, list):
+        return any(map(_refers_outside, schema))
+    if not isinstance(schema, dict):
+        return False
+    targets = (schema.get(keyword) for keyword in ("$ref", "$dynamicRef", "$recursiveRef"))
+    outside = any(isinstance(target, str) and not target.startswith("#") for target in targets)
+    return outside or any(map(_refers_outside, schema.values()))

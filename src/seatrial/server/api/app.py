@@ -1,0 +1,57 @@
+"""The application: the API, and whatever else an API process does."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import cache
+from importlib.metadata import version
+
+from fastapi import FastAPI
+from prometheus_client import CollectorRegistry
+
+from seatrial.server.api.failures import add_error_handlers
+from seatrial.server.api.observing import Observing
+from seatrial.server.api.openapi import ERRORS, document_of
+from seatrial.server.api.routes import agents, chat, keys, live, operations, runs, starting, suites
+from seatrial.server.live.exchange import LiveAgents
+from seatrial.server.live.targets import LiveTargets
+from seatrial.server.retention import keep_forgetting
+from seatrial.server.settings import Settings
+from seatrial.server.webhooks import Courier
+from seatrial.store.database import Store
+
+PREFIX = "/api/v1"
+
+
+def create_app(store: Store, settings: Settings) -> FastAPI:
+    courier = Courier(store, settings.server.webhooks)
+
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        app.state.live = LiveAgents(LiveTargets(settings.environment))
+        chores = asyncio.gather(courier.run(), keep_forgetting(store, settings.server.live.keep_days))
+        yield
+        chores.cancel()
+        await asyncio.gather(chores, app.state.live.aclose(), return_exceptions=True)
+
+    app = FastAPI(
+        title="Seatrial",
+        version=version("seatrial"),
+        description="The release gate for LLM agents.",
+        lifespan=lifespan,
+        generate_unique_id_function=lambda route: route.name,
+        # FastAPI's own pages would load their scripts from somebody else's server.
+        docs_url=None,
+        redoc_url=None,
+    )
+    app.state.store, app.state.settings, app.state.turns = store, settings, {}
+    app.state.metrics = CollectorRegistry()
+    app.state.metrics.register(operations.StoreFigures(store))
+    app.add_middleware(Observing, registry=app.state.metrics)
+    add_error_handlers(app)
+    app.include_router(operations.router)
+    for routes in (agents, suites, starting, runs, chat, live, keys):
+        app.include_router(routes.router, prefix=PREFIX, responses=ERRORS)
+    app.openapi = cache(lambda: document_of(app))  # type: ignore[method-assign]
+    # The web UI is mounted here, after the API's routes.
+    return app

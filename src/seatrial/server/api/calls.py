@@ -1,0 +1,118 @@
+"""What routes depend on: the caller, the body and the page that is asked for."""
+
+import asyncio
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, TypeVar, TypeVarTuple
+
+from fastapi import Depends, Header, Query, Request
+from fastapi.concurrency import run_in_threadpool
+from fastapi.security import APIKeyHeader, HTTPAuthorizationCredentials, HTTPBearer
+from starlette.requests import ClientDisconnect
+
+from seatrial.core.errors import InputError
+from seatrial.server.access import READ, WRITE, Caller, authenticate
+from seatrial.server.bodies import parse_body
+from seatrial.server.errors import TooLargeError
+from seatrial.server.paging import LARGEST_PAGE, PAGE_SIZE, Window
+from seatrial.store.answers import Repeatable
+
+R = TypeVar("R")
+Ids = TypeVarTuple("Ids")
+
+LARGEST_NUMBER = 2**31 - 1
+WRITES_AT_ONCE = 2  # for each key, so that one caller's heavy bodies leave threads and time for the others
+
+_KEY_HEADER = APIKeyHeader(name="X-API-Key", scheme_name="ApiKey", auto_error=False)
+_BEARER = HTTPBearer(scheme_name="Bearer", auto_error=False)
+
+
+async def _caller(
+    request: Request,
+    header: Annotated[str | None, Depends(_KEY_HEADER)],
+    bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(_BEARER)],
+) -> Caller:
+    state = request.app.state
+    secret = header or (bearer.credentials if bearer else None)
+    caller = await run_in_threadpool(authenticate, state.store, state.settings, secret)
+    request.state.key_id = caller.key.id
+    return caller
+
+
+AnyKey = Annotated[Caller, Depends(_caller)]
+
+
+async def _reader(caller: AnyKey) -> Caller:
+    caller.require(READ)
+    return caller
+
+
+Reader = Annotated[Caller, Depends(_reader)]
+
+
+@dataclass(frozen=True)
+class _Writer:
+    caller: Caller
+    body: bytes
+    turn: asyncio.Semaphore
+
+    async def __call__(self, action: Callable[[Caller, *Ids, Any], R], *ids: *Ids) -> R:
+        """Gives the action the caller, these ids and the body's data, off the event loop."""
+        async with self.turn:
+            return await run_in_threadpool(lambda: action(self.caller, *ids, parse_body(self.body)))
+
+    async def without_body(self, action: Callable[[Caller, *Ids], R], *ids: *Ids) -> R:
+        async with self.turn:
+            return await run_in_threadpool(lambda: action(self.caller, *ids))
+
+
+async def _writer(
+    request: Request,
+    caller: AnyKey,
+    idempotency_key: Annotated[
+        str | None, Header(max_length=255, description="A repeat of the request gets the first one's answer.")
+    ] = None,
+) -> _Writer:
+    caller.require(WRITE)  # before the body is read
+    body = await read_body(request, caller.settings.server.limits.body_mb)
+    if idempotency_key:
+        fingerprint = hashlib.sha256(f"{request.method} {request.scope['path']}\n".encode() + body).hexdigest()
+        caller = replace(caller, request=Repeatable(caller.key.id, idempotency_key, fingerprint))
+    turns: dict[str, asyncio.Semaphore] = request.app.state.turns
+    return _Writer(caller, body, turns.setdefault(caller.key.id, asyncio.Semaphore(WRITES_AT_ONCE)))
+
+
+Writer = Annotated[_Writer, Depends(_writer)]
+
+
+async def read_body(request: Request, limit_mb: float) -> bytes:
+    limit = limit_mb * (1 << 20)
+    refusal = TooLargeError(f"The body is larger than this server's limit of {limit_mb:g} MB.")
+    if int(request.headers.get("content-length", 0)) > limit:
+        raise refusal
+    body = bytearray()
+    try:
+        async for chunk in request.stream():
+            body += chunk
+            if len(body) > limit:
+                raise refusal
+    except ClientDisconnect:
+        raise InputError("The body broke off.") from None
+    return bytes(body)
+
+
+async def _window(
+    limit: Annotated[int, Query(ge=1, le=LARGEST_PAGE)] = PAGE_SIZE,
+    offset: Annotated[int, Query(ge=0, le=LARGEST_NUMBER)] = 0,
+) -> Window:
+    return Window(limit, offset)
+
+
+Paged = Annotated[Window, Depends(_window)]
+
+
+async def until_disconnected(request: Request) -> None:
+    """For a route that has read its body."""
+    while (await request.receive())["type"] != "http.disconnect":
+        pass

@@ -1,0 +1,84 @@
+"""The live version, for an OpenAI client."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from typing import Any
+
+import msgspec
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import StreamingResponse
+
+from seatrial.core.errors import SeatrialError
+from seatrial.server.api.calls import Writer, until_disconnected
+from seatrial.server.api.openapi import takes
+from seatrial.server.errors import Failure, problem_of
+from seatrial.server.live import wire
+from seatrial.server.live.exchange import Admitted, Exchange, admit
+
+router = APIRouter(tags=["live"])
+
+KEEP_ALIVE_S = 15
+_EVENTS = "text/event-stream"
+
+
+@router.post(
+    "/agents/{agent_id}/chat/completions",
+    response_model=wire.Completion,
+    responses={200: {"content": {_EVENTS: {}}}, 502: {"model": Failure, "description": "The agent gave no answer."}},
+    openapi_extra=takes(wire.ChatRequest),
+)
+async def chat(request: Request, write: Writer, agent_id: str) -> Response:
+    """Outside the sandbox: tools really run, and a call that needs approval waits for it."""
+    admitted = await write(admit, agent_id)
+    exchange: Exchange = request.app.state.live.start(admitted)
+    head = {"id": admitted.begun.conversation_id, "created": int(time.time()), "model": admitted.begun.version_id}
+    gone = asyncio.ensure_future(until_disconnected(request))
+    gone.add_done_callback(lambda task: None if task.cancelled() else exchange.abandon())
+    try:
+        # Until there is something to stream, a failure can still have its proper status.
+        first = await exchange.pieces.get() if admitted.request.stream else None
+        if first is None:
+            await asyncio.shield(exchange.task)
+    finally:
+        gone.cancel()
+    if admitted.request.stream:
+        events = _events(exchange, admitted, head, first)
+        return StreamingResponse(events, headers={"X-Accel-Buffering": "no"}, media_type=_EVENTS)
+    transcript = exchange.task.result()
+    answer = wire.Answer(content=wire.text_of(transcript))
+    choice = wire.Choice(message=answer, finish_reason=wire.FINISH_REASONS[transcript.ending])
+    completion = wire.Completion.model_validate(head | {"choices": [choice], "usage": wire.usage_of(transcript)})
+    return Response(completion.model_dump_json(), media_type="application/json")
+
+
+async def _events(
+    exchange: Exchange, admitted: Admitted, head: dict[str, Any], piece: str | None
+) -> AsyncIterator[bytes]:
+    def event(data: object) -> bytes:
+        return b"data: " + msgspec.json.encode(data) + b"\n\n"
+
+    def chunk(delta: dict[str, str], finish_reason: str | None = None) -> bytes:
+        return event(head | {"choices": [{"index": 0, "delta": delta, "finish_reason": finish_reason}]})
+
+    head = head | {"object": "chat.completion.chunk"}
+    try:
+        yield chunk({"role": "assistant", "content": ""})
+        while piece is not None:
+            yield chunk({"content": piece}) if piece else b": waiting\n\n"
+            try:
+                async with asyncio.timeout(KEEP_ALIVE_S):
+                    piece = await exchange.pieces.get()
+            except TimeoutError:
+                piece = ""
+        transcript = await asyncio.shield(exchange.task)
+    except SeatrialError as error:
+        yield event(Failure(error=problem_of(error)).model_dump())
+        return
+    finally:
+        exchange.abandon()
+    yield chunk({}, wire.FINISH_REASONS[transcript.ending])
+    options, usage = admitted.request.stream_options, wire.usage_of(transcript)
+    if options and options.include_usage:
+        yield event(head | {"choices": [], "usage": usage and usage.model_dump()})
+    yield b"data: [DONE]\n\n"

@@ -1,0 +1,40 @@
+from fastapi import APIRouter
+
+from seatrial.core.results.release import AuditEntry
+from seatrial.server.actions import agents, keys
+from seatrial.server.api.calls import AnyKey, Paged, Reader, Writer
+from seatrial.server.api.openapi import takes
+from seatrial.server.paging import Page
+from seatrial.store.keys import Key, NewKey
+
+router = APIRouter(tags=["keys"])
+
+
+@router.get("/me")
+async def own_key(caller: AnyKey) -> Key:
+    """The role and scopes of the key that is sent."""
+    return caller.key
+
+
+@router.post("/keys", status_code=201, openapi_extra=takes(keys.KeyRequest))
+async def create_key(write: Writer) -> NewKey:
+    """For an owner or admin. The key is shown only in this answer."""
+    return await write(keys.create_key)
+
+
+@router.get("/keys")
+def list_keys(caller: Reader, window: Paged) -> Page[Key]:
+    """For an owner or admin."""
+    return keys.list_keys(caller, window)
+
+
+@router.delete("/keys/{key_id}")
+async def revoke_key(write: Writer, key_id: str) -> Key:
+    """For an owner or admin."""
+    return await write.without_body(keys.revoke_key, key_id)
+
+
+@router.get("/audit")
+def audit_of_keys(caller: Reader, window: Paged) -> Page[AuditEntry]:
+    """Who created and revoked keys. For an owner or admin."""
+    return agents.audit_trail(caller, None, window)

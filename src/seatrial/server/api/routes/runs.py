@@ -1,0 +1,94 @@
+import asyncio
+from contextlib import suppress
+from typing import Annotated
+
+import msgspec
+from fastapi import APIRouter, Query, Response
+from fastapi.concurrency import run_in_threadpool
+from pydantic import Field
+
+from seatrial.core.results.base import RunKind
+from seatrial.core.results.evals import EvalResult
+from seatrial.core.results.gate import GateReport
+from seatrial.core.results.redteam import RedTeamResult
+from seatrial.core.results.regression import RegressionResult
+from seatrial.core.results.release import ReleaseResult
+from seatrial.core.results.soak import SoakResult
+from seatrial.core.transcript import Transcript
+from seatrial.core.verdict import Outcome
+from seatrial.server.access import Caller
+from seatrial.server.actions import runs
+from seatrial.server.actions.runs import Run, RunVersions
+from seatrial.server.api.calls import Paged, Reader, Writer
+from seatrial.server.durable import control
+from seatrial.server.paging import LARGEST_PAGE, Page
+from seatrial.store.runs import RunStatus
+
+router = APIRouter(tags=["runs"])
+
+LONGEST_WAIT_S = 60
+
+
+class RunWithResult(Run):
+    result: RegressionResult | EvalResult | RedTeamResult | SoakResult | GateReport | ReleaseResult | None = Field(
+        description="Once it has ended: what the route that started it answers."
+    )
+
+
+def _with_result(caller: Caller, run_id: str) -> bytes:
+    run, result = runs.get_run_with_result(caller, run_id)
+    body = result.model_dump_json() if isinstance(result, ReleaseResult) else result
+    # A large result is passed on as it was stored, without being read.
+    return msgspec.json.encode(run.model_dump(mode="json") | {"result": body and msgspec.Raw(body)})
+
+
+@router.get("/agents/{agent_id}/runs")
+def list_runs(
+    caller: Reader, agent_id: str, window: Paged, kind: RunKind | None = None, status: RunStatus | None = None
+) -> Page[Run]:
+    """Newest first."""
+    return runs.list_runs(caller, agent_id, window, [kind] if kind else [], [status] if status else [])
+
+
+@router.get("/runs/{run_id}", response_model=RunWithResult)
+async def get_run(
+    caller: Reader,
+    run_id: str,
+    wait: Annotated[float, Query(ge=0, le=LONGEST_WAIT_S, description="Seconds to wait for its end.")] = 0,
+) -> Response:
+    if wait:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(control.wait(caller.store, run_id), wait)
+    return Response(await run_in_threadpool(_with_result, caller, run_id), media_type="application/json")
+
+
+@router.post("/runs/{run_id}/cancel")
+async def cancel_run(write: Writer, run_id: str) -> Run:
+    """A run under way ends within a moment, and keeps what it had done."""
+    return await write.without_body(runs.cancel_run, run_id)
+
+
+@router.get("/runs/{run_id}/versions")
+def run_versions(caller: Reader, run_id: str) -> RunVersions:
+    return runs.run_versions(caller, run_id)
+
+
+@router.get("/runs/{run_id}/outcomes")
+def list_outcomes(caller: Reader, run_id: str, window: Paged) -> Page[Outcome]:
+    """Every attempt so far, with its verdict. `job` is [side, case, attempt]."""
+    return runs.list_outcomes(caller, run_id, window)
+
+
+@router.get("/runs/{run_id}/transcripts")
+def list_transcripts(
+    caller: Reader,
+    run_id: str,
+    window: Paged,
+    ids: Annotated[list[str] | None, Query(alias="id", max_length=LARGEST_PAGE, description="Only these.")] = None,
+) -> Page[Transcript]:
+    return runs.list_transcripts(caller, run_id, window, ids or ())
+
+
+@router.get("/runs/{run_id}/transcripts/{conversation_id}")
+def get_transcript(caller: Reader, run_id: str, conversation_id: str) -> Transcript:
+    return runs.get_transcript(caller, run_id, conversation_id)

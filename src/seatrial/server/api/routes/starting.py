@@ -1,0 +1,115 @@
+"""The routes that start a run, and by default answer with its result."""
+
+import asyncio
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Header, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from pydantic import BaseModel
+
+from seatrial.core.results.evals import EvalResult
+from seatrial.core.results.gate import GateReport
+from seatrial.core.results.redteam import RedTeamResult
+from seatrial.core.results.regression import RegressionResult
+from seatrial.core.results.release import ReleaseResult
+from seatrial.core.results.soak import SoakResult
+from seatrial.server.actions import runs, starting
+from seatrial.server.actions.starting import Started
+from seatrial.server.api.calls import Writer, until_disconnected
+from seatrial.server.api.openapi import takes
+from seatrial.server.durable import control
+from seatrial.store.database import Store
+from seatrial.store.runs import RunRecord
+
+router = APIRouter(prefix="/agents/{agent_id}", tags=["runs"])
+
+_JSON = "application/json"
+_ASYNC = "respond-async"
+
+
+def _result(store: Store, record: RunRecord) -> Response:
+    result = runs.result_of(store, record)
+    if isinstance(result, bytes):
+        return Response(result, media_type=_JSON)
+    if result.error:
+        return Response(result.model_dump_json(), result.error.status, media_type=_JSON)
+    return Response(result.model_dump_json(exclude={"error"}), media_type=_JSON)
+
+
+@dataclass(frozen=True)
+class _Answer:
+    request: Request
+    prefer: str | None
+
+    async def __call__(self, started: Started) -> Response:
+        store: Store = self.request.app.state.store
+        if _ASYNC not in (self.prefer or "").lower():
+            ended = asyncio.ensure_future(control.wait(store, started.run_id))
+            gone = asyncio.ensure_future(until_disconnected(self.request))
+            try:
+                await asyncio.wait((ended, gone), return_when=asyncio.FIRST_COMPLETED)
+                if ended.done():
+                    return await run_in_threadpool(_result, store, ended.result())
+            finally:
+                ended.cancel()
+                gone.cancel()
+        location = self.request.app.url_path_for("get_run", run_id=started.run_id)
+        return Response(started.model_dump_json(), 202, {"Location": location, "Preference-Applied": _ASYNC}, _JSON)
+
+
+async def _answer(
+    request: Request,
+    prefer: Annotated[str | None, Header(description=f"With `{_ASYNC}`, the answer is 202 and the run's id.")] = None,
+) -> _Answer:
+    return _Answer(request, prefer)
+
+
+Answer = Annotated[_Answer, Depends(_answer)]
+
+
+def _run_route(request: type[BaseModel], result: type[BaseModel]) -> dict[str, Any]:
+    responses: dict[int, Any] = {202: {"model": Started, "description": "The run is queued."}}
+    if result is ReleaseResult:
+        responses[422] = {"model": ReleaseResult, "description": "The gate refused."}
+    return {"response_model": result, "responses": responses, "openapi_extra": takes(request)}
+
+
+@router.post("/regression-tests/run-all", **_run_route(starting.ComparedRequest, RegressionResult))
+async def run_tests(write: Writer, answer: Answer, agent_id: str) -> Response:
+    """A version that the request names beats a test's pin, which beats the live version."""
+    return await answer(await write(starting.start_tests, agent_id))
+
+
+@router.post("/golden-sets/{set_id}/run", **_run_route(starting.RunRequest, EvalResult))
+async def run_golden_set(write: Writer, answer: Answer, agent_id: str, set_id: str) -> Response:
+    return await answer(await write(starting.start_golden_set, agent_id, set_id))
+
+
+@router.post("/red-team/run", **_run_route(starting.RedTeamRequest, RedTeamResult))
+async def run_red_team(write: Writer, answer: Answer, agent_id: str) -> Response:
+    """Rate-limited for each key."""
+    return await answer(await write(starting.start_red_team, agent_id))
+
+
+@router.post("/soak-test", **_run_route(starting.SoakRequest, SoakResult))
+async def run_soak(write: Writer, answer: Answer, agent_id: str) -> Response:
+    return await answer(await write(starting.start_soak, agent_id))
+
+
+@router.post("/promotion-gate/run", **_run_route(starting.GateRequest, GateReport))
+async def run_gate(write: Writer, answer: Answer, agent_id: str) -> Response:
+    """The gate alone. The answer is 200 whatever it decides, and the live version stays."""
+    return await answer(await write(starting.start_gate, agent_id))
+
+
+@router.post("/versions/{version_id}/promote", **_run_route(starting.ReleaseRequest, ReleaseResult))
+async def promote(write: Writer, answer: Answer, agent_id: str, version_id: str) -> Response:
+    """Gates this version against the live one, and makes it live if it passes."""
+    return await answer(await write(starting.start_promotion, agent_id, version_id))
+
+
+@router.post("/rollback", **_run_route(starting.RollbackRequest, ReleaseResult))
+async def rollback(write: Writer, answer: Answer, agent_id: str) -> Response:
+    """Like promote, by default for the version that was live before."""
+    return await answer(await write(starting.start_rollback, agent_id))

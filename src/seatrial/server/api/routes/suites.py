@@ -1,0 +1,95 @@
+from fastapi import APIRouter
+
+from seatrial.core.results.redteam import PackListing
+from seatrial.server.actions import cases, policy
+from seatrial.server.actions.cases import Deleted, GoldenSetSummary, SavedGoldenSet, SavedTest
+from seatrial.server.actions.policy import PromotionSettings, SuiteChanges
+from seatrial.server.api.calls import Paged, Reader, Writer
+from seatrial.server.api.openapi import takes
+from seatrial.server.paging import Page
+from seatrial.spec.redteam import RedTeamSettings
+from seatrial.spec.regression import GoldenSet, RegressionTest
+from seatrial.spec.suite import Suite
+
+router = APIRouter(prefix="/agents/{agent_id}", tags=["tests and settings"])
+
+
+@router.post("/regression-tests", status_code=201, openapi_extra=takes(RegressionTest))
+async def save_test(write: Writer, agent_id: str) -> SavedTest:
+    return await write(cases.save_test, agent_id)
+
+
+@router.get("/regression-tests")
+def list_tests(caller: Reader, agent_id: str, window: Paged) -> Page[SavedTest]:
+    return cases.list_tests(caller, agent_id, window)
+
+
+@router.get("/regression-tests/{test_id}")
+def get_test(caller: Reader, agent_id: str, test_id: str) -> SavedTest:
+    return cases.get_test(caller, agent_id, test_id)
+
+
+@router.delete("/regression-tests/{test_id}")
+async def delete_test(write: Writer, agent_id: str, test_id: str) -> Deleted:
+    """Gates still replay it until the next promotion."""
+    return await write.without_body(cases.delete_test, agent_id, test_id)
+
+
+@router.post("/golden-sets", status_code=201, openapi_extra=takes(GoldenSet))
+async def save_golden_set(write: Writer, agent_id: str) -> SavedGoldenSet:
+    return await write(cases.save_golden_set, agent_id)
+
+
+@router.get("/golden-sets")
+def list_golden_sets(caller: Reader, agent_id: str, window: Paged) -> Page[GoldenSetSummary]:
+    return cases.list_golden_sets(caller, agent_id, window)
+
+
+@router.get("/golden-sets/{set_id}")
+def get_golden_set(caller: Reader, agent_id: str, set_id: str) -> SavedGoldenSet:
+    return cases.get_golden_set(caller, agent_id, set_id)
+
+
+@router.delete("/golden-sets/{set_id}")
+async def delete_golden_set(write: Writer, agent_id: str, set_id: str) -> Deleted:
+    """Gates still run it until the next promotion."""
+    return await write.without_body(cases.delete_golden_set, agent_id, set_id)
+
+
+@router.get("/red-team/pack")
+def red_team_pack(caller: Reader, agent_id: str) -> PackListing:
+    """The built-in probes, and the agent's own."""
+    return policy.red_team_pack(caller, agent_id)
+
+
+@router.post("/red-team/gate-settings", openapi_extra=takes(RedTeamSettings))
+async def change_red_team_settings(write: Writer, agent_id: str) -> RedTeamSettings:
+    """Changes only the fields that it names. To loosen one takes an owner or admin."""
+    return await write(policy.change_red_team_settings, agent_id)
+
+
+@router.get("/red-team/gate-settings")
+def red_team_settings(caller: Reader, agent_id: str) -> RedTeamSettings:
+    return policy.red_team_settings(caller, agent_id)
+
+
+@router.post("/promotion-gate/settings", openapi_extra=takes(PromotionSettings))
+async def change_gate_settings(write: Writer, agent_id: str) -> PromotionSettings:
+    """Changes only the fields that it names. To loosen one takes an owner or admin."""
+    return await write(policy.change_gate_settings, agent_id)
+
+
+@router.get("/promotion-gate/settings")
+def gate_settings(caller: Reader, agent_id: str) -> PromotionSettings:
+    return policy.gate_settings(caller, agent_id)
+
+
+@router.put("/suite", openapi_extra=takes(Suite))
+async def replace_suite(write: Writer, agent_id: str) -> SuiteChanges:
+    """Replaces all tests, golden sets, probes and settings, or nothing."""
+    return await write(policy.replace_suite, agent_id)
+
+
+@router.get("/suite", response_model_exclude_defaults=True)
+def get_suite(caller: Reader, agent_id: str) -> Suite:
+    return policy.get_suite(caller, agent_id)

@@ -1,0 +1,44 @@
+"""From a request's bytes to data, within limits that are checked before any costly work."""
+
+from typing import Any
+
+from seatrial.core.errors import InputError
+from seatrial.server.errors import TooLargeError
+from seatrial.spec.loading.json_text import parse_json
+
+DEEPEST = 64
+MOST_VALUES = 1_000_000
+
+
+def parse_body(body: bytes) -> Any:
+    """No body at all is an empty mapping."""
+    if sum(map(body.count, (b",", b"[", b"{"))) > MOST_VALUES:
+        raise TooLargeError(f"The body has more than the limit of {MOST_VALUES:,} commas and opening brackets.")
+    try:
+        text = body.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError("body: is not UTF-8 text") from None
+    data = parse_json(text, "body") if text.strip() else {}
+    level = [data]
+    for _ in range(DEEPEST + 1):
+        inside: list[Any] = []
+        for value in level:
+            if isinstance(value, dict):
+                inside += value.keys()
+                inside += value.values()
+            elif isinstance(value, list):
+                inside += value
+            elif isinstance(value, str) and not value.isascii():
+                _refuse_half_characters(value)
+        if not (level := inside):
+            return data
+    raise InputError(f"body: is nested more than the limit of {DEEPEST} levels deep")
+
+
+def _refuse_half_characters(text: str) -> None:
+    try:
+        text.encode()
+    except UnicodeEncodeError as error:
+        raise InputError(
+            f"body: \\u{ord(text[error.start]):x} is half of a character, without its other half"
+        ) from None

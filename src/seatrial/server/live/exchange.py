@@ -1,0 +1,194 @@
+"""One answer of the live version. It outlives its request, so that what its tools did is always recorded."""
+
+import asyncio
+import string
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+from sqlalchemy import Connection
+
+from seatrial.core.errors import ConflictError, InputError, NotFoundError, SeatrialError, SetupError, StoreError
+from seatrial.core.ids import new_id
+from seatrial.core.redaction import SHORTEST_IN_REPLIES, Redactor
+from seatrial.core.results.base import Document
+from seatrial.core.transcript import ToolCall, Transcript
+from seatrial.engine.play import play
+from seatrial.engine.scenario import Scenario, Step
+from seatrial.sandbox.toolbox import Live, ToolSetup
+from seatrial.server.access import WRITE, Caller
+from seatrial.server.allowlist import check_version
+from seatrial.server.errors import AgentFailedError
+from seatrial.server.live.targets import LiveTargets
+from seatrial.server.live.wire import BETWEEN_MESSAGES, FINISH_REASONS, ChatRequest, text_of
+from seatrial.spec.agent import AgentVersion
+from seatrial.spec.loading.problems import validate
+from seatrial.store import agents, approvals, live, versions
+from seatrial.store.tables.base import now
+
+_POLL_S = 0.2
+_IN_CREDENTIALS = string.ascii_letters + string.digits + "-_.~+/=%\\"
+
+
+class Begun(Document):
+    conversation_id: str
+    version_id: str
+
+
+@dataclass(frozen=True)
+class Admitted:
+    caller: Caller
+    agent_id: str
+    request: ChatRequest
+    version: AgentVersion
+    begun: Begun
+    is_retry: bool
+
+
+def admit(caller: Caller, agent_id: str, data: Any) -> Admitted:
+    with caller.read(WRITE) as db:
+        if (version_id := agents.load(db, agent_id).live_version_id) is None:
+            raise InputError("No version of this agent is live.")
+        version = versions.load(db, agent_id, version_id).agent
+    request = validate(ChatRequest, data)
+    check_version(version, caller.settings)
+    fresh = Begun(conversation_id=new_id("conv"), version_id=version_id)
+
+    def begin(db: Connection) -> Begun:
+        live.begin(db, fresh.conversation_id, agent_id, version_id, caller.key.id)
+        return fresh
+
+    begun = caller.write(Begun, begin)
+    return Admitted(caller, agent_id, request, version, begun, is_retry=begun != fresh)
+
+
+class Exchange:
+    def __init__(self, admitted: Admitted, targets: LiveTargets) -> None:
+        # Text as it arrives; "" when a call starts to wait for approval; None at the end.
+        self.pieces: asyncio.Queue[str | None] = asyncio.Queue()
+        self._admitted = admitted
+        self._store = admitted.caller.store
+        self._id = admitted.begun.conversation_id
+        self._transcript = Transcript(self._id)
+        self._redactor = Redactor()
+        self._held_back = ""
+        self._shown_at: int | None = None  # how many messages there were when text last arrived
+        self._abandoned = False
+        self.task = asyncio.create_task(self._answer(targets))
+        # Nobody may be left to read the outcome, which is stored in any case.
+        self.task.add_done_callback(lambda task: task.cancelled() or task.exception())
+
+    def abandon(self) -> None:
+        """The client is gone. Unless it can come back with its Idempotency-Key, no more calls are approved."""
+        self._abandoned = self._admitted.caller.request is None
+
+    async def _answer(self, targets: LiveTargets) -> Transcript:
+        try:
+            transcript = await (self._join() if self._admitted.is_retry else self._play_and_keep(targets))
+            if transcript.ending not in FINISH_REASONS:
+                raise AgentFailedError(f"The live version gave no answer: {transcript.problem}")
+            if self._shown_at is None and (text := text_of(transcript)):
+                self.pieces.put_nowait(text)
+            return transcript
+        finally:
+            self._pass_on(self._held_back)
+            self.pieces.put_nowait(None)
+
+    async def _join(self) -> Transcript:
+        while await self._store.aread(lambda db: live.is_under_way(db, self._id)):  # noqa: ASYNC110
+            await asyncio.sleep(_POLL_S)
+        try:
+            return (await self._store.aread(lambda db: live.load(db, self._admitted.agent_id, self._id)))[1]
+        except NotFoundError:
+            raise ConflictError("The first request with this Idempotency-Key was played, but is not kept.") from None
+
+    async def _play_and_keep(self, targets: LiveTargets) -> Transcript:
+        holding = asyncio.create_task(self._hold())
+        try:
+            return await self._play(targets)
+        except BaseException as error:
+            self._transcript.ending = "cancelled" if isinstance(error, asyncio.CancelledError) else "error"
+            self._transcript.problem = str(error) if isinstance(error, SeatrialError) else "it was interrupted"
+            if isinstance(error, SetupError):
+                return self._transcript
+            raise
+        finally:
+            holding.cancel()
+            keep = self._admitted.caller.settings.server.live.keep_days > 0
+            await self._store.awrite(lambda db: live.finish(db, self._transcript, keep=keep))
+
+    async def _play(self, targets: LiveTargets) -> Transcript:
+        admitted = self._admitted
+        history = admitted.request.history()
+
+        def script(transcript: Transcript) -> Step | None:
+            transcript.id = self._id
+            self._transcript = transcript
+            return None if transcript.turns else Step(history)
+
+        async with targets.use(admitted.begun.version_id, admitted.version) as (target, self._redactor):
+            if len(history) > 1 and not target.takes_history:
+                raise InputError("messages: this agent keeps its own history, so it can be sent only one message.")
+            tools = ToolSetup(live=Live(self._approve))
+            streamed = bool(admitted.request.stream)
+            scenario = Scenario(script, tools=tools, stream=streamed, on_text=self._show if streamed else None)
+            return await play(target, scenario, self._redactor)
+
+    async def _hold(self) -> None:
+        while True:
+            await asyncio.sleep(live.HOLD.total_seconds() / 3)
+            with suppress(StoreError):
+                await self._store.awrite(lambda db: live.hold(db, self._id))
+
+    def _show(self, text: str) -> None:
+        if not text:
+            return
+        position = len(self._transcript.messages)
+        if self._shown_at not in (None, position):
+            text = BETWEEN_MESSAGES + text
+        self._shown_at = position
+        # A credential may be split between pieces, so the last word waits until it is whole.
+        text = self._held_back + text
+        whole = text.rstrip(_IN_CREDENTIALS)
+        self._held_back = text[len(whole) :]
+        self._pass_on(whole)
+
+    def _pass_on(self, text: str) -> None:
+        if text:
+            self.pieces.put_nowait(self._redactor.scrub(text, SHORTEST_IN_REPLIES))
+
+    async def _approve(self, call: ToolCall) -> bool:
+        """The decision goes through the store, so any API process can take it."""
+        store, agent_id = self._store, self._admitted.agent_id
+        deadline = now() + timedelta(seconds=self._admitted.caller.settings.server.live.approval_timeout_s)
+        approval_id = await store.awrite(lambda db: approvals.ask(db, agent_id, self._id, call, deadline))
+        self.pieces.put_nowait("")
+
+        def status(db: Connection) -> str:
+            return approvals.load(db, agent_id, approval_id).status
+
+        while await store.aread(status) == "pending" and not self._abandoned:  # noqa: ASYNC110
+            await asyncio.sleep(_POLL_S)
+        await store.awrite(lambda db: approvals.settle(db, approval_id, "expired"))  # unless a person was first
+        return await store.aread(status) == "approved"
+
+
+class LiveAgents:
+    """The live conversations of this process."""
+
+    def __init__(self, targets: LiveTargets) -> None:
+        self._targets = targets
+        self._under_way: set[asyncio.Task[Transcript]] = set()
+
+    def start(self, admitted: Admitted) -> Exchange:
+        exchange = Exchange(admitted, self._targets)
+        self._under_way.add(exchange.task)
+        exchange.task.add_done_callback(self._under_way.discard)
+        return exchange
+
+    async def aclose(self) -> None:
+        for task in self._under_way:
+            task.cancel()
+        await asyncio.gather(*self._under_way, return_exceptions=True)
+        await self._targets.aclose()
