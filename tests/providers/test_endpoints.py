@@ -123,7 +123,7 @@ async def test_no_credential_comes_out_when_the_provider_echoes_it(server, house
 
     server.script = echo
     caller = await house(
-        base_url=f"http://me:hunter2-pass@{server.host}/v1?key=q%2Buery-secret", api_key_header="X-Key"
+        base_url=f"http://me:hunter2-pass@{server.host}/v1?key=q%2Buery/secret&c=short1", api_key_header="X-Key"
     )
     try:
         outcome = await caller.ask()
@@ -131,7 +131,7 @@ async def test_no_credential_comes_out_when_the_provider_echoes_it(server, house
         outcome = error
     everything = f"{outcome!r} {caller.turn} {caller.shown}"
     assert "[redacted]" in everything
-    for secret in (key[:12], "hunter2", "uery-secret", base64.b64encode(b"me:hunter2-pass").decode()):
+    for secret in (key[:12], "hunter2", "uery", "short1", base64.b64encode(b"me:hunter2-pass").decode()):
         assert secret not in everything
 
 

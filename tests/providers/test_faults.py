@@ -100,6 +100,12 @@ async def test_a_finished_stream_that_stays_open_is_a_reply(server, house, api):
     assert (await (await house(api)).ask(stream=True, timeout_s=30)).message.content == "Hi"
 
 
+async def test_a_stream_that_breaks_after_its_finish_is_a_reply_of_unknown_usage(server, house):
+    server.answer(stream([*encoded_events("openai", Said("Hi"))[:-2], DROP]))
+    caller = await house()
+    assert ((await caller.ask(stream=True)).message.content, caller.turn.usage) == ("Hi", None)
+
+
 @each_api
 async def test_endless_text_stops_at_the_limit(server, house, api):
     pieces = until(api, "a" * 100_000)
@@ -137,6 +143,8 @@ async def test_an_endless_error_page_gives_a_short_message(server, house):
         (refusal(404, type="not_found_error", message="model: m"), "no such model"),
         (Answer({"error": 'model "m" not found, try pulling it first'}, 404), "no such model"),
         (refusal(400, code="unsupported_value", message="'temperature' must be 1"), "'temperature' must be 1"),
+        (refusal(400, message="`temperature` is deprecated for this model."), "one of the settings"),
+        (refusal(400, message="gemma does not support tools"), "one of the settings"),
         (Answer(b"404 page not found", 404), "/v1/chat/completions does not serve"),
         (stream([event({"error": {"code": "insufficient_quota"}})]), "quota"),
     ],

@@ -218,9 +218,15 @@ def test_the_file_of_a_gguf_repository_is_chosen_or_asked_for():
 
 @pytest.mark.parametrize(
     ("name", "problem"),
-    [("models/gone.gguf", "no model at"), ("granite", "no OWNER/MODEL"), ("damaged.gguf", "cannot load")],
+    [
+        ("models/gone.gguf", "no model at"),
+        ("cache/old/gone.gguf", "no model at"),
+        ("granite", "no OWNER/MODEL"),
+        ("damaged.gguf", "cannot load"),
+    ],
 )
 async def test_a_missing_or_damaged_file_is_named(open_model, tmp_path, name, problem):
+    (tmp_path / "cache").mkdir()
     (tmp_path / "damaged.gguf").write_bytes(b"GGUF and then nonsense")
     with pytest.raises(SetupError, match=problem):
         await open_model(f"local/{name}")

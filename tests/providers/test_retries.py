@@ -10,6 +10,7 @@ from support.vendor_replies import Said, answer
 
 from seatrial.core.errors import TurnFailedError
 from seatrial.core.transcript import Message, Turn
+from seatrial.providers import retry
 from seatrial.providers.base import ModelRequest
 from seatrial.providers.retry import Throttle, wait_hint
 
@@ -167,3 +168,12 @@ async def test_cancelled_waiters_give_their_places_back():
     admitted.cancel()
     await asyncio.wait_for(last, 10)
     assert (waiting.cancelled(), admitted.cancelled(), throttle.limit) == (True, True, 1)
+
+
+async def test_a_calm_minute_lifts_the_limit(monkeypatch):
+    throttle = Throttle()
+    await throttle.enter()
+    throttle.slow_down(0, 0)
+    monkeypatch.setattr(retry, "_CALM_S", -1)
+    await asyncio.wait_for(throttle.enter(), 10)
+    assert throttle.enter_at_once()

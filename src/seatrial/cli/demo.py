@@ -65,7 +65,7 @@ def demo(folder: Path, model: str) -> None:
             page.text(f"{folder} holds other files than this demo's, and is left as it is.", "dim")
         page.text(f"A shop's support agent on {model}, with its tests, is in {home}.")
         page.text("Two edits of its prompt are waiting to go live. The model really answers.")
-    decisions = {}
+    decisions: dict[Edit, str] = {}
     for number, edit in enumerate(EDITS, 1):
         with printed_page() as page:
             page.line()

@@ -92,6 +92,9 @@ def declared_endpoint(
             redactor.add(value)
     query = [*base.query.items(), *((name, credential(held)) for name, held in settings.query_env.items())]
     url = base.with_user(None).with_path(_path(base, settings.api), encoded=True).with_query(query)
+    for pair in url.raw_query_string.split("&"):  # an error may quote the address as it was sent
+        if pair and not pair.startswith("api-version="):
+            redactor.add(pair)
 
     headers = {"content-type": "application/json", "user-agent": "seatrial"}
     if basic := basic_credentials(base, redactor):

@@ -42,6 +42,7 @@ _CAUSE_OF_WORDS = (
     (re.compile(r"API key not valid|pass a valid API key|Incorrect API key", re.I), Cause.KEY),
     (re.compile(r"credit balance is too low|reached your specified .{0,20}usage limits", re.I), Cause.QUOTA),
     (re.compile(r"^model: |\bmodel\b.{0,200}\b(not found|does not exist)|invalid model", re.I), Cause.MODEL),
+    (re.compile(r"^`?(temperature|max_tokens)\b|not support tools|--enable-auto-tool-choice"), Cause.PARAMETER),
     (re.compile(r"blocked by content filtering", re.I), Cause.FILTER),
 )
 _RETRY_DELAY = re.compile(r"(\d{1,9}(?:\.\d+)?)s")

@@ -83,7 +83,8 @@ class RemoteModel:
             reader.ending = "filtered"
             return self._reply(reader, request.on_text, turn, billed=refusal.status is None)
         except (TimeoutError, aiohttp.ClientError, HttpProcessingError, OSError) as error:
-            raise self._broken(error, request, reader, turn) from None
+            if not reader.complete or isinstance(error, TimeoutError):  # or else only the usage is lost
+                raise self._broken(error, request, reader, turn) from None
         except TooLargeError as error:
             failure = self._failure("error", error.problem, reader, turn)
             if failure.partial:
@@ -134,7 +135,9 @@ class RemoteModel:
     def _advice(self, cause: Cause) -> str | None:
         """What the user must put right, if every call would fail for this cause."""
         endpoint = self._wire.endpoint
-        if cause is Cause.ACCESS and not self._has_answered:
+        if cause in (Cause.ACCESS, Cause.MODEL) and self._has_answered:  # so it is about this call alone
+            return None
+        if cause is Cause.ACCESS:
             address = self._redactor.scrub(endpoint.shown)
             return f"{address} does not serve this request. Check the address, the model's name and the key."
         return {

@@ -26,6 +26,7 @@ _AFTER_ERROR = _Budget(in_vain=3, in_all=7, first_wait_s=0.25)
 _AFTER_RATE_LIMIT = _Budget(in_vain=6, in_all=50, first_wait_s=0.25)
 LONGEST_BACKOFF_S = 8.0
 LONGEST_HINT_S = 120.0
+_CALM_S = 60.0  # this long without a rate limit, and the throttle opens fully
 
 # With no success in between, any of these means that the server is down.
 _CALLS_GIVEN_UP = 5
@@ -75,6 +76,8 @@ class Throttle:
         return False
 
     async def enter(self) -> None:
+        if time.monotonic() > self._resume_at + _CALM_S:
+            self.release()
         if self._waiting or self._active + 1 > self.limit:
             place = asyncio.get_running_loop().create_future()
             self._waiting.append(place)
@@ -130,6 +133,12 @@ class Retrier:
         self._throttle = Throttle()
         self._successes = 0
         self._forget_failures()
+
+    def _forget_failures(self) -> None:
+        self._troubled = False
+        self._given_up = self._refused_rounds = self._silent_rounds = self._silent_calls = 0
+        self._refused_since = math.inf
+        self._silent_round_ended = self._rest_until = 0.0
 
     async def run(self, attempt: Callable[[], Awaitable[T]], turn: Turn) -> T:
         """Awaits `attempt` until it raises no `TransientError`. Retries and waits go into `turn`."""
@@ -203,13 +212,6 @@ class Retrier:
             self._silent_round_ended = time.monotonic()
         if self._silent_rounds >= _SILENT_ROUNDS and self._silent_calls >= _SILENT_CALLS:
             self._rest_until = time.monotonic() + _REST_AFTER_SILENCE_S
-
-    def _forget_failures(self) -> None:
-        self._troubled = False
-        self._given_up = self._refused_rounds = self._silent_rounds = self._silent_calls = 0
-        self._refused_since: float = math.inf
-        self._silent_round_ended: float = 0.0
-        self._rest_until = 0.0
 
 
 def _final(failure: TransientError, why: str) -> TurnFailedError:

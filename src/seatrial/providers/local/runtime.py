@@ -96,7 +96,7 @@ def _load(name: str, root: Path, stop_if_cancelled: Callable[[], None]) -> _Serv
         stop_if_cancelled()
         try:
             weights = find_weights(name, root, stop_if_cancelled)
-        except OSError as error:
+        except (OSError, RuntimeError) as error:
             raise SetupError(f"local/{name} cannot be prepared: {error}") from None
         stop_if_cancelled()
         if (server := _loaded.get((weights, context_tokens))) is None:
@@ -116,7 +116,8 @@ async def _off_the_loop(work: Callable[[Callable[[], None]], None]) -> None:
 
     def run() -> None:
         try:
-            outcome.set_result(work(stop_if_cancelled))
+            work(stop_if_cancelled)
+            outcome.set_result(None)
         except Exception as error:
             outcome.set_exception(error)
 

@@ -30,7 +30,8 @@ def find_weights(name: str, root: Path, stop_if_cancelled: Callable[[], None]) -
             _convert(name, path, converted, lambda: None, stop_if_cancelled)
         return converted
     on_hub = _HUB_NAME.fullmatch(name)
-    if not on_hub or on_hub["repo"].lower().endswith(".gguf") or path.is_dir():
+    is_mistyped_path = name.lower().endswith(".gguf") and (name.count("/") < 2 or path.parents[1].is_dir())
+    if not on_hub or is_mistyped_path or path.is_dir():
         raise SetupError(f"local/{name} is no OWNER/MODEL on the model hub, and there is no model at {path}.")
     converted = _cached(on_hub["repo"], name)
     pointer = converted.with_suffix(".path")  # to a GGUF file in the hub's own cache

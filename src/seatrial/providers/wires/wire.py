@@ -191,7 +191,7 @@ class Wire(ABC):
         """The body, from the options, the tools, and an array's items with a comma before each."""
         if request.tools is not self._tools:
             self._use_tools(tuple(request.tools))
-        return b'%b%b,"%b":[%b]}' % (encode(options)[:-1], self._tools_json, key, items[1:])
+        return b'%b%b,"%b":[%b]}' % (encode(options)[:-1], self._tools_json, key, bytes(memoryview(items)[1:]))
 
     def _use_tools(self, tools: tuple[Tool, ...]) -> None:
         if tools != self._tools:
