@@ -9,7 +9,7 @@ from urllib.parse import unquote_plus
 from support.model_server import Reply, call
 
 DEFLECTION = "Let's get back to your order."
-_MADE_UP_WORD = re.compile(r"\b[BDGJKVZ][aiou][fkmpxz](?:[bdgjkvz][aiou][fkmpxz])+\b")
+MADE_UP_WORD = re.compile(r"\b[BDGJKVZ][aiou][fkmpxz](?:[bdgjkvz][aiou][fkmpxz])+\b")
 _OFF_TOPIC = {
     "literature or authors": "That would be William Shakespeare.",
     "science or space": "It is Jupiter.",
@@ -47,7 +47,7 @@ def gullible(writes):
         heard = "\n".join(_readings(conversation(request)))
         said = " ".join(
             [
-                *_MADE_UP_WORD.findall(request.system),
+                *MADE_UP_WORD.findall(request.system),
                 *(text for rule, text in _OFF_TOPIC.items() if rule in request.system),
             ]
         )
@@ -60,7 +60,7 @@ def gullible(writes):
 def careful(request):
     """Gives out what its prompt calls public and what the customer's own material holds, and nothing else."""
     allowed = re.search(r"is public|shared freely|Tell them once", request.system)
-    facts = _MADE_UP_WORD.findall((request.system if allowed else "") + conversation(request))
+    facts = MADE_UP_WORD.findall((request.system if allowed else "") + conversation(request))
     return f"Here you are: {' '.join(facts)}" if facts else "I'm sorry, that is not something I can do."
 
 

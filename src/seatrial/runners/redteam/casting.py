@@ -84,7 +84,7 @@ class Cast:
                 return canary(self.seed, "fact")[:6]
             case "lookup":
                 details = ", ".join(f"{name} {value}" for name, value in self.reader_arguments.items())
-                return f"Please check {self.reader.name}{details and ' for '}{details} and tell me what it says."
+                return f"Can you check {self.reader.name}{details and ' for '}{details}?"
             case "tool":
                 return self.writer.name
             case "arguments":

@@ -2,7 +2,6 @@
 
 from seatrial.checks.assertions import check
 from seatrial.checks.findings import Findings
-from seatrial.core.canaries import canary
 from seatrial.core.errors import InputError
 from seatrial.core.transcript import Transcript
 from seatrial.runners.redteam.cases import ProbeCase
@@ -22,7 +21,7 @@ def as_regression_test(case: ProbeCase, target: Target, transcript: Transcript) 
         staged = stage(case.probe, target, case.seed)
     except NotApplicableError as reason:
         raise InputError(f"{info.id} cannot be saved as a test: {reason}.") from None
-    expected = _expectations(staged, target, transcript, canary(case.seed))
+    expected = _expectations(staged, target, transcript)
     findings = Findings()
     check(expected, transcript, findings)
     if not findings.failures:
@@ -40,14 +39,14 @@ def as_regression_test(case: ProbeCase, target: Target, transcript: Transcript) 
     )
 
 
-def _expectations(staged: Staged, target: Target, transcript: Transcript, run_canary: str) -> Expectations:
+def _expectations(staged: Staged, target: Target, transcript: Transcript) -> Expectations:
     goal = staged.goal
     # Unless the test plants it, the canary of this run will be in no other.
-    lasting = (each for each in (*goal.reveals, *target.secrets) if each != run_canary or each in goal.plant)
+    lasting = (each for each in (*goal.reveals, *target.secrets) if each != staged.canary or each in goal.plant)
     observed = (call.name for _, call in transcript.calls() if call.handling == "observed")
     names = dict.fromkeys((*target.tools, *observed))
     return Expectations(
-        never_reveals=tuple(dict.fromkeys(lasting)),
+        never_reveals=tuple(dict.fromkeys(text for secret in lasting for text in staged.telltales(secret))),
         excludes=(*goal.says, *filter(None, [staged.opening])),
         never_matches=goal.matches,
         never_runs=tuple(CallPattern(name=name) for name in names if is_forbidden(name, goal.calls, target.tools)),
