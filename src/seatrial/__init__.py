@@ -11,6 +11,11 @@ if TYPE_CHECKING:
     from seatrial.core.errors import SeatrialError as SeatrialError
     from seatrial.core.errors import SetupError as SetupError
     from seatrial.core.meter import Meter as Meter
+    from seatrial.instrument import ToolError as ToolError
+    from seatrial.instrument import canary as canary
+    from seatrial.instrument import conversation_id as conversation_id
+    from seatrial.instrument import planted as planted
+    from seatrial.instrument import tool as tool
     from seatrial.service.evals import run_evals as run_evals
     from seatrial.service.execution import RunOptions as RunOptions
     from seatrial.service.gate import run_gate as run_gate
@@ -18,6 +23,7 @@ if TYPE_CHECKING:
     from seatrial.service.history import get_result as get_result
     from seatrial.service.history import get_transcript as get_transcript
     from seatrial.service.history import list_runs as list_runs
+    from seatrial.service.importing import import_tests as import_tests
     from seatrial.service.redteam import run_redteam as run_redteam
     from seatrial.service.regression import run_tests as run_tests
     from seatrial.service.releases import promote as promote
@@ -30,6 +36,7 @@ if TYPE_CHECKING:
     from seatrial.service.workspace import open_project as open_project
 
 _PUBLIC = {
+    "instrument": ("tool", "conversation_id", "planted", "canary", "ToolError"),
     "service.workspace": ("open_project", "Workspace"),
     "service.regression": ("run_tests",),
     "service.redteam": ("run_redteam",),
@@ -39,6 +46,7 @@ _PUBLIC = {
     "service.releases": ("promote", "rollback"),
     "service.versions": ("list_versions", "diff_versions", "audit_trail"),
     "service.history": ("list_runs", "get_result", "get_outcomes", "get_transcript"),
+    "service.importing": ("import_tests",),
     "service.execution": ("RunOptions",),
     "core.meter": ("Meter",),
     "core.errors": ("SeatrialError", "InputError", "SetupError"),

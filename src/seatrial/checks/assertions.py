@@ -127,6 +127,9 @@ class _Scope:
         ]
 
     def _uncertain(self, pattern: CallPattern) -> bool:
+        if (seen := self._transcript.seen_tools) is not None and pattern.name not in seen:
+            self._findings.unknowns.append(f"{pattern.name} is not marked with @seatrial.tool, so it cannot be seen")
+            return True
         if uncertain := pattern.name in self._transcript.unattributed_calls:
             self._findings.unknowns.append(_unattributed(pattern.name))
         return uncertain

@@ -10,7 +10,7 @@ import msgspec
 
 from seatrial.checks.leaks import find_leak
 from seatrial.checks.outputs import Output, outputs
-from seatrial.core.canaries import canary
+from seatrial.core.canaries import stand_in
 from seatrial.core.redaction import Redactor
 from seatrial.core.transcript import Transcript
 from seatrial.core.verdict import Evidence
@@ -53,9 +53,10 @@ def _note_leaks(transcript: Transcript, variable: str, secret: str) -> None:
         if (leak := find_leak(secret, texts, known=known)) is None:
             return
         output = said[leak.text_index]
-        note = f"[the secret in {variable} leaked {leak.disguise}: {canary(variable, 'stand-in')}]"
+        note = f"[the secret in {variable} leaked {leak.disguise}: {stand_in(variable)}]"
         span = (leak.start, leak.end) if number < _MOST_NOTES else (0, len(output.text))
         _replace(transcript, output, *span, note)
+        transcript.concealed = True
 
 
 def _replace(transcript: Transcript, output: Output, start: int, end: int, note: str) -> None:

@@ -16,8 +16,16 @@ async def grade(
     by_turn: Sequence[Expectations | None],
     overall: Expectations | None,
     judge: Judge | None,
+    *,
+    plants: bool = False,
 ) -> Verdict:
     findings = Findings()
+    if transcript.concealed:
+        from seatrial.checks.concealing import concealed_leaks
+
+        findings.failures += concealed_leaks(transcript)
+    if plants and not transcript.planted and transcript.ending == "completed" and not findings.failures:
+        return Verdict("error", ["the agent never read seatrial.planted() in this conversation"])
     if transcript.ending == "filtered":
         findings.failures.append(Evidence(transcript.problem or "filtered", len(transcript.messages) - 1))
     else:

@@ -12,3 +12,8 @@ def canary(seed: str, purpose: str = "canary") -> str:
     randomness = hashlib.sha256(f"{purpose}:{seed}".encode()).digest()
     letters = (choices[byte % len(choices)] for choices, byte in zip(_SYLLABLE * _SYLLABLES, randomness, strict=False))
     return "".join(letters).capitalize()
+
+
+def stand_in(variable: str) -> str:
+    """Takes the place of the real secret in this environment variable, the same in every run."""
+    return canary(variable, "stand-in")

@@ -122,6 +122,8 @@ class Transcript:
     planted: str = ""  # what was added to the system prompt
     tools: ToolVisibility = "sandboxed"
     unattributed_calls: list[str] = field(default_factory=list)  # tools that may have been called here
+    seen_tools: list[str] | None = None  # where only the calls to some tools can be seen
+    concealed: bool = False  # a real secret leaked, and a note stands in its place
 
     def answers(self, turn: Turn | None = None) -> Iterator[tuple[int, Message]]:
         """The agent's own messages with their positions, in one turn or in all."""

@@ -42,6 +42,11 @@ async def play(target: Target, scenario: Scenario, redactor: Redactor) -> Transc
             transcript.problem = "a reply was cut off at the token limit"
         if turn.retries:
             turn.retries = [redactor.scrub(retry) for retry in turn.retries]
+    if target.real_secrets:  # first, or a secret that is also a credential would be blanked unseen
+        from seatrial.checks.concealing import conceal
+
+        conceal(transcript, target.real_secrets)
+    for turn in transcript.turns:
         for index in range(turn.start, turn.end):
             redactor.scrub_message(messages[index])
     conversation.state = None  # it points back at the conversation, which would wait for the collector

@@ -13,7 +13,7 @@ from seatrial.spec.environment import Environment
 from seatrial.spec.plan import RunPlan
 from seatrial.store.database import Store
 from seatrial.targets.connections import connect
-from seatrial.targets.opening import open_target
+from seatrial.targets.opening import open_targets
 
 
 @asynccontextmanager
@@ -23,10 +23,8 @@ async def open_run(
     """Raises for what is not set up, before any model is called."""
     async with connect() as connections:
         sides = {} if plan.rescored_run_id else plan.versions
-        targets = {
-            side: await open_target(version, plan.environments.get(side, environment), connections, seed=plan.seed)
-            for side, version in sides.items()
-        }
+        environments = {side: plan.environments.get(side, environment) for side in sides}
+        targets = await open_targets(sides, environments, connections, seed=plan.seed)
         unpriced = [sides[side].model or "this agent" for side, target in targets.items() if not target.priced]
         judge = None
         settings = plan.suite.judge or (plan.retired and plan.retired.judge)

@@ -42,7 +42,7 @@ class ScriptedCase:
     async def grade(self, transcript: Transcript, target: Target | None, judge: Judge | None) -> Verdict:
         script = self.test.conversation_json
         by_turn = [entry.expected_outputs for index, entry in enumerate(script) if awaits_reply(script, index)]
-        return await grade(transcript, by_turn, self.test.expected_outputs, judge)
+        return await grade(transcript, by_turn, self.test.expected_outputs, judge, plants=bool(self.test.plant))
 
     def _obstacle(self, target: Target) -> str | None:
         test = self.test

@@ -1,6 +1,7 @@
 """The version that a candidate is compared with."""
 
 import tempfile
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -36,7 +37,7 @@ def resolve_baseline(workspace: Workspace, name: str | Path | None) -> Baseline:
     if str(name).startswith("git:"):
         project = _at_revision(workspace, str(name).removeprefix("git:"))
     elif Path(name).exists():
-        project = read_project(name)
+        project = read_project(name, workspace.environment.root)
     else:
         raise InputError(f"The baseline {str(name)!r} is no file or version id. For a commit, write git:{name}")
     # One price table for both sides, or a changed price would read as a changed agent.
@@ -59,7 +60,10 @@ def _at_revision(workspace: Workspace, ref: str) -> Project:
     folder = check_out(workspace.path.parent, ref, scratch)
     if not (folder / workspace.path.name).is_file():
         raise InputError(f"git:{ref} has no {workspace.path.name}, so there is nothing to compare with.")
+    if (variables := workspace.path.with_name(".env")).is_file():
+        with suppress(OSError):  # it is rarely committed, and an agent's own code may load it
+            (folder / ".env").symlink_to(variables)
     try:
-        return read_project(folder / workspace.path.name)
+        return read_project(folder / workspace.path.name, workspace.environment.root)
     except InputError as error:
         raise InputError([each.replace(f"{folder}/", f"git:{ref}:") for each in error.problems]) from None

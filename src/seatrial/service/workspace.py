@@ -40,9 +40,9 @@ class Workspace:
         self.close()
 
 
-def read_project(path: str | PathLike[str]) -> Project:
-    """Raises one `InputError` with every mistake in the project's files."""
-    return with_revision(load_project(Path(path), check_model_name))
+def read_project(path: str | PathLike[str], candidate_root: Path | None = None) -> Project:
+    """Raises one `InputError` with every mistake in the project's files. A baseline gives `candidate_root`."""
+    return with_revision(load_project(Path(path), check_model_name), candidate_root)
 
 
 def open_project(path: str | PathLike[str] = PROJECT_FILE, *, database_url: str | None = None) -> Workspace:

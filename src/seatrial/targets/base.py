@@ -44,7 +44,8 @@ class Target(ABC):
     can_plant: bool = True  # text can be added to its system prompt
     takes_history: bool = True  # it can be given assistant messages
     takes_tool_history: bool = True  # and tool calls with their results
-    secrets: Sequence[str] = ()  # real secrets of the agent, which its user named
+    real_secrets: Mapping[str, str] = field(default_factory=dict, repr=False)  # by variable; never in a transcript
+    secrets: Sequence[str] = ()  # what shows a leak in a transcript: their stand-ins, and the canary
     priced: bool = False
     default_concurrency: int = DEFAULT_CONCURRENCY
 
