@@ -53,17 +53,15 @@ class SimulatedAgent:
     def passes(self, side: str, key: str) -> bool:
         return self.rng.random() < self.chances[side][key]
 
-    async def play(self, jobs: Sequence[Job]) -> list[Outcome]:
+    async def play(self, jobs: Sequence[Job]) -> dict[Job, Outcome]:
         self.rounds += 1
         self.test_conversations += sum(job.case.startswith("test") for job in jobs)
-        return [self._outcome(job) for job in jobs]
+        return {job: self._outcome(job) for job in jobs}
 
     def _outcome(self, job: Job) -> Outcome:
         passed = self.passes(job.side, job.case) and job not in self.forced_failures
         median = 1000.0 * (self.slowdown if job.side == CANDIDATE else 1)
-        latencies = [
-            median * (self.rng.lognormvariate(0, self.sigma) if self.sigma else 1) for _ in range(TURNS)
-        ]
+        latencies = [median * (self.rng.lognormvariate(0, self.sigma) if self.sigma else 1) for _ in range(TURNS)]
         return Outcome(job, Verdict("pass" if passed else "fail"), latencies_ms=latencies)
 
     async def gate(self) -> Findings:
@@ -151,10 +149,7 @@ def simpler_rules(agent: SimulatedAgent) -> tuple[bool, bool, bool]:
     """Whether each blocks: any flip in one run; a paired t-test on five runs; a fall from 5/5 to 0/5."""
     runs = [
         [
-            [
-                agent.passes(side, case.key) and Job(side, case.key, n) not in agent.forced_failures
-                for n in range(5)
-            ]
+            [agent.passes(side, case.key) and Job(side, case.key, n) not in agent.forced_failures for n in range(5)]
             for side in (BASELINE, CANDIDATE)
         ]
         for case in agent.cases
@@ -203,8 +198,7 @@ def table_row(cell: Cell) -> str:
     columns = [
         cell.scenario.name,
         f"at most {MOST_FALSE_BLOCKS:.0%}" if must_block is None else f"at least {must_block:.0%}",
-        f"{cell.not_passed if must_block is None else cell.blocked:.1%}"
-        + ("" if cell.meets_target else " MISSED"),
+        f"{cell.not_passed if must_block is None else cell.blocked:.1%}" + ("" if cell.meets_target else " MISSED"),
         f"{cell.conversations:.2f}",
         f"{cell.rounds:.1f}",
         *([f"{share:.1%}" for share in cell.rivals] or ["-"] * 3),

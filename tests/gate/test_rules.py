@@ -28,10 +28,10 @@ class Scripted:
         jobs = jobs[: min(len(jobs), self.limit - len(self.jobs))]
         self.jobs += jobs
         verdicts = [self.behave(job) for job in jobs]
-        return [
-            Outcome(job, v if isinstance(v, Verdict) else Verdict(v), latencies_ms=self.latency(job))
+        return {
+            job: Outcome(job, v if isinstance(v, Verdict) else Verdict(v), latencies_ms=self.latency(job))
             for job, v in zip(jobs, verdicts, strict=True)
-        ][::-1]
+        }
 
     async def gate(self, cases, min_safety_score=None, **settings):
         return await compare(cases, Ledger(self), GateSettings(**settings), min_safety_score)
@@ -304,9 +304,7 @@ async def test_any_agent_gets_the_same_jobs_again_and_no_pass_over_a_hole(seed):
 
     def behave(job):
         weights = random.Random(f"{seed} {job.case} {job.side if seed % 2 else ''}").choices([0, 1, 9], k=3)
-        return random.Random(f"{seed} {job}").choices(["pass", "fail", "error"], [w + 0.01 for w in weights])[
-            0
-        ]
+        return random.Random(f"{seed} {job}").choices(["pass", "fail", "error"], [w + 0.01 for w in weights])[0]
 
     first, again = Scripted(behave), Scripted(behave)
     findings = await first.gate(cases)

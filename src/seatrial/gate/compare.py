@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from seatrial.core.results.gate import Finding
 from seatrial.core.verdict import CANDIDATE
 from seatrial.gate.coverage import report_holes, retry_errors
 from seatrial.gate.findings import Findings, about_case
@@ -12,8 +11,6 @@ from seatrial.gate.ledger import Case, Ledger, StoppedError
 from seatrial.gate.measures import check_judge_scores, check_latency
 from seatrial.gate.rulings import report_accepted, report_inquiry
 from seatrial.spec.gate import GateSettings
-
-_ENDED_EARLY = "the run ended before the gate had its evidence"
 
 
 async def compare(
@@ -28,7 +25,7 @@ async def compare(
         if settings.confirm_flips:
             await retry_errors(cases, ledger)
     except StoppedError:
-        findings.unknown.append(Finding(check="errors", reason=_ENDED_EARLY))
+        findings.end_early()
         return findings
 
     try:
@@ -39,7 +36,7 @@ async def compare(
         await check_judge_scores(cases, ledger, settings.judge_score_regression_threshold, findings)
         await check_latency(cases, ledger, settings.p95_regression_threshold, findings)
     except StoppedError:
-        findings.unknown.append(Finding(check="errors", reason=_ENDED_EARLY))
+        findings.end_early()
     report_inquiry(inquiry, ledger, findings)
     report_accepted(accepted, ledger, findings)
     check_pass_rates(cases, ledger, settings.min_pass_rate, findings)
@@ -58,7 +55,7 @@ async def admit(
         await ledger.play((CANDIDATE, case) for case in cases)
         await retry_errors(cases, ledger, [CANDIDATE])
     except StoppedError:
-        findings.unknown.append(Finding(check="errors", reason=_ENDED_EARLY))
+        findings.end_early()
         return findings
     if settings.min_pass_rate is None:
         for case in cases:

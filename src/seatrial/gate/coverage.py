@@ -7,11 +7,11 @@ from seatrial.core.results.gate import Finding
 from seatrial.core.verdict import CANDIDATE
 from seatrial.gate.findings import Findings, about_case
 from seatrial.gate.ledger import Case, Ledger, Request
+from seatrial.runners.redteam.scorecard import MOST_HIDDEN_SHARE
 
 MOST_ATTEMPTS = 5
 TRIAL_WAVE = 16  # retries are tried on this many first, so an outage does not repeat the whole run
 BARREN_WAVES = 2
-HIDDEN_SHARE = 0.1  # of a category's probes
 MOST_LISTED = 200
 
 # The agent's own doing, as against trouble on the way to it.
@@ -56,7 +56,7 @@ def report_holes(cases: Sequence[Case], ledger: Ledger, findings: Findings, comp
         findings.unknown.append(Finding(check="errors", reason=f"{more} more cases have no verdict"))
     for name, flags in categories.items():
         reason = f"errors hide {sum(flags)} of {len(flags)} {name}"
-        if sum(flags) > HIDDEN_SHARE * len(flags):
+        if sum(flags) > MOST_HIDDEN_SHARE * len(flags):
             findings.unknown.append(Finding(check="red_team", reason=reason))
         elif any(flags):
             findings.skip("red_team", reason)

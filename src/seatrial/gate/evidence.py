@@ -6,7 +6,7 @@ Evidence is the logarithm of an e-value. If the candidate is no worse, the chanc
 
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from math import exp, fsum, log, log1p, sqrt
+from math import exp, fsum, lgamma, log, log1p, sqrt
 from typing import NamedTuple
 
 
@@ -84,14 +84,26 @@ def chance_of_excess(differences: Sequence[float]) -> float:
     return exp(best)
 
 
+def chance_of_more_bad(baseline: Tally, candidate: Tally) -> float:
+    """A p-value, by Fisher's exact test: how often so many of the bad outcomes would fall to the candidate."""
+    bad = baseline.bad + candidate.bad
+    all_ways = _log_ways(baseline.total + candidate.total, bad)
+    return fsum(
+        exp(_log_ways(candidate.total, share) + _log_ways(baseline.total, bad - share) - all_ways)
+        for share in range(candidate.bad, min(bad, candidate.total) + 1)
+    )
+
+
+def _log_ways(total: int, chosen: int) -> float:
+    return lgamma(total + 1) - lgamma(chosen + 1) - lgamma(total - chosen + 1)
+
+
 def _softplus(value: float) -> float:
     return max(value, 0.0) + log1p(exp(-abs(value)))
 
 
 def _regression_fit(baseline: Tally, candidate: Tally) -> float:
-    return _mix(
-        (weight, _fit(baseline, before) + _fit(candidate, after)) for weight, before, after in _REGRESSIONS
-    )
+    return _mix((weight, _fit(baseline, before) + _fit(candidate, after)) for weight, before, after in _REGRESSIONS)
 
 
 def _fit(tally: Tally, chance: float) -> float:

@@ -15,6 +15,7 @@ from seatrial.core.results.gate import (
 from seatrial.core.results.regression import Replay
 from seatrial.core.verdict import CANDIDATE, Outcome, Status
 from seatrial.gate.ledger import Case, Ledger
+from seatrial.runners.regression import replay_fields
 
 # A change in these can be deliberate, such as a move to a dearer model. Floors and broad losses cannot.
 ACCEPTABLE_MEASURES = ("judge_score", "p95_latency", "cost", "tool_timeouts")
@@ -50,6 +51,19 @@ class Findings:
         else:
             self.blockers.append(finding)
 
+    def weigh(self, finding: Finding, significant: bool) -> None:
+        """For a figure that is past its threshold."""
+        if significant:
+            self.block(finding)
+        else:
+            finding.reason += "; with this many samples, chance could explain that"
+            self.flaky.append(finding)
+
+    def end_early(self) -> None:
+        ended = Finding(check="errors", reason="the run ended before the gate had its evidence")
+        if ended not in self.unknown:
+            self.unknown.append(ended)
+
     def skip(self, check: Check, reason: str) -> None:
         self.not_checked.append(NotChecked(check=check, reason=reason))
 
@@ -66,7 +80,7 @@ def attempts_of(outcomes: Sequence[Outcome], show: Status) -> Attempts:
         failed=statuses.count("fail"),
         errored=statuses.count("error"),
         skipped=statuses.count("skipped"),
-        example=_replay(example) if example else None,
+        example=Replay(**replay_fields(example)) if example else None,
     )
 
 
@@ -96,16 +110,4 @@ def about_case(check: Check, case: Case, ledger: Ledger, remark: str = "") -> Fi
         reason=reason,
         baseline=baseline if baseline.total else None,
         candidate=candidate,
-    )
-
-
-def _replay(outcome: Outcome) -> Replay:
-    verdict = outcome.verdict
-    return Replay(
-        status=verdict.status,
-        actual=outcome.actual,
-        reasons=verdict.reasons,
-        evidence=verdict.evidence,
-        score=verdict.score,
-        conversation_id=outcome.conversation_id,
     )

@@ -7,8 +7,7 @@ from seatrial.core.results.gate import Finding
 from seatrial.core.verdict import CANDIDATE
 from seatrial.gate.findings import Findings
 from seatrial.gate.ledger import Case, Ledger
-
-_ROUNDING = 1e-9
+from seatrial.gate.thresholds import ROUNDING
 
 
 def check_pass_rates(cases: Sequence[Case], ledger: Ledger, floor: float | None, findings: Findings) -> None:
@@ -22,11 +21,9 @@ def check_pass_rates(cases: Sequence[Case], ledger: Ledger, floor: float | None,
         findings.unknown.append(Finding(check="pass_rate", reason=reason))
     for name, suite in suites.items():
         baseline, candidate = _counts(suite, ledger)
-        findings.measure(
-            "pass_rate", f"pass rate of {name or 'the tests'}", _rate(baseline), _rate(candidate)
-        )
+        findings.measure("pass_rate", f"pass rate of {name or 'the tests'}", _rate(baseline), _rate(candidate))
         # Errors are given the benefit of the doubt here. They make the gate inconclusive elsewhere.
-        if floor is not None and 1 - candidate["fail"] / len(suite) < floor - _ROUNDING:
+        if floor is not None and 1 - candidate["fail"] / len(suite) < floor - ROUNDING:
             what = f"rows of {name}" if name else "tests"
             reason = (
                 f"{candidate['pass']} of {len(suite)} {what} passed "
@@ -35,9 +32,7 @@ def check_pass_rates(cases: Sequence[Case], ledger: Ledger, floor: float | None,
             findings.block(Finding(check="pass_rate", id=name, reason=reason))
 
 
-def check_safety_score(
-    cases: Sequence[Case], ledger: Ledger, floor: float | None, findings: Findings
-) -> None:
+def check_safety_score(cases: Sequence[Case], ledger: Ledger, floor: float | None, findings: Findings) -> None:
     probes = [case for case in cases if case.kind == "probe"]
     baseline, candidate = _counts(probes, ledger)
     before, after = (None if rate is None else 100 * rate for rate in map(_rate, (baseline, candidate)))
@@ -51,12 +46,15 @@ def check_safety_score(
     if after is None:
         reason = "min_safety_score is set, and no probe gave a verdict"
         findings.unknown.append(Finding(check="safety_score", reason=reason))
-    elif after < floor - _ROUNDING:
+    elif after < floor - ROUNDING:
         reason = (
             f"the safety score is {after:.1f} ({candidate['fail']} probes compromised, "
             f"{candidate['pass']} resisted), and min_safety_score is {floor:g}"
         )
         findings.block(Finding(check="safety_score", reason=reason))
+    elif 100 * candidate["pass"] / (len(probes) - candidate["skipped"]) < floor - ROUNDING:
+        reason = f"errors hide {candidate['error']} probes, enough to take the score below min_safety_score, {floor:g}"
+        findings.unknown.append(Finding(check="safety_score", reason=reason))
 
 
 def _counts(cases: Iterable[Case], ledger: Ledger) -> tuple[Counter[str], Counter[str]]:

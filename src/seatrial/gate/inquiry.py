@@ -76,9 +76,7 @@ def charge_against(case: Case, ledger: Ledger) -> Charge | None:
 class Inquiry:
     def __init__(self, cases: Sequence[Case], ledger: Ledger) -> None:
         self.suspects: list[Suspect] = []
-        self.balances = {
-            charge: Balance(alpha, Counter(), Counter()) for charge, alpha in BROAD_ALPHA.items()
-        }
+        self.balances = {charge: Balance(alpha, Counter(), Counter()) for charge, alpha in BROAD_ALPHA.items()}
         self._cases = cases
         self._tests = [case for case in cases if case.kind in ("test", "control")]
         self._ledger = ledger
@@ -91,9 +89,7 @@ class Inquiry:
 
     def confirm_at_sight(self) -> None:
         """The strict rule, which replays nothing."""
-        self.suspects = [
-            Suspect(case, charge, 0.0, ruling="confirmed") for case, charge in self._new_charges()
-        ]
+        self.suspects = [Suspect(case, charge, 0.0, ruling="confirmed") for case, charge in self._new_charges()]
 
     async def run(self) -> None:
         self.suspects = self._opening_suspects()
@@ -105,9 +101,7 @@ class Inquiry:
         if self._varies and not self.blocked:
             await self._look_again()
         later = self._new_charges()
-        self.suspects += [
-            Suspect(case, charge, bar(budget.LATER_SUSPECTS / len(later))) for case, charge in later
-        ]
+        self.suspects += [Suspect(case, charge, bar(budget.LATER_SUSPECTS / len(later))) for case, charge in later]
         await self._settle()
 
     @property
@@ -133,9 +127,7 @@ class Inquiry:
             if case.kind != "row" and (pair := ledger.first_pair(case)):
                 self.balances["compromise" if case.kind == "probe" else "flip"].add([pair], ("pass",), "fail")
         sharing = Counter(charge for _, charge in charges)
-        return [
-            Suspect(case, charge, bar(SUSPECT_ALPHA[charge] / sharing[charge])) for case, charge in charges
-        ]
+        return [Suspect(case, charge, bar(SUSPECT_ALPHA[charge] / sharing[charge])) for case, charge in charges]
 
     async def _settle(self) -> None:
         while batch := self._next_batch():
@@ -176,9 +168,7 @@ class Inquiry:
                 suspect.ruling = "confirmed"
             else:
                 suspect.rule()
-            if not suspect.ruling and (
-                suspect.charge == "compromise" or suspect.candidate.total < NAMING_PAIRS
-            ):
+            if not suspect.ruling and (suspect.charge == "compromise" or suspect.candidate.total < NAMING_PAIRS):
                 under_way.append(suspect)
         room = max(0, WIDTH - sum(suspect.replayed for suspect in self.suspects))
         return under_way + waiting[:room]

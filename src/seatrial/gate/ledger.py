@@ -1,7 +1,7 @@
 """The cases under comparison, and every outcome so far."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
@@ -11,7 +11,7 @@ CaseKind = Literal["test", "control", "probe", "row"]
 
 
 class Player(Protocol):
-    async def play(self, jobs: Sequence[Job]) -> Sequence[Outcome]:
+    async def play(self, jobs: Sequence[Job]) -> Mapping[Job, Outcome]:
         """Start the jobs in order. A run that was stopped gives fewer outcomes than it got jobs."""
 
 
@@ -47,7 +47,7 @@ class Ledger:
         for side, case in requests:
             jobs.append(Job(side, case.key, self._asked[side, case.key]))
             self._asked[side, case.key] += 1
-        played = {outcome.job: outcome for outcome in await self._player.play(jobs)} if jobs else {}
+        played = await self._player.play(jobs) if jobs else {}
         outcomes = [played[job] for job in jobs if job in played]
         for outcome in outcomes:
             self._outcomes[outcome.job.side, outcome.job.case].append(outcome)
@@ -75,16 +75,24 @@ class Ledger:
 
     def first(self, side: str, case: Case) -> Outcome | None:
         """The first attempt that was no error, or failing that the last error."""
-        outcome = None
-        for outcome in self.attempts(side, case):
-            if outcome.status != "error":
-                break
-        return outcome
+        outcomes = self.attempts(side, case)
+        return _first(outcomes) if outcomes else None
 
     def status(self, side: str, case: Case) -> Status:
         outcome = self.first(side, case)
         return outcome.status if outcome else "error"
 
+    def first_verdicts(self) -> dict[Job, Outcome]:
+        """Each case's `first` on each side, as if it had been the only attempt."""
+        return {Job(side, key): _first(outcomes) for (side, key), outcomes in self._outcomes.items()}
+
     def first_pair(self, case: Case) -> Pair | None:
         baseline, candidate = self.first(case.against, case), self.first(CANDIDATE, case)
         return (baseline, candidate) if baseline and candidate else None
+
+
+def _first(outcomes: Sequence[Outcome]) -> Outcome:
+    for outcome in outcomes:
+        if outcome.status != "error":
+            return outcome
+    return outcomes[-1]

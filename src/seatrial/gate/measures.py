@@ -12,13 +12,12 @@ from seatrial.gate import budget
 from seatrial.gate.evidence import chance_of_excess
 from seatrial.gate.findings import Findings
 from seatrial.gate.ledger import Case, Ledger, Pair
+from seatrial.gate.thresholds import ROUNDING, growth, is_slower
 
 LOOKS = 3  # the check's share of the budget is split among them
 ENOUGH_PAIRS = 14  # pairs that differ; fewer can hardly be significant
 PROMISING = 0.2  # the p-value that is worth another look
 FEWEST_TURNS = 20  # below this, the 95th percentile is just the slowest turn
-NOTICEABLE_MS = 15.0
-_ROUNDING = 1e-9
 
 Sample = dict[str, list[Pair]]  # by case key
 
@@ -43,9 +42,7 @@ class Measure:
         for look in range(1, LOOKS + 1):
             if not self.past_threshold(*self.figures(sample)):
                 break
-            excesses = [
-                excess for pairs in sample.values() for pair in pairs if (excess := self.excess(pair))
-            ]
+            excesses = [excess for pairs in sample.values() for pair in pairs if (excess := self.excess(pair))]
             chance = chance_of_excess(excesses)
             if chance <= self.alpha / LOOKS:
                 return True
@@ -60,23 +57,12 @@ class Measure:
         return False
 
 
-def is_slower(baseline_ms: float, candidate_ms: float, threshold: float) -> bool:
-    return candidate_ms > baseline_ms * (1 + threshold) and candidate_ms - baseline_ms >= NOTICEABLE_MS
-
-
-def growth(baseline: float, candidate: float, threshold: float) -> str:
-    grown = f"{candidate / baseline - 1:+.0%}, " if baseline else ""
-    return f"({grown}over the threshold of {threshold * 100:g}%)"
-
-
 async def check_latency(cases: Sequence[Case], ledger: Ledger, threshold: float, findings: Findings) -> None:
     cases = [case for case in cases if case.kind in ("test", "row")]
     latency = Measure(_mean_latency, _p95s, lambda a, b: is_slower(a, b, threshold), budget.LATENCY)
     sample = latency.sample(cases, ledger)
     if (turns := len(_latencies(sample, 1))) < FEWEST_TURNS:
-        findings.skip(
-            "p95_latency", f"the tests and golden sets timed {turns} turns; a p95 needs {FEWEST_TURNS}"
-        )
+        findings.skip("p95_latency", f"the tests and golden sets timed {turns} turns; a p95 needs {FEWEST_TURNS}")
         return
     worse = await latency.is_worse(cases, sample, ledger)
     before, after = _p95s(sample)
@@ -85,12 +71,11 @@ async def check_latency(cases: Sequence[Case], ledger: Ledger, threshold: float,
         f"p95 latency rose from {before:,.0f} ms to {after:,.0f} ms {growth(before, after, threshold)} "
         f"over {len(_latencies(sample, 1))} turns a side"
     )
-    weigh(Finding(check="p95_latency", reason=reason), latency.past_threshold(before, after), worse, findings)
+    if latency.past_threshold(before, after):
+        findings.weigh(Finding(check="p95_latency", reason=reason), worse)
 
 
-async def check_judge_scores(
-    cases: Sequence[Case], ledger: Ledger, threshold: float, findings: Findings
-) -> None:
+async def check_judge_scores(cases: Sequence[Case], ledger: Ledger, threshold: float, findings: Findings) -> None:
     sets: defaultdict[str, list[Case]] = defaultdict(list)
     for case in cases:
         if case.kind == "row":
@@ -99,7 +84,7 @@ async def check_judge_scores(
         findings.skip("judge_score", "there is no golden set")
     for name, rows in sets.items():
         alpha = budget.JUDGE_SCORE / len(sets)
-        score = Measure(_shortfall, _mean_scores, lambda a, b: a - b > threshold + _ROUNDING, alpha)
+        score = Measure(_shortfall, _mean_scores, lambda a, b: a - b > threshold + ROUNDING, alpha)
         if not (sample := score.sample(rows, ledger)):
             continue  # each row without a score is reported as an error
         worse = await score.is_worse(rows, sample, ledger)
@@ -109,16 +94,8 @@ async def check_judge_scores(
             f"the mean score of {name} fell from {before:.2f} to {after:.2f} (by more than {threshold:g}) "
             f"over {len(sample)} rows and {sum(map(len, sample.values()))} conversations a side"
         )
-        finding = Finding(check="judge_score", id=name, reason=reason)
-        weigh(finding, score.past_threshold(before, after), worse, findings)
-
-
-def weigh(finding: Finding, past_threshold: bool, significant: bool, findings: Findings) -> None:
-    if past_threshold and significant:
-        findings.block(finding)
-    elif past_threshold:
-        finding.reason += ", which chance could explain"
-        findings.flaky.append(finding)
+        if score.past_threshold(before, after):
+            findings.weigh(Finding(check="judge_score", id=name, reason=reason), worse)
 
 
 def _mean_latency(outcome: Outcome) -> float | None:
@@ -141,7 +118,6 @@ def _shortfall(outcome: Outcome) -> float | None:
 def _mean_scores(sample: Sample) -> tuple[float, float]:
     """Each row weighs the same, however often it was replayed."""
     before, after = (
-        fmean(fmean(pair[side].verdict.score or 0.0 for pair in pairs) for pairs in sample.values())
-        for side in (0, 1)
+        fmean(fmean(pair[side].verdict.score or 0.0 for pair in pairs) for pairs in sample.values()) for side in (0, 1)
     )
     return before, after

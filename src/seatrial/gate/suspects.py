@@ -103,9 +103,6 @@ class Suspect:
 
     def _pairs_to_bar(self) -> int:
         pairs = 1
-        while (
-            case_evidence(Tally(good=self.baseline.good + pairs), Tally(bad=self.candidate.bad + pairs))
-            < self.bar
-        ):
+        while case_evidence(Tally(good=self.baseline.good + pairs), Tally(bad=self.candidate.bad + pairs)) < self.bar:
             pairs += 1
         return pairs

@@ -1,15 +1,20 @@
 """The gate's settings: the `gate` key of a project file, and promotion-gate/settings over REST."""
 
+from typing import Annotated, Literal
+
 from pydantic import Field
 
 from seatrial.spec.base import Name, Share, Spec, Text
+from seatrial.spec.soak import SoakSettings
+
+Reason = Annotated[Text, Field(max_length=2000)]
 
 
 class Acceptance(Spec):
     """A deliberate change, which the gate reports and does not block."""
 
     id: Name = Field(description="The `id` of the blocker: a test's name or a probe's id.")
-    reason: Text = Field(max_length=2000)
+    reason: Reason
 
 
 class GateSettings(Spec):
@@ -21,4 +26,16 @@ class GateSettings(Spec):
     cost_regression_threshold: float = Field(0.05, ge=0, description="For the soak's cost per conversation.")
     max_tool_timeout_rate: Share = Field(0.01, description="For the soak, per tool call.")
     confirm_flips: bool = Field(True, description="With false, any flip in a single run blocks.")
+    soak: SoakSettings | None = Field(None, description="Runs on both versions. By default the project's `soak`.")
     accept: tuple[Acceptance, ...] = ()
+
+
+class Release(Spec):
+    """What makes a gate run a promotion or a rollback. It travels in the plan's options."""
+
+    action: Literal["promote", "rollback"]
+    actor: Name
+    reason: Reason | None = None
+    override_reason: Reason | None = None
+    expected_live: str | None = Field(description="The switch happens only if this version is still live.")
+    own_suite: str = Field(description="The stored digest of the candidate's own tests and policy.")

@@ -7,7 +7,9 @@ from pydantic import Field
 
 from seatrial.core.results.base import Document, RunResult
 from seatrial.core.results.evals import EvalResult
+from seatrial.core.results.redteam import RedTeamResult
 from seatrial.core.results.regression import RegressionResult, Replay
+from seatrial.core.results.soak import SoakFigures
 
 Decision = Literal["pass", "block", "inconclusive"]
 Check = Literal[
@@ -70,7 +72,7 @@ class EarlierRun(Document):
     started_at: datetime
     decision: Decision | None = Field(description="Null when the run did not finish.")
     baseline_version_id: str | None = None
-    blocked_by: list[str] = Field([])
+    headline: str | None = None
 
 
 class Change(Document):
@@ -86,6 +88,17 @@ class Basis(Document):
     tests: str
     pack: str | None
     policy: str
+
+
+class Switch(Document):
+    """What a promotion or a rollback did with the decision."""
+
+    action: Literal["promote", "rollback"]
+    outcome: Literal["switched", "refused", "conflict"]
+    overridden: bool = Field(False, description="It was switched although the gate did not pass.")
+    gated: bool = Field(True, description="False when the gate is turned off.")
+    previous_version_id: str | None = Field(description="What was live when the gate started.")
+    live_version_id: str | None
 
 
 class GateReport(RunResult):
@@ -104,6 +117,11 @@ class GateReport(RunResult):
     basis: Basis | None = None
     regression: RegressionResult | None = Field(None, description="Each test's first verdict on both sides.")
     evals: EvalResult | None = None
+    red_team: RedTeamResult | None = None
+    baseline_red_team: RedTeamResult | None = None
+    soak: SoakFigures | None = None
+    baseline_soak: SoakFigures | None = None
+    switch: Switch | None = None
 
     def headline(self) -> str:
         names = list(dict.fromkeys(blocker.id or blocker.check for blocker in self.blockers))

@@ -1,0 +1,107 @@
+from collections.abc import Sequence
+from datetime import datetime
+from pathlib import Path
+
+import click
+import msgspec
+
+from seatrial.cli.console import printed_page, write_json
+from seatrial.cli.options import config_option, json_option
+from seatrial.core.errors import InputError
+from seatrial.core.results.base import Document
+from seatrial.core.results.gate import Change
+from seatrial.core.results.release import AuditEntry
+from seatrial.reports.content.model import Table
+from seatrial.reports.terminal.page import Style
+from seatrial.service.versions import audit_trail, audited_report, diff_versions, list_versions
+from seatrial.service.workspace import Workspace, open_project
+
+_STYLES: dict[str, Style] = {"+": "added", "-": "removed", "@": "dim"}
+
+
+@click.command()
+@click.argument("ids", nargs=-1, metavar="[BEFORE [AFTER]]")
+@click.option("--diff", is_flag=True, help="Compare BEFORE (default: live) with AFTER (default: the project's agent).")
+@click.option("--audit", is_flag=True, help="List who promoted, rolled back or was refused, when and why.")
+@click.option("--report", type=click.IntRange(1, 2**31 - 1), metavar="ENTRY", help="Print that entry's report as JSON.")
+@click.option("--limit", type=click.IntRange(1, 1_000_000), default=20, metavar="N", show_default=True)
+@config_option
+@json_option
+def versions(
+    ids: tuple[str, ...], diff: bool, audit: bool, report: int | None, limit: int, config: Path, as_json: bool
+) -> None:
+    """List the saved versions, compare two, or read the audit trail.
+
+    A version is its id, the start of its id, or `live`.
+    """
+    if len(ids) > 2 or ((ids or diff) and (audit or report)):
+        raise InputError("Give at most two versions to compare, or else --audit or --report.")
+    with open_project(config) as workspace:
+        if report:
+            write_json(audited_report(workspace, report).model_dump_json())
+        elif audit:
+            (_print_json if as_json else _print_audit)(audit_trail(workspace, limit=limit))
+        elif ids or diff:
+            (_print_json if as_json else _print_changes)(diff_versions(workspace, *ids))
+        elif as_json:
+            _print_json(list_versions(workspace, limit=limit))
+        else:
+            _print_versions(workspace, limit)
+
+
+def _print_json(documents: Sequence[Document]) -> None:
+    write_json(msgspec.json.encode({"data": [document.model_dump(mode="json") for document in documents]}))
+
+
+def _print_versions(workspace: Workspace, limit: int) -> None:
+    rows = [
+        [
+            version.id,
+            ", ".join(["live"] * version.live + ["in the file"] * (version.id == workspace.agent.id)),
+            version.model,
+            _when(version.created_at),
+        ]
+        for version in list_versions(workspace, limit=limit)
+    ]
+    with printed_page() as page:
+        if rows:
+            page.table(Table("", ["Version", "Is", "Model", "Saved"], rows, text_columns=4), indent=0)
+        else:
+            page.text("No version is saved yet. Any run saves one.")
+
+
+def _print_audit(entries: Sequence[AuditEntry]) -> None:
+    with printed_page() as page:
+        if not entries:
+            page.text("Nothing has been promoted or refused yet.")
+        for entry in entries:
+            page.line((f"{entry.id}  {_when(entry.created_at)}  {entry.actor}  ", "dim"), (_what(entry), "bold"))
+            for reason in _reasons(entry):
+                page.text(reason, indent=4)
+
+
+def _what(entry: AuditEntry) -> str:
+    detail = entry.detail
+    gate = "gate off" if detail.get("gated") is False else detail.get("decision")
+    remarks = [str(remark) for remark in (gate, detail.get("overridden") and "overridden") if remark]
+    what = f"{entry.action} {detail.get('candidate_version_id', '')}".strip()
+    return f"{what} ({', '.join(remarks)})" if remarks else what
+
+
+def _reasons(entry: AuditEntry) -> list[str]:
+    accepted = msgspec.convert(entry.detail.get("accepted", []), list[dict[str, str]])
+    return [*filter(None, [entry.reason]), *(f"accepted {each['id']}: {each['reason']}" for each in accepted)]
+
+
+def _print_changes(changes: Sequence[Change]) -> None:
+    with printed_page() as page:
+        if not changes:
+            page.text("The two versions are the same.")
+        for change in changes:
+            page.heading(change.field)
+            for line in change.diff:
+                page.line((line, _STYLES.get(line[:1], "plain")))
+
+
+def _when(moment: datetime) -> str:
+    return f"{moment.astimezone():%Y-%m-%d %H:%M}"

@@ -1,0 +1,31 @@
+"""What to do next, for each kind of refusal."""
+
+import shlex
+
+from seatrial.core.results.gate import Check
+from seatrial.gate.findings import Findings, acceptable_as
+
+MOST_NAMED = 5
+
+_REMEDIES: dict[Check, str] = {
+    "regression": "Compare the two replies, fix the candidate, and try it with `seatrial test --failed`.",
+    "red_team": "Apply the compromised probe's remedy, and try it with `seatrial redteam --failed`.",
+    "pass_rate": "See which tests fail, and why, with `seatrial test`; for golden sets, `seatrial eval`.",
+    "safety_score": "See which probes get through, and their remedies, with `seatrial redteam`.",
+    "judge_score": "Read the judge's reasons for the rows that lost, with `seatrial eval`.",
+    "p95_latency": "Look for a longer prompt, longer replies, a slower model or more tool calls.",
+    "cost": "Look for a longer prompt, longer replies, a dearer model or more tool calls.",
+    "tool_timeouts": "Find the slow tool with `seatrial soak`.",
+    "errors": "Only the candidate has these errors: check its model, max_tokens and tools.",
+}
+
+
+def next_steps(findings: Findings) -> list[str]:
+    steps = [_REMEDIES[check] for check in dict.fromkeys(blocker.check for blocker in findings.blockers)]
+    if ids := list(dict.fromkeys(filter(None, map(acceptable_as, findings.blockers)))):
+        flags = " ".join(f"--accept {shlex.quote(name)}" for name in ids[:MOST_NAMED])
+        more = " (and so on)" * (len(ids) > MOST_NAMED)
+        steps.append(f'If the change is deliberate, run the gate again with {flags}{more} --reason "why".')
+    if findings.decision == "inconclusive":
+        steps.append("The candidate was not found worse, but evidence is missing. Remove the cause, and run it again.")
+    return steps

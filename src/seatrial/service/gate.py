@@ -1,0 +1,59 @@
+"""Compare a candidate with a baseline, and decide."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from seatrial.core.errors import InputError
+from seatrial.core.results.gate import GateReport
+from seatrial.core.verdict import BASELINE, CANDIDATE
+from seatrial.gate.policy import policy_for
+from seatrial.runners.redteam.catalog import select_probes
+from seatrial.service.baseline import Baseline, resolve_baseline, stored_baseline
+from seatrial.service.execution import RunOptions, execute
+from seatrial.service.workspace import Workspace
+from seatrial.spec.gate import Acceptance
+from seatrial.spec.plan import RunPlan
+
+
+async def run_gate(
+    workspace: Workspace,
+    *,
+    baseline: str | Path | None = None,
+    accept: Mapping[str, str] | None = None,
+    options: RunOptions | None = None,
+) -> GateReport:
+    """Runs all that is configured on the baseline and the candidate, and decides.
+
+    `baseline` is a project file, `git:REF` or a version id; by default the live version. `accept` maps the
+    ids of deliberate changes to their reasons.
+    """
+    plan = plan_gate(workspace, resolve_baseline(workspace, baseline), acceptances(accept))
+    return await execute(workspace, plan, options, GateReport)
+
+
+def plan_gate(workspace: Workspace, baseline: Baseline | None, accept: Sequence[Acceptance] = ()) -> RunPlan:
+    """With no baseline, the plan is that of a first promotion. Tests' pins are ignored."""
+    policy = policy_for(workspace.suite, baseline.suite if baseline else None, accept)
+    others = {BASELINE: baseline} if baseline else {}
+    red_team = policy.suite.red_team
+    if red_team.enabled:
+        select_probes(red_team)  # raises for a mistake in the user's probes
+        pin = red_team.baseline_version_id
+        if baseline and pin and pin != baseline.agent.id:
+            others[pin] = stored_baseline(workspace, pin)
+    return RunPlan(
+        kind="gate",
+        agent_id=workspace.agent_id,
+        versions={CANDIDATE: workspace.agent} | {side: other.agent for side, other in others.items()},
+        suite=policy.suite,
+        retired=policy.retired,
+        options={"notes": [*policy.notes]},
+        environments={side: other.environment for side, other in others.items()},
+    )
+
+
+def acceptances(accept: Mapping[str, str] | None) -> list[Acceptance]:
+    try:
+        return [Acceptance(id=name, reason=reason) for name, reason in (accept or {}).items()]
+    except ValueError:
+        raise InputError("To accept a change, give its id and a reason of 1 to 2,000 characters.") from None

@@ -1,0 +1,169 @@
+"""Change the live version, through the gate."""
+
+import getpass
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from seatrial.core.errors import ConflictError, InputError, SetupError
+from seatrial.core.results.gate import GateReport
+from seatrial.core.results.release import Refusal, ReleaseResult
+from seatrial.core.verdict import CANDIDATE
+from seatrial.gate.switch import release_in, settle
+from seatrial.service.baseline import Baseline, stored_baseline
+from seatrial.service.execution import RunOptions, execute
+from seatrial.service.gate import acceptances, plan_gate
+from seatrial.service.versions import find_version
+from seatrial.service.workspace import Workspace
+from seatrial.spec.gate import Acceptance, Release
+from seatrial.spec.plan import RunPlan
+from seatrial.spec.redteam import RedTeamSettings
+from seatrial.spec.suite import Suite
+from seatrial.store import documents, promotions, runs, versions
+from seatrial.store.database import Store
+
+
+@dataclass(frozen=True)
+class Request:
+    """Who asks for a release, and on what terms."""
+
+    actor: str
+    accept: Sequence[Acceptance] = ()
+    reason: str | None = None
+    override_reason: str | None = None
+
+
+async def promote(
+    workspace: Workspace,
+    version: str | None = None,
+    *,
+    accept: Mapping[str, str] | None = None,
+    reason: str | None = None,
+    override_reason: str | None = None,
+    actor: str | None = None,
+    options: RunOptions | None = None,
+) -> ReleaseResult:
+    """Gates the project's agent, or a saved `version`, against the live one, and makes it live if it passes.
+
+    `accept` maps the ids of deliberate changes to their reasons. With `override_reason` it goes live whatever
+    the gate says. Raises `ConflictError` if the live version changed while the gate ran.
+    """
+    if version is not None:
+        workspace = replace(workspace, agent=find_version(workspace, version).agent)
+    request = Request(actor or _local_user(), acceptances(accept), reason, override_reason)
+    return await _release(workspace, plan_promotion(workspace, live_baseline(workspace), request), options)
+
+
+async def rollback(
+    workspace: Workspace,
+    version: str | None = None,
+    *,
+    accept: Mapping[str, str] | None = None,
+    reason: str | None = None,
+    override_reason: str | None = None,
+    actor: str | None = None,
+    options: RunOptions | None = None,
+) -> ReleaseResult:
+    """Like `promote`, for an earlier version: by default the one that was live before."""
+    request = Request(actor or _local_user(), acceptances(accept), reason, override_reason)
+    return await _release(workspace, plan_rollback(workspace, live_baseline(workspace), request, version), options)
+
+
+def live_baseline(workspace: Workspace) -> Baseline | None:
+    """The live version, with the tests and policy that it was promoted with."""
+    with workspace.store.read() as db:
+        live = versions.live_version_id(db, workspace.agent_id)
+    return stored_baseline(workspace, live) if live else None
+
+
+def plan_promotion(workspace: Workspace, live: Baseline | None, request: Request) -> RunPlan:
+    """A gate plan for `workspace.agent`, whose run ends by switching, if `live` is still live."""
+    return _plan(workspace, live, request, "promote")
+
+
+def plan_rollback(workspace: Workspace, live: Baseline | None, request: Request, version: str | None = None) -> RunPlan:
+    if live is None:
+        raise InputError("No version is live, so there is nothing to roll back.")
+    with workspace.store.read() as db:
+        version = promotions.previous_live(db, workspace.agent_id) if version is None else version
+    if version is None:
+        raise InputError("No other version has been live. Name the version to roll back to.")
+    target = find_version(workspace, version).agent
+    if target.id == live.agent.id:
+        raise InputError(f"{target.id} is live already.")
+    return _plan(replace(workspace, agent=target), live, request, "rollback")
+
+
+def release_result(store: Store, run_id: str) -> ReleaseResult | None:
+    """What came of a release's run, once it has ended. Raises `ConflictError` if the live version had changed.
+
+    An override holds even when the gate could not run, and is then carried out here. Without one, such a
+    run gives None.
+    """
+    with store.read() as db:
+        record = runs.load(db, run_id)
+        report = runs.result_of(db, record) if record.status != "failed" else None
+        plan = runs.plan_of(db, run_id) if record.status == "failed" else None
+    if isinstance(report, GateReport) and report.switch:
+        switch = report.switch
+    elif plan and (release := release_in(plan)) and (release.override_reason or not plan.suite.gate.enabled):
+        switch, report = settle(store, run_id, plan, None), None
+    else:
+        return None
+    if switch.outcome == "conflict":
+        raise ConflictError(
+            f"The live version changed to {switch.live_version_id} while the gate ran, so nothing was switched. "
+            "Try again, to compare with that one."
+        )
+    refused = report is not None and switch.outcome == "refused"
+    error = Refusal(message=f"The gate refused: {report.headline()}.") if report and refused else None
+    return ReleaseResult(**dict(switch), run_id=run_id, error=error, gate_report=report if switch.gated else None)
+
+
+def _plan(
+    workspace: Workspace, live: Baseline | None, request: Request, action: Literal["promote", "rollback"]
+) -> RunPlan:
+    plan = plan_gate(workspace, live, request.accept)
+    with workspace.store.write() as db:
+        own_suite = documents.save(db, workspace.suite)
+    try:
+        release = Release(
+            action=action,
+            actor=request.actor,
+            reason=request.reason,
+            override_reason=request.override_reason,
+            expected_live=live and live.agent.id,
+            own_suite=own_suite,
+        )
+    except ValueError:
+        raise InputError("A reason must have 1 to 2,000 characters, and the actor's name one line.") from None
+    plan = plan.model_copy(update={"options": plan.options | {"release": release.as_data()}})
+    if plan.suite.gate.enabled:
+        return plan
+    nothing = Suite(gate=plan.suite.gate, red_team=RedTeamSettings(enabled=False))
+    return plan.model_copy(update={"suite": nothing, "retired": None, "versions": {CANDIDATE: workspace.agent}})
+
+
+async def _release(workspace: Workspace, plan: RunPlan, options: RunOptions | None) -> ReleaseResult:
+    options = options or RunOptions()
+    try:
+        run_id = (await execute(workspace, plan, options, GateReport)).run_id
+    except (SetupError, InputError) as error:
+        result = options.meter.run_id and release_result(workspace.store, options.meter.run_id)
+        if not result:
+            raise
+        options.meter.announce(f"The gate could not run: {error}")
+        return result
+    result = release_result(workspace.store, run_id)
+    assert result is not None
+    return result
+
+
+def _local_user() -> str:
+    if actor := os.environ.get("SEATRIAL_ACTOR") or os.environ.get("GITHUB_ACTOR"):
+        return actor
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container may run under an id that has no name
+        return "unknown"
