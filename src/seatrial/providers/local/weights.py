@@ -67,10 +67,11 @@ def choose_gguf(name: str, files: Sequence[str], quantization: str | None, file:
             chosen = firsts
             if not chosen:
                 return []
+    if not firsts:
+        raise SetupError(f"local/{name} names a GGUF file, and that repository has none.")
     if not chosen:
         raise SetupError(
-            f"local/{name} does not name one GGUF file. Write local/OWNER/MODEL/FILE, with one of: "
-            f"{', '.join(firsts) or '(it has none)'}"
+            f"local/{name} does not name one GGUF file. Write local/OWNER/MODEL/FILE, with one of: {', '.join(firsts)}"
         )
     return [f for f in models if _PART.sub("", f) == _PART.sub("", chosen[0])]
 
@@ -116,19 +117,18 @@ class _Repository:
         from huggingface_hub.utils.tqdm import tqdm
 
         stop_if_cancelled = self._stop_if_cancelled
+        # In a log, a bar that redraws itself often is a long line of noise.
+        interval_s = 0.1 if sys.stderr.isatty() else 10
+        look = {"desc": f"Downloading {self._name}", "disable": not show_progress, "mininterval": interval_s}
 
         class Progress(tqdm):
             def __init__(self, *arguments: object, **options: object) -> None:
-                # In a log, a bar that redraws itself is a long line of noise.
-                options |= {"disable": not show_progress, "mininterval": 0.1 if sys.stderr.isatty() else 10}
-                super().__init__(*arguments, **options)  # type: ignore[no-untyped-call]
+                super().__init__(*arguments, **options | look)  # type: ignore[no-untyped-call]
 
             def update(self, n: float | None = 1) -> None:
                 stop_if_cancelled()
                 super().update(n)
 
-        if show_progress:
-            print(f"Downloading {self._name}, this once.", file=sys.stderr)
         try:
             paths = [hf_hub_download(self._name, file, revision=self._revision, tqdm_class=Progress) for file in files]
         except Exception as error:
