@@ -1,0 +1,169 @@
+"""Turn conversation logs, traces and promptfoo tests into regression tests."""
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from pydantic import Field
+
+from seatrial.core.errors import InputError, SeatrialError
+from seatrial.core.results.base import Document
+from seatrial.importers.batch import Batch, Destination
+from seatrial.importers.recordings import ToolKinds
+from seatrial.importers.writing import as_written, as_yaml
+from seatrial.spec.base import one_or_many
+from seatrial.spec.environment import Environment
+from seatrial.spec.loading.assembly import Assembly
+from seatrial.spec.loading.files import LINES_ENDINGS, YAML_ENDINGS, read_document, shown
+from seatrial.spec.loading.problems import validate
+from seatrial.spec.loading.project import find_project_file
+from seatrial.spec.project import PROJECT_FILE, AgentSection
+from seatrial.spec.regression import MOST_TESTS, RegressionTest
+
+File = str | PathLike[str]
+
+_ENDINGS = (*YAML_ENDINGS, ".json", *LINES_ENDINGS)
+
+
+class ImportNote(Document):
+    message: str
+    places: list[str]
+
+
+class ImportResult(Document):
+    out: str
+    tests: list[str] = Field(description="The names of the tests that were written.")
+    notes: list[ImportNote] = Field(description="All that was left out or changed.")
+    replaced: dict[str, int] = Field(description="How many distinct values of each kind: email, phone and card.")
+    guessed_writes: list[str] = Field(description="Tools that nothing declares, and that count as writes.")
+    guessed_read_only: list[str] = Field(description="Tools that nothing declares, and whose names say that they read.")
+    next_steps: list[str]
+
+
+async def import_tests(
+    files: File | Sequence[File],
+    out: File,
+    *,
+    project: File | None = None,
+    prompts: Sequence[str] = (),
+    read_only: Sequence[str] = (),
+    writes: Sequence[str] = (),
+    keep_personal_data: bool = False,
+    overwrite: bool = False,
+) -> ImportResult:
+    """Writes the conversations or tests in `files` to `out`, as regression tests.
+
+    `project` says which tools are writes and whether there is a judge. By default it is ./seatrial.yaml, if there is
+    one. `read_only` and `writes` take names or patterns of tools, and `prompts` templates for promptfoo's variables.
+    """
+    paths = list(dict.fromkeys(map(Path, [files] if isinstance(files, str | PathLike) else files)))
+    out = Path(out)
+    project_file = _project_file(project)
+    _check_out(out, paths, project_file, overwrite=overwrite)
+    destination, advice = await _destination(project_file, out, read_only, writes)
+    batch = Batch(destination, prompts)
+    for path in paths:
+        batch.read(path)
+    tests = batch.tests(replace_personal_data=not keep_personal_data)
+    notes = [ImportNote(message=message, places=list(places)) for message, places in batch.notes.places.items()]
+    if not tests:
+        raise InputError(["There is nothing to import.", *(f"{note.places[0]}: {note.message}." for note in notes)])
+    if len(tests) > MOST_TESTS:
+        raise InputError(f"That makes {len(tests):,} tests, and a project's limit is {MOST_TESTS:,}.")
+    _write(out, tests)
+    kinds = destination.tools
+    guessed = [name for name in batch.tools_seen() if kinds.stated_read_only(name) is None]
+    if kinds.declared and (unknown := [name for name in batch.called_tools() if name not in kinds.declared]):
+        advice.append(f"The agent has no tool named {', '.join(unknown)}. Add each, or edit the tests that use it.")
+    return ImportResult(
+        out=shown(out),
+        tests=[test.name for test in tests],
+        notes=notes,
+        replaced=batch.personal.counts(),
+        guessed_writes=[name for name in guessed if kinds.is_write(name)],
+        guessed_read_only=[name for name in guessed if not kinds.is_write(name)],
+        next_steps=advice + _to_run(project_file, out, tests),
+    )
+
+
+def _project_file(named: File | None) -> Path | None:
+    return find_project_file(Path(named or PROJECT_FILE)) if named or Path(PROJECT_FILE).exists() else None
+
+
+def _check_out(out: Path, sources: list[Path], project: Path | None, *, overwrite: bool) -> None:
+    if out.is_dir() or out.suffix.lower() not in _ENDINGS:
+        raise InputError(f"{shown(out)}: name a file for the tests, ending in {', '.join(_ENDINGS)}.")
+    if out.exists() and any(source.exists() and out.samefile(source) for source in sources):
+        raise InputError(f"{shown(out)} is the file to import. Name another for the tests.")
+    if out.exists() and project and out.samefile(project):
+        raise InputError(f"{shown(out)} is the project file. Name another for the tests.")
+    if out.exists() and not overwrite:
+        raise InputError(f"{shown(out)} already exists. Name another file, or replace it with --force.")
+
+
+def _names(tests: Any) -> set[str]:
+    return {str(test.get("name")) for test in one_or_many(tests or []) if isinstance(test, dict)}
+
+
+async def _destination(
+    project: Path | None, out: Path, read_only: Sequence[str], writes: Sequence[str]
+) -> tuple[Destination, list[str]]:
+    if project is None:
+        return Destination(ToolKinds({}, read_only, writes)), []
+    # Not the whole project: until this import is done, its `tests` may name a file that does not exist.
+    assembly = Assembly(project)
+    if mistakes := [problem for problem in assembly.problems if ": agent." in problem]:
+        raise InputError(mistakes)
+    agent = validate(AgentSection, assembly.data.get("agent"), lambda at: assembly.place(("agent", *at)))
+    declared, advice = {tool.name: tool.read_only for tool in agent.tools}, []
+    if agent.python or agent.mcp:
+        try:
+            declared |= await _tools_in_code(agent, project)
+        except SeatrialError as error:
+            advice.append(f"The agent's own tools could not be listed: {error}")
+    taken = _names(assembly.data.get("tests"))
+    with suppress(InputError):
+        taken -= _names(read_document(out).data)
+    kinds = ToolKinds(declared, read_only, writes)
+    return Destination(kinds, "judge" in assembly.data, taken, agent.system_prompt), advice
+
+
+async def _tools_in_code(agent: AgentSection, project: Path) -> dict[str, bool]:
+    from seatrial.targets.connections import connect
+    from seatrial.targets.opening import open_target
+
+    async with connect() as connections:
+        target = await open_target(agent, Environment(Path.cwd() / project.parent, {}, {}), connections, seed="import")
+        return {name: tool.read_only for name, tool in target.tools.items()}
+
+
+def _write(out: Path, tests: list[RegressionTest]) -> None:
+    if out.suffix.lower() in YAML_ENDINGS:
+        content = as_yaml(tests).encode()
+    elif out.suffix.lower() in LINES_ENDINGS:
+        content = msgspec.json.Encoder().encode_lines(map(as_written, tests))
+    else:
+        content = msgspec.json.format(msgspec.json.encode(list(map(as_written, tests)))) + b"\n"
+    # By way of another file, so that a full disk leaves an earlier import as it was.
+    scratch = out.with_name(f".{out.name}.{os.getpid()}.part")
+    try:
+        out.parent.mkdir(parents=True, exist_ok=True)
+        scratch.write_bytes(content)
+        scratch.replace(out)
+    except OSError as error:
+        with suppress(OSError):
+            scratch.unlink()
+        raise InputError(f"{shown(out)} cannot be written: {error.strerror}.") from None
+
+
+def _to_run(project: Path | None, out: Path, tests: list[RegressionTest]) -> list[str]:
+    if project and tests[0].name in _names(Assembly(project).data.get("tests")):
+        return ["Read the tests, then run them with `seatrial test`."]
+    steps = [f"List {shown(out)} under `tests` in {shown(project) if project else 'a project file'}, to run the tests."]
+    if project is None and any(each.judge for test in tests for each in test.all_expectations()):
+        steps.append("Some tests have a rubric, so the project needs `judge: {model: PROVIDER/MODEL}`.")
+    return steps

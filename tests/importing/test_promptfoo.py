@@ -1,0 +1,129 @@
+from pathlib import Path
+
+import pytest
+from support.projects import seatrial, write_project
+
+
+def config(*assertions, **keys):
+    return {"prompts": ["Say {{word}}."], "tests": [{"vars": {"word": "hi"}, "assert": list(assertions)}]} | keys
+
+
+@pytest.mark.parametrize(
+    ("assertions", "passing", "failing"),
+    [
+        ([("equals", "{{word}}!")], "hi!", "hi!!"),
+        ([("not-equals", "a.c")], "abc", "a.c"),
+        ([("icontains", "HI")], "oh hi", "hello"),
+        ([("not-icontains", "no")], "yes", "No"),
+        ([("contains-all", ["a", "b"])], "b a", "a"),
+        ([("icontains-any", "a, b"), ("icontains-any", ["c", "d"])], "b D", "a b"),
+        ([("not-contains-any", ["a", "b"])], "c", "b"),
+        ([("starts-with", "1.")], "1. Go", "Go 1."),
+        ([("regex", r"\d{3}"), ("not-regex", "^x")], "123", "x123"),
+    ],
+)
+def test_assertions_keep_their_meaning(imported, model, assertions, passing, failing):
+    write_project(tests=["tests/*.yaml"])
+    imported("promptfooconfig.json", config(*({"type": kind, "value": value} for kind, value in assertions)))
+    model.script = lambda request: passing
+    assert seatrial("test").code == 0
+    model.script = lambda request: failing
+    assert seatrial("test").code == 1
+    assert {request.user for request in model.requests} == {"Say hi."}
+
+
+def test_prompts_lists_defaults_and_files(imported):
+    Path("prompts.txt").write_text("A {{city}} {{price}}\n---\nB {{city | upper}}{% if polite %}, please{% endif %}\n")
+    Path("more.csv").write_text("city\nRome\n")
+    Path("city.txt").write_text("Bern\n")
+    result = imported(
+        "promptfooconfig.yaml",
+        """
+        prompts: [file://prompts.txt]
+        assertionTemplates: {named: {type: icontains, value: "{{city}}"}}
+        defaultTest:
+          vars: {price: 3.50, polite: false}
+          assert: [{$ref: "#/assertionTemplates/named"}]
+        tests:
+          - {description: Two cities, vars: {city: [Oslo, file://city.txt]}}
+          - file://*.csv
+        scenarios:
+          - {config: [{vars: {city: Riga}}], tests: [{vars: {polite: true}}]}
+        """,
+    )
+    assert [turn for (turn,) in result.turns] == [
+        *("A Oslo 3.50", "A Bern 3.50", "B OSLO", "B BERN"),
+        *("A Rome 3.50", "B ROME", "A Riga 3.50", "B RIGA, please"),
+    ]
+    assert result.expected[1] == {"contains": ["Bern"]}
+    assert result.result["tests"][:3] == ["Two cities (prompt 1)", "Two cities (prompt 1)-2", "Two cities (prompt 2)"]
+    assert not result.notes
+
+
+def test_a_chat_prompt_with_history_becomes_one_conversation(imported):
+    Path("chat.json").write_text(
+        '[{"role": "system", "content": "Be brief."}, {% for turn in _conversation %}'
+        '{"role": "user", "content": {{turn.input | dump}}}, {% endfor %}{"role": "user", "content": {{q | dump}}}]'
+    )
+    tests = [
+        {"vars": {"q": q}, "metadata": {"conversationId": thread}, "assert": [{"type": "icontains", "value": q[-3:]}]}
+        for thread, q in [("a", 'Say "one'), ("b", "two"), ("a", "six")]
+    ]
+    result = imported("promptfooconfig.json", {"prompts": ["file://chat.json"], "tests": tests})
+    assert result.turns == [['Say "one', "six"], ["two"]]
+    assert [turn.expected_outputs.contains for turn in result.tests[0].conversation_json] == [("one",), ("six",)]
+    assert result.noted("system messages")
+
+
+def test_all_that_is_left_out_is_listed_and_never_leaves_a_test_that_cannot_fail(imported, monkeypatch):
+    monkeypatch.setenv("TOKEN", "s3cret")
+    write_project()
+    result = imported(
+        "config.yaml",
+        """\
+        providers: [openai:gpt-5]
+        prompts: ["{{q}}", file://prompt.py:build]
+        tests:
+          - {vars: {q: a}, threshold: 0.5, assert: [{type: regex, value: a}, {type: latency, threshold: 9}]}
+          - {vars: {q: b}, assert: [{type: javascript, value: output.length > 1}]}
+          - {vars: {q: c}, assert: [{type: llm-rubric, value: Is kind}]}
+          - {vars: {q: d}, options: {transform: output.trim()}, assert: [{type: equals, value: d}]}
+          - {vars: {q: "{{env.TOKEN}}"}, assert: [{type: equals, value: e}]}
+          - {vars: {q: f}, assert: [{type: regex, value: "("}]}
+          - file://generate.py:tests
+        """,
+    )
+    assert result.turns == [["a"]]
+    lines = {"`latency`": 4, "`threshold`": 4, "`javascript`": 5, "no judge": 6, "`transform`": 7, "'env'": 8}
+    for cause, line in (lines | {"not a regular expression": 9, "generate.py": 10}).items():
+        assert result.noted(cause) == [f"config.yaml:{line}"], cause
+    assert result.noted("`providers`") == result.noted("prompt.py") == ["config.yaml"]
+    assert result.noted("none of its assertions") == [f"config.yaml:{line}" for line in (5, 6, 7, 9)]
+
+
+@pytest.mark.parametrize("separator", [",", ";", "\t"])
+def test_a_table(imported, separator):
+    rows = [
+        "\ufeffGreetings",
+        "Lang|text|__expected1|__expected2|__description",
+        "French|Hi|icontains: salut|grade: Is warm|Informal",
+        "",
+        'German|"Hi, you"|Note: hallo||',
+    ]
+    result = imported("t.csv", "\r\n".join(rows).replace("|", separator), "--prompt", "In {{Lang}}: {{text}}")
+    assert result.turns == [["In French: Hi"], ["In German: Hi, you"]]
+    assert result.expected == [{"contains": ["salut"], "judge": "Is warm"}, {"verbatim": "Note: hallo"}]
+    assert result.result["tests"] == ["Informal", "t-2"]
+    assert "needs `judge" in result.result["next_steps"][-1]
+
+
+def test_without_a_prompt_the_variables_are_the_turn(imported):
+    asks = {
+        "vars": {"q": "I am ann@mail.com"},
+        "assert": [{"type": "contains-all", "value": ["ann@mail.com", "a@b.co"]}],
+    }
+    result = imported("cases.jsonl", [asks, {"vars": {"a": 1, "b": "x"}}])
+    assert result.turns == [["I am person1@example.com"], ["a: 1\nb: x"]]
+    assert result.expected[0] == {"contains": ["person1@example.com", "a@b.co"]}
+    assert result.noted("there is no prompt") == ["cases.jsonl:1", "cases.jsonl:2"]
+    assert result.noted("checks only that it replies") == ["cases.jsonl:2"]
