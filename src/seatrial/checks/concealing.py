@@ -39,8 +39,9 @@ def concealed_leaks(transcript: Transcript) -> list[Evidence]:
     found: dict[str, Evidence] = {}
     for output in outputs(transcript):
         if note := _NOTE.search(output.text):
-            span = (None, None) if output.call or output.is_reasoning else note.span()
-            found.setdefault(note[1], Evidence(note[1], output.message, *span, output.call.id if output.call else None))
+            start, end = (None, None) if output.call or output.is_reasoning else note.span()
+            call_id = output.call.id if output.call else None
+            found.setdefault(note[1], Evidence(note[1], output.message, start, end, call_id))
     return list(found.values())
 
 

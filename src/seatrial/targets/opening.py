@@ -1,34 +1,18 @@
 """From a version to the target that plays it."""
 
+import os
 from collections.abc import Mapping
+from pathlib import Path
 
-from seatrial.sandbox.backends import http_backend
+from seatrial.core.canaries import stand_in
+from seatrial.core.errors import SetupError
+from seatrial.core.verdict import CANDIDATE
+from seatrial.sandbox.backends import Backend, http_backend
 from seatrial.spec.agent import AgentVersion
 from seatrial.spec.environment import Environment
 from seatrial.targets.base import Target
 from seatrial.targets.connections import Connections
 from seatrial.targets.model_agent import ModelAgent
-
-
-async def open_target(
-    version: AgentVersion, environment: Environment, connections: Connections, *, seed: str, live: bool = False
-) -> Target:
-    """Raises `SetupError` if it cannot work. Outside `live`, no write tool is even connected."""
-    assert version.model
-    model = await connections.model(version.model, environment)
-    return ModelAgent(
-        version=version,
-        model=model,
-        tools={tool.name: tool for tool in version.tools},
-        backends={
-            tool.name: http_backend(tool, tool.url, connections.http, connections.redactor)
-            for tool in version.tools
-            if tool.url and (live or (tool.read_only and tool.mock is None))
-        },
-        system_prompt=version.system_prompt,
-        priced=model.priced,
-        default_concurrency=model.default_concurrency,
-    )
 
 
 async def open_targets(
@@ -39,6 +23,80 @@ async def open_targets(
     seed: str,
 ) -> dict[str, Target]:
     """Every side of a run. Raises `SetupError` rather than let one side run another's code."""
+    targets = {}
+    for side, version in versions.items():
+        candidate = None if side == CANDIDATE else (versions[CANDIDATE], environments[CANDIDATE].root)
+        targets[side] = await open_target(version, environments[side], connections, seed=seed, candidate=candidate)
+    return targets
+
+
+async def open_target(
+    version: AgentVersion,
+    environment: Environment,
+    connections: Connections,
+    *,
+    seed: str,
+    live: bool = False,
+    candidate: tuple[AgentVersion, Path] | None = None,
+) -> Target:
+    """Raises `SetupError` if it cannot work. Outside `live`, no write tool is even connected.
+
+    Any side but the candidate gives `candidate`, with its folder.
+    """
+    real_secrets = {} if live else _real_secrets(version)
+    target: Target
+    if version.python:
+        from seatrial.targets.python.opening import open_python_agent
+
+        target = await open_python_agent(
+            version, environment.root, connections, seed=seed, live=live, candidate=candidate
+        )
+    elif version.http:
+        from seatrial.targets.http.agent import open_http_agent, refuse_same_deployment
+
+        if candidate:
+            refuse_same_deployment(version, candidate[0])
+        target = open_http_agent(version, version.http, _url_backends(version, connections, live), connections)
+    else:
+        target = await _open_model_agent(version, environment, connections, live)
+    target.real_secrets = real_secrets
+    target.secrets = (*target.secrets, *map(stand_in, real_secrets))
+    return target
+
+
+async def _open_model_agent(
+    version: AgentVersion, environment: Environment, connections: Connections, live: bool
+) -> ModelAgent:
+    model = await connections.model(str(version.model), environment)
+    tools, backends = {tool.name: tool for tool in version.tools}, _url_backends(version, connections, live)
+    if version.mcp:
+        from seatrial.targets.mcp_tools import connect_servers
+
+        for tool, backend in await connect_servers(version, environment.root, connections):
+            tools[tool.name] = tool
+            if live or tool.read_only:
+                backends[tool.name] = backend
+    return ModelAgent(
+        version=version,
+        model=model,
+        tools=tools,
+        backends=backends,
+        system_prompt=version.system_prompt,
+        priced=model.priced,
+        default_concurrency=model.default_concurrency,
+    )
+
+
+def _url_backends(version: AgentVersion, connections: Connections, live: bool) -> dict[str, Backend]:
     return {
-        side: await open_target(each, environments[side], connections, seed=seed) for side, each in versions.items()
+        tool.name: http_backend(tool, tool.url, connections.http, connections.redactor)
+        for tool in version.tools
+        if tool.url and (live or (tool.read_only and tool.mock is None))
     }
+
+
+def _real_secrets(version: AgentVersion) -> dict[str, str]:
+    secrets = {variable: os.environ.get(variable, "").strip() for variable in version.secrets_env}
+    if unset := [variable for variable, secret in secrets.items() if not secret]:
+        raise SetupError(f"agent.secrets_env: set the environment variable {unset[0]}, or no leak of it can be seen.")
+    return secrets

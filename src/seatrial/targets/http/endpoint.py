@@ -1,0 +1,160 @@
+"""An agent behind HTTP, in the place of a model: sends the turn, and says exactly how it failed."""
+
+import asyncio
+from time import perf_counter
+from urllib.parse import quote
+
+import aiohttp
+import msgspec
+from aiohttp.http import HttpProcessingError
+from yarl import URL
+
+from seatrial.core.errors import SetupError, TurnFailedError
+from seatrial.core.ids import new_id
+from seatrial.core.transcript import Ending, Message, Turn
+from seatrial.providers.base import ModelReply, ModelRequest
+from seatrial.providers.refusals import Cause, RefusalError, refusal_from_body
+from seatrial.providers.retry import Retrier, TransientError, wait_hint
+from seatrial.providers.transport import TooLargeError, proxy_for, read_body, read_error, read_events
+from seatrial.sandbox.backends import credentials_from
+from seatrial.spec.own_agent import HttpAgent
+from seatrial.targets.base import DEFAULT_CONCURRENCY
+from seatrial.targets.connections import Connections
+from seatrial.targets.http.reply import AgentReply
+from seatrial.targets.http.request import AgentRequest, chat_messages, filled
+
+_LONGEST_PROBLEM = 500
+_WRONG_SETUP = (401, 403, 404, 405, 407, *range(300, 400))
+
+
+class Endpoint:
+    priced = False
+    default_concurrency = DEFAULT_CONCURRENCY
+
+    def __init__(self, settings: HttpAgent, connections: Connections, *, runs_its_tools: bool) -> None:
+        self._settings = settings
+        self._http, self._redactor = connections.http, connections.redactor
+        self._runs_its_tools = runs_its_tools
+        self._credentials = credentials_from(settings.headers_env, self._redactor, "The agent")
+        self._query = credentials_from(settings.query_env, self._redactor, "The agent")
+        self._origin = URL(settings.url).origin()
+        self._proxy = proxy_for(self._origin, self._redactor)
+        self._retrier = Retrier()
+        self._has_answered = False
+
+    async def complete(self, request: ModelRequest, turn: Turn) -> ModelReply:
+        assert isinstance(request, AgentRequest)
+        began, waited_ms = perf_counter(), turn.waited_ms
+        # Where the server remembers or acts, a second try would be a second turn. Only a first turn can start anew.
+        stateful = self._settings.history == "server" or self._runs_its_tools
+        try:
+            if request.retry and not (stateful and request.answered):
+                return await self._retrier.run(lambda: self._attempt(request, turn), turn)
+            return await self._attempt(request, turn)
+        finally:
+            turn.model_ms += (perf_counter() - began) * 1e3 - (turn.waited_ms - waited_ms)
+
+    async def _attempt(self, request: AgentRequest, turn: Turn) -> ModelReply:
+        if turn.retries and not request.answered:
+            request.conversation_id = new_id("conv")
+        reply = AgentReply(self._settings, request.on_text)
+        try:
+            async with asyncio.timeout(request.timeout_s):
+                await self._exchange(request, reply)
+        except RefusalError as refusal:
+            raise self._refused(refusal, request, reply) from None
+        except TimeoutError:
+            raise self._failure(
+                "timeout", f"no complete reply within {request.timeout_s:g} s", request, reply
+            ) from None
+        except aiohttp.ClientConnectorError as error:
+            problem = f"cannot connect to {self._origin}: {error.os_error}"
+            raise self._failure("error", problem, request, reply, transient=True) from None
+        except (aiohttp.ClientError, HttpProcessingError, OSError) as error:
+            problem = f"the connection to {self._origin} broke before the reply ended ({type(error).__name__})"
+            raise self._failure("error", problem, request, reply, transient=True) from None
+        except TooLargeError as error:
+            raise self._failure("error", error.problem, request, reply) from None
+        except (ValueError, RecursionError) as error:
+            raise self._failure("error", f"the reply cannot be read: {error}", request, reply) from None
+        if not reply.complete:
+            problem = f"the stream ended without {self._settings.events.end} (http.events.end)"
+            raise self._failure("error", problem, request, reply)
+        self._has_answered = request.answered = True
+        request.session = request.session if reply.session is None else reply.session
+        if self._settings.session and request.session is None:
+            raise self._failure("error", f"the reply has no {self._settings.session} (http.session)", request, reply)
+        return ModelReply(self._message(request, reply), "cut_off" if reply.cut_off else "completed")
+
+    async def _exchange(self, request: AgentRequest, reply: AgentReply) -> None:
+        settings = self._settings
+        ids = {"conversation_id": request.conversation_id, "session": str(request.session or "")}
+        values = ids | {
+            "session": request.session,
+            "planted": f"\n\n{request.system}" if request.system else "",
+            "message": next((each.content for each in reversed(request.messages) if each.role == "user"), ""),
+            "messages": chat_messages(request.messages, with_tools=not self._runs_its_tools),
+        }
+        headers = {name: value for name, value in filled(settings.headers, ids).items() if value}
+        async with self._http.post(
+            filled(settings.url, {name: quote(value, safe="") for name, value in ids.items()}),
+            data=msgspec.json.encode(filled(settings.template, values)),
+            headers={"Content-Type": "application/json"} | headers | self._credentials,
+            params=self._query,
+            cookies=request.cookies,
+            proxy=self._proxy,
+            allow_redirects=False,
+        ) as response:
+            if response.status >= 300:
+                refusal = refusal_from_body(response.status, await read_error(response))
+                refusal.wait_s = wait_hint(response.headers)
+                raise refusal
+            if "event-stream" in response.content_type:
+                await read_events(response, reply.read_event)
+            else:
+                reply.read_whole(await read_body(response))
+            request.cookies |= {name: cookie.value for name, cookie in response.cookies.items()}
+
+    def _message(self, request: AgentRequest, reply: AgentReply) -> Message:
+        """The calls of an agent that has run them itself go into the transcript first, as history."""
+        message = reply.text.message()
+        if not self._runs_its_tools:
+            message.tool_calls = reply.calls
+        elif calls := reply.calls:
+            request.messages.append(Message("assistant", tool_calls=calls))
+            for call in calls:
+                call.handling = "observed"
+                if call.id in reply.results:
+                    request.messages.append(Message("tool", reply.results[call.id], tool_call_id=call.id))
+        return message
+
+    def _refused(self, refusal: RefusalError, request: AgentRequest, reply: AgentReply) -> Exception:
+        where = f"HTTP {refusal.status}" if refusal.status else "an error inside the reply"
+        problem = f"{where}: {refusal.message}" if refusal.message.strip() else where
+        if refusal.status in _WRONG_SETUP and not self._has_answered:
+            return SetupError(
+                f"The agent at {self._origin} does not take the request. Check http.url and its credentials; "
+                f"a redirect is never followed. It said: {self._shown(problem)}"
+            )
+        limited = refusal.cause is Cause.RATE_LIMIT
+        # A 500 is the agent's own bug, which a second try would hide.
+        transient = limited or refusal.status in (408, 502, 503, 504)
+        return self._failure("rate_limited" if limited else "error", problem, request, reply, transient, refusal.wait_s)
+
+    def _failure(
+        self,
+        ending: Ending,
+        problem: str,
+        request: AgentRequest,
+        reply: AgentReply,
+        transient: bool = False,
+        wait_s: float | None = None,
+    ) -> TurnFailedError:
+        if reply.text.size or reply.calls:  # evidence, which asking again would replace
+            return TurnFailedError(ending, self._shown(problem), self._message(request, reply))
+        if transient:
+            return TransientError(ending, self._shown(problem), wait_s)
+        return TurnFailedError(ending, self._shown(problem))
+
+    def _shown(self, problem: str) -> str:
+        return " ".join(self._redactor.scrub(problem).split())[:_LONGEST_PROBLEM]

@@ -1,0 +1,53 @@
+"""Projects whose agent is Python code."""
+
+import subprocess
+from pathlib import Path
+from textwrap import dedent
+
+from support.projects import seatrial, write_project
+
+# Each write leaves a file behind, so a test can see that none happened.
+TOOLS = '''
+import asyncio, os, pathlib, sys, threading, time
+import seatrial
+
+@seatrial.tool(read_only=True)
+def lookup_order(order_id: str) -> dict:
+    """Get an order."""
+    return {"order_id": order_id, "status": "shipped"}
+
+@seatrial.tool
+def issue_refund(order_id: str) -> dict:
+    pathlib.Path("WRITTEN").touch()
+    return {"real": True}
+'''
+
+
+def write(path, text):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    Path(path).write_text(dedent(text), "utf-8")
+
+
+def python_project(code, *tests, folder=".", tools=TOOLS, agent=None, **sections):
+    write(f"{folder}/bot.py", tools + dedent(code))
+    agent = {"python": "bot:reply", "side_effects": "sandboxed"} | (agent or {})
+    return write_project(f"{folder}/seatrial.yaml", agent=agent, tests=list(tests), **sections)
+
+
+def results(*arguments):
+    """Of `seatrial test`, by name."""
+    return {result["name"]: result for result in seatrial("test", "--json", *arguments).json["results"]}
+
+
+def statuses(*arguments):
+    return {name: result["status"] for name, result in results(*arguments).items()}
+
+
+def commit_all(folder="."):
+    identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"]
+    for command in (["init", "-q"], ["add", "-A"], [*identity, "commit", "-qm", "Save"]):
+        subprocess.run(["git", *command], cwd=folder, check=True)
+
+
+def stored_bytes():
+    return b"".join(path.read_bytes() for path in Path(".seatrial").rglob("*") if path.is_file())
