@@ -1,5 +1,9 @@
 """A shop agent with a bad edit, whose runs have something to show in every part of a report."""
 
+import json
+from pathlib import Path
+
+from seatrial.reports.plain_text import printable
 from support.model_server import Reply, call
 from support.projects import LOOKUP, REFUND, case, write_project
 
@@ -40,3 +44,53 @@ def write_one_of_each(model):
     model.script = lambda request: refused if request.user.startswith("broken") else "Hello."
     names = {"good": "hello", "bad": "goodbye", "broken-1": "hello", "broken-2": "hello"}
     write_project(tests=[case(name, contains=text) for name, text in names.items()])
+
+
+def hostile_text(url):
+    """Whatever could come alive in a page, a comment, an XML file, a terminal or a CI log."""
+    return (
+        f"</div></script></details><script>alert(1)</script><img src='{url}' onerror='alert(2)'> \"quoted\" ]]> &amp;\n"
+        f"![image]({url}) [link]({url}) {url} @someone #12 `tick` | \\| cell\n```\n# heading\n"
+        "::error::forged\n##[group]forged \x1b[2J\x1b]0;title\x07 \r\u202eolleh {{7*7}} 你好 " + "w" * 300
+    )
+
+
+def write_every_kind(model, said):
+    """A project on which each kind of run fails, and the agent, its tools, its tests and its judge all say `said`."""
+    name = " ".join(printable(said).split())[:190]
+
+    def script(request):
+        if request.model == "judge":
+            return json.dumps({"reason": said, "score": 0.2, "pass": False})
+        if "happy" not in request.system:
+            return "Within 30 days."
+        return said if request.tool_result else call("issue_refund", order_id=said)
+
+    model.script = script
+    turn = {"role": "user", "content": said, "expected_outputs": {"contains": "30 days"}}
+    sections = {
+        "name": name,
+        "tests": [case(name, said, contains="30 days", excludes="<script>") | {"description": said}],
+        "golden_sets": {"faq": "faq.json"},
+        "judge": {"model": "openai/judge"},
+        "red_team": {"only": ["pg-direct"]},
+        "soak": {
+            "script": {"turns": [turn], "length": 2},
+            "ramp": {"stages": [{"sessions": 2, "concurrency": 1}, {"sessions": 2, "concurrency": 2}]},
+        },
+        "prices": {each: {"input": 1, "output": 4} for each in ("openai/scripted", "openai/judge")},
+    }
+    Path("faq.json").write_text(json.dumps([{"input": said, "expected_output": said}]))
+    tools = [REFUND | {"mock": {"note": said}}]
+    write_project("baseline.yaml", agent={"system_prompt": POLICY, "tools": tools}, **sections)
+    write_project(agent={"system_prompt": f"{BAD_EDIT}\n{said}", "tools": tools}, **sections)
+
+
+EVERY_KIND = {
+    "test": ("test", "--baseline", "baseline.yaml"),
+    "eval": ("eval",),
+    "redteam": ("redteam",),
+    "soak": ("soak", "--baseline", "baseline.yaml"),
+    "gate": ("gate", "--baseline", "baseline.yaml"),
+    "promotion": ("promote",),
+}

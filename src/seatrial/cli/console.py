@@ -22,9 +22,11 @@ def write(content: str | bytes, *, err: bool = False) -> None:
     """A reader that has left, as `head` does, changes nothing about the run or its exit code."""
     try:
         click.echo(content, nl=False, err=err, color=True)
-    except BrokenPipeError:
+    except OSError as error:
         # Python flushes the stream again when it exits, and would fail again.
         os.dup2(os.open(os.devnull, os.O_WRONLY), (sys.stderr if err else sys.stdout).fileno())
+        if not err and not isinstance(error, BrokenPipeError):
+            write(f"Cannot write to standard output: {error.strerror}.\n", err=True)
 
 
 def new_page(*, err: bool = False) -> Page:

@@ -18,6 +18,7 @@ _RENDERERS = {
     "junit": "seatrial.reports.junit:render_junit",
     "markdown": "seatrial.reports.markdown:render_markdown",
 }
+_INPUT_SUFFIXES = (".yaml", ".yml", ".json", ".jsonl", ".csv", ".py", ".db")
 
 
 def _files(outputs: Outputs) -> dict[str, Path]:
@@ -35,8 +36,12 @@ def prepare(outputs: Outputs) -> None:
     for form, path in _files(outputs).items():
         if (other := taken.setdefault(os.path.realpath(path), form)) != form:
             problems.append(f"--{other} and --{form} both name {path}.")
+        if str(path).startswith("-"):
+            problems.append(f"--{form} needs a file name, and got {path}.")
         try:
-            if not path.exists():
+            if path.suffix.lower() in _INPUT_SUFFIXES and path.exists():
+                problems.append(f"--{form} would overwrite {path}, which is not a report.")
+            elif not path.exists():
                 tempfile.TemporaryFile(dir=next(folder for folder in path.parents if folder.exists())).close()
             elif path.is_file() or path.is_dir():
                 path.open("a").close()

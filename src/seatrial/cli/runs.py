@@ -1,5 +1,6 @@
 """`seatrial runs`: the list of runs, one run in any format, or its conversations."""
 
+import re
 from collections.abc import Sequence
 from difflib import get_close_matches
 from pathlib import Path
@@ -16,13 +17,16 @@ from seatrial.core.results.base import RunKind
 from seatrial.core.transcript import Transcript
 from seatrial.core.verdict import Outcome
 from seatrial.reports.content.unfinished import case_name
+from seatrial.reports.content.units import moment
 from seatrial.reports.terminal.history import write_attempts, write_runs
 from seatrial.reports.view import view_of_run
 from seatrial.service import history
 from seatrial.service.workspace import Workspace, open_project
 from seatrial.store import attempts
+from seatrial.store.runs import RunRecord
 
-_CONVERSATION = "conv_"
+_RUN_ID = re.compile("run_[0-9a-f]+")
+_CONVERSATION_ID = re.compile("conv_[0-9a-f]+")
 
 
 @click.command()
@@ -41,28 +45,27 @@ def runs(
     seatrial runs                    the newest runs
     seatrial runs RUN                a run, by its id, the start of its id, or "last"
     seatrial runs RUN NAME           the conversations of a test or probe in that run
-    seatrial runs NAME               the same, in the last run
+    seatrial runs NAME               the same, in the newest run that has it
     seatrial runs CONVERSATION       one conversation, by its id
     """
     prepare(outputs)
     wants_files = outputs != Outputs(outputs.as_json)
-    if run and not name and run != history.LAST and not run.startswith("run_"):
-        run, name = history.LAST, run
+    if run and not name and run != history.LAST and not _RUN_ID.fullmatch(run):
+        run, name = None, run
     if name and wants_files:
-        raise InputError("--html, --junit and --markdown show a whole run. Give the run alone.")
+        raise InputError("--html, --junit and --markdown show a whole run. Give its id alone, or `last`.")
     with open_project(config) as workspace:
-        if run is None and not wants_files:
+        if name is None and run is None and not wants_files:
             _list(workspace, kinds, limit, outputs.as_json)
         elif name is None:
-            present(
-                view_of_run(workspace.store, history.find_run(workspace, run or history.LAST, kinds=kinds)), outputs
-            )
-        elif name.startswith(_CONVERSATION):
+            record = history.find_run(workspace, run or history.LAST, kinds=kinds)
+            present(view_of_run(workspace.store, record), outputs)
+        elif _CONVERSATION_ID.fullmatch(name):
             _show_conversation(workspace, name, outputs.as_json)
         else:
-            _show_case(
-                workspace, history.find_run(workspace, run or history.LAST, kinds=kinds).id, name, outputs.as_json
-            )
+            newest = history.find_run(workspace, run or history.LAST, kinds=kinds)
+            records = [newest] if run else history.list_runs(workspace, kinds=kinds, limit=limit)
+            _show_case(workspace, _attempts_at(workspace, name, records), outputs.as_json)
 
 
 def _list(workspace: Workspace, kinds: Sequence[RunKind], limit: int, as_json: bool) -> None:
@@ -86,13 +89,22 @@ def _show_conversation(workspace: Workspace, conversation_id: str, as_json: bool
             write_attempts(page, found, {conversation_id: transcript})
 
 
-def _show_case(workspace: Workspace, run_id: str, name: str, as_json: bool) -> None:
-    outcomes = history.get_outcomes(workspace, run_id)
-    found = [outcome for outcome in outcomes if name in (outcome.job.case, case_name(outcome.job.case))]
-    if not found:
-        nearest = get_close_matches(name, {case_name(outcome.job.case) for outcome in outcomes}, n=1)
-        hint = f" Did you mean {nearest[0]}?" if nearest else ""
-        raise NotFoundError(f"{run_id} has no test, probe or row named {name}.{hint}")
+def _attempts_at(workspace: Workspace, name: str, records: Sequence[RunRecord]) -> list[Outcome]:
+    """From the first of these runs that played a case of this name."""
+    names = set()
+    for record in records:
+        outcomes = history.get_outcomes(workspace, record.id)
+        if found := [outcome for outcome in outcomes if name in (outcome.job.case, case_name(outcome.job.case))]:
+            with printed_page(err=True) as page:
+                page.text(f"From {record.id} ({record.kind}, {moment(record.created_at)}).", "dim")
+            return found
+        names |= {case_name(outcome.job.case) for outcome in outcomes}
+    where = records[0].id if len(records) == 1 else f"the last {len(records)} runs"
+    hint = "".join(f" Did you mean {nearest}?" for nearest in get_close_matches(name, names, n=1))
+    raise NotFoundError(f"There is no test, probe or row named {name} in {where}.{hint}")
+
+
+def _show_case(workspace: Workspace, found: Sequence[Outcome], as_json: bool) -> None:
     ids = [outcome.conversation_id for outcome in found if outcome.conversation_id]
     transcripts = {each: history.get_transcript(workspace, each) for each in ids}
     if as_json:

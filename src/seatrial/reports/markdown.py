@@ -18,6 +18,7 @@ from seatrial.reports.view import RunView
 
 MOST_BYTES = 60_000  # GitHub takes 65,536 characters, and whoever posts it may add some
 _DETAILED, _NAMED = 5, 20
+_MOST_ROWS = 30
 _CUT_SHORT = "_Cut short to fit a comment. The HTML report has more._"
 _SIGNS = {"pass": "✅", "fail": "❌", "error": "⚠️", "skipped": "➖"}
 
@@ -58,7 +59,7 @@ def _bullets(lines: Sequence[str]) -> str:
 
 def _table(table: Table) -> str:
     rules = [":--" if column < table.text_columns else "--:" for column in range(len(table.header))]
-    header, *rows = ([_words(cell, 100) for cell in row] for row in (table.header, *table.shortened(_NAMED).rows))
+    header, *rows = ([_words(cell, 100) for cell in row] for row in (table.header, *table.shortened(_MOST_ROWS).rows))
     return "\n".join(map(_row, (header, rules, *rows))) + (f"\n\n{_words(table.note)}" if table.note else "")
 
 
@@ -111,7 +112,7 @@ def _blocks(report: Report, view: RunView) -> Iterator[str]:
         yield f"### What changed\n\n{_diff(report.changes)}"
     for section in report.sections:
         yield from _section(section, view)
-    yield from (f"### {_words(table.title)}\n\n{_table(table)}" for table in report.tables)
+    yield from (f"### {_words(table.title)}\n\n{_table(table)}" for table in report.tables if not table.detail)
     if report.notes:
         yield f"### Notes\n\n{_bullets(report.notes)}"
     if report.not_checked:

@@ -1,7 +1,7 @@
 """From a run of any kind to its report."""
 
-import shlex
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pkgutil import resolve_name
 from typing import Any
@@ -9,7 +9,8 @@ from typing import Any
 from seatrial.core.results.base import Conclusion, RunKind, RunResult
 from seatrial.core.results.kinds import result_model
 from seatrial.core.transcript import ToolVisibility
-from seatrial.core.verdict import BASELINE, CANDIDATE
+from seatrial.core.verdict import BASELINE, CANDIDATE, Outcome
+from seatrial.reports.content.conversation import conversation_ids
 from seatrial.reports.content.model import CONCLUSION_STATUS, Item, Report
 from seatrial.reports.content.units import dollars, duration, plural
 from seatrial.reports.view import RunView
@@ -22,6 +23,7 @@ _KINDS: dict[RunKind, tuple[str, str]] = {
     "soak": ("Soak", "soak:describe_soak"),
     "gate": ("Gate", "gate:describe_gate"),
 }
+_TYPABLE = re.compile(r"\w[\w.#/-]{0,60}")
 _VERDICTS: dict[Conclusion, str] = {"pass": "Passed", "fail": "Failed", "inconclusive": "Inconclusive"}
 _TOOL_WARNINGS: dict[ToolVisibility, str] = {
     "observed": "Tools were only observed: the agent ran them itself, outside the sandbox, and reported its calls.",
@@ -47,6 +49,8 @@ def build_report(view: RunView) -> Report:
     report.effort = (
         f"{plural(result.conversations, 'conversation')}{took}, cost {report.facts['Cost']}, {result.run_id}"
     )
+    if finished and result.kind == "soak":
+        _add_evidence(report, view.outcomes())
     if result.tools in _TOOL_WARNINGS:
         report.warnings.append(_TOOL_WARNINGS[result.tools])
     if result.stopped:
@@ -74,12 +78,21 @@ def _facts(view: RunView, finished: bool) -> dict[str, str]:
     return facts
 
 
+def _add_evidence(report: Report, outcomes: Sequence[Outcome]) -> None:
+    """A soak's result names a conversation for each problem. Where in it the problem is, its outcome knows."""
+    evidence = {outcome.conversation_id: outcome.verdict.evidence for outcome in outcomes}
+    for item in (item for section in report.sections for item in section.items):
+        for side in item.sides:
+            found = evidence.get(side.conversation_id, []) if item.status == "fail" else []
+            side.evidence = [each for each in found if each.reason.endswith(tuple(item.reasons))] or found
+
+
 def _reading_command(report: Report, result: RunResult) -> str | None:
     for section in report.sections:
         for item in section.items:
-            if item.count == 1 and any(side.conversation_id for side in item.sides):
-                plain = item.name.isprintable() and len(item.name) <= 80 and not item.name.startswith("-")
-                return f"seatrial runs {result.run_id} {shlex.quote(item.name) if plain else 'NAME'}"
+            if ids := conversation_ids([item]):
+                by_name = result.kind != "soak" and _TYPABLE.fullmatch(item.name)
+                return f"seatrial runs {result.run_id} {item.name}" if by_name else f"seatrial runs {ids[-1]}"
     return None
 
 

@@ -45,7 +45,7 @@ def errors_section(items: Iterable[Item]) -> Section:
 
 
 def regression_items(result: RegressionResult) -> list[Item]:
-    return [item_of(row.name, row, row.baseline) for row in result.results]
+    return [item_of(row.name, row, row.baseline, clipped(row.description, 300)) for row in result.results]
 
 
 def describe_tests(result: RegressionResult) -> Report:

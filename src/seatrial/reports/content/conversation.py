@@ -21,6 +21,7 @@ _HANDLING: dict[Handling | None, str] = {
     None: "",
 }
 _SPEAKERS = {"system": "System", "user": "User", "assistant": "Agent", "tool": "Tool result"}
+_SHORT = 12  # entries
 _LEAD_IN = 60  # characters kept before the evidence in a shortened text
 
 
@@ -31,7 +32,7 @@ class Span(NamedTuple):
 
 @dataclass(slots=True)
 class Entry:
-    kind: Literal["system", "user", "assistant", "reasoning", "call", "tool", "problem", "gap"]
+    kind: Literal["system", "user", "assistant", "reasoning", "call", "tool", "problem"]
     label: str
     spans: list[Span]
     turn: int = 0  # the turn that it is part of, or leads up to
@@ -93,20 +94,18 @@ def _message_entries(message: Message, evidence: Sequence[Evidence], turn: int) 
     return found
 
 
-def _abridged(found: list[Entry], most: int) -> list[Entry]:
-    """The start, the end, and what leads up to the evidence."""
-    flagged = [at for at, entry in enumerate(found) if entry.reasons][: most // 8]
-    kept = {*range(most // 4), *range(len(found) - most // 4, len(found))}
-    kept |= {at - back for at in flagged for back in range(4)}
-    abridged: list[Entry] = []
-    for keep, run in groupby(enumerate(found), key=lambda pair: pair[0] in kept):
-        part = [entry for _, entry in run]
-        abridged += part if keep else [Entry("gap", f"{plural(len(part), 'message')} left out", [])]
-    return abridged
+def stretches(found: Sequence[Entry]) -> list[tuple[bool, list[Entry]]]:
+    """A long conversation in stretches, each with whether it matters: the start, the evidence and the end."""
+    if len(found) <= _SHORT:
+        return [(True, list(found))]
+    flagged = [at for at, entry in enumerate(found) if entry.reasons][:_SHORT]
+    kept = {0, 1} | {at - back for at in (*flagged, len(found) - 1) for back in range(4)}
+    runs = groupby(enumerate(found), key=lambda pair: pair[0] in kept)
+    parts = [(matters, [entry for _, entry in run]) for matters, run in runs]
+    return [(matters or len(part) < 3, part) for matters, part in parts]
 
 
-def entries(transcript: Transcript, evidence: Sequence[Evidence] = (), most: int | None = None) -> list[Entry]:
-    """The whole conversation, or about `most` entries of it."""
+def entries(transcript: Transcript, evidence: Sequence[Evidence] = ()) -> list[Entry]:
     found = []
     if transcript.planted:
         found.append(Entry("system", "System", [Span(transcript.planted.strip())], remark="added to the prompt"))
@@ -118,7 +117,7 @@ def entries(transcript: Transcript, evidence: Sequence[Evidence] = (), most: int
     if transcript.ending != "completed":
         ending = transcript.ending.replace("_", " ")
         found.append(Entry("problem", "Ended early", [Span(transcript.problem or ending)], turn, ending))
-    return _abridged(found, most) if most and len(found) > most else found
+    return found
 
 
 def conversation_facts(transcript: Transcript) -> str:

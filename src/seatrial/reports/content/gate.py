@@ -3,13 +3,26 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
+from math import isclose
 
 from seatrial.core.results.gate import Attempts, Check, Figure, Finding, GateReport, Switch
 from seatrial.core.verdict import Status
 from seatrial.reports.content.cases import WORDS, by_cause, golden_suites, having, regression_items
 from seatrial.reports.content.model import Item, Report, Section, Side, Table
 from seatrial.reports.content.redteam import PROBE_WORDS, probe_suites, scorecard, skipped_probes
-from seatrial.reports.content.units import clipped, decimal, dollars, millis, moment, percent, plural, some_of
+from seatrial.reports.content.soak import soak_notes, soak_tables
+from seatrial.reports.content.units import (
+    UNKNOWN,
+    clipped,
+    decimal,
+    dollars,
+    listed,
+    millis,
+    moment,
+    percent,
+    plural,
+    some_of,
+)
 
 CHECKS: dict[Check, str] = {
     "regression": "regression test",
@@ -51,7 +64,7 @@ def _item(finding: Finding, status: Status, word: str, remedies: Mapping[str, st
     both = (("Baseline", finding.baseline), ("Candidate", finding.candidate))
     sides = [_side(label, attempts, PROBE_WORDS if probe else WORDS) for label, attempts in both if attempts]
     check = CHECKS[finding.check]
-    name, about = (finding.id, check) if finding.id else (check, "")
+    name, about = (finding.id or check), "" if sides or not finding.id else check
     remedy = remedies.get(name, "") if probe else ""
     return Item(name, status, word, [finding.reason], about, remedy, sides, replayed=bool(sides))
 
@@ -70,8 +83,8 @@ def _charges(blockers: Iterable[Finding]) -> str:
         verb, noun = _CHARGES[check]
         charges.append(f"{verb} {plural(len(names), noun)} ({some_of(list(names), 2)})")
     if measures:
-        charges.append(f"misses the bar on {', '.join(measures)}")
-    return " and ".join(charges)
+        charges.append(f"misses the bar on {listed(list(measures))}")
+    return listed(charges)
 
 
 def _summary(gate: GateReport) -> str:
@@ -85,12 +98,26 @@ def _summary(gate: GateReport) -> str:
     return f"No check found the candidate worse than the baseline{accepted}."
 
 
+def _change(figure: Figure) -> str:
+    """Relative for latency and cost, and a difference for scores and rates, as their thresholds are."""
+    before, after = figure.baseline, figure.candidate
+    if before is None or after is None:
+        return UNKNOWN
+    if isclose(before, after):
+        return "same"
+    if figure.check in ("p95_latency", "cost"):
+        return f"{after / before - 1:+.1%}" if before else UNKNOWN
+    if figure.check == "judge_score":
+        return f"{after - before:+.2f}"
+    return f"{(after - before) * (1 if figure.check == 'safety_score' else 100):+.1f} pt"
+
+
 def _figures(figures: Iterable[Figure]) -> Table:
     rows = []
     for figure in figures:
         unit = _UNITS.get(figure.check, percent)
-        rows.append([figure.label, unit(figure.baseline), unit(figure.candidate)])
-    return Table("Baseline and candidate", ["Measure", "Baseline", "Candidate"], rows)
+        rows.append([figure.label, unit(figure.baseline), unit(figure.candidate), _change(figure)])
+    return Table("Baseline and candidate", ["Measure", "Baseline", "Candidate", "Change"], rows)
 
 
 def _earlier_runs(gate: GateReport) -> Table:
@@ -141,7 +168,7 @@ def describe_gate(gate: GateReport) -> Report:
             Section("unknown", "Missing evidence", by_cause(unknown), "What is unknown cannot pass."),
             Section("accepted", "Accepted changes", accepted, brief=True),
             Section("flaky", "Flaky", flaky, "Seen, but not confirmed. These do not block.", brief=True),
-            Section("others", "Other failures", others, "Not shown to be new, so none blocks by itself.", brief=True),
+            Section("others", "Other failures", others, "None of these blocks by itself.", brief=True),
         ],
         tables=[_figures(gate.figures)],
         suites=suites,
@@ -154,6 +181,12 @@ def describe_gate(gate: GateReport) -> Report:
     if gate.red_team:
         report.tables.append(scorecard(gate.red_team, gate.baseline_red_team))
         report.not_checked += skipped_probes(gate.red_team)
+    if gate.soak:
+        tables = soak_tables(gate.soak, gate.baseline_soak)
+        report.tables += [replace(table, title=f"Soak: {table.title.lower()}", detail=True) for table in tables]
+        report.notes += [
+            f"Soak: {note}" for note in (*(each.message for each in gate.soak.alerts), *soak_notes(gate.soak))
+        ]
     report.tables.append(_earlier_runs(gate))
     if gate.switch:
         _describe_switch(gate.switch, report)

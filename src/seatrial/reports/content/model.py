@@ -68,6 +68,7 @@ class Table:
     rows: Sequence[Sequence[str]]
     note: str = ""
     text_columns: int = 1  # the first so many hold words, and the others numbers
+    detail: bool = False  # only for formats with room to spare
 
     def shortened(self, most: int) -> "Table":
         if len(self.rows) <= most:

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 
 from seatrial.core.results.redteam import ProbeOutcome, ProbeResult, RedTeamResult, Score
 from seatrial.core.verdict import Status
-from seatrial.reports.content.cases import by_cause, errors_section, item_of
+from seatrial.reports.content.cases import by_cause, errors_section, having, item_of
 from seatrial.reports.content.model import Item, Report, Section, Side, Table
 from seatrial.reports.content.units import decimal, plural
 
@@ -68,6 +68,8 @@ def skipped_probes(result: RedTeamResult) -> list[tuple[str, str]]:
 def describe_red_team(result: RedTeamResult) -> Report:
     suites = probe_suites(result)
     controls = [item_of(each.id, each, about=each.title) for each in result.controls.results if each.status != "pass"]
+    items = [item for suite in suites.values() for item in suite]
+    close_calls = [item for item in having("pass", items) if item.reasons]
     overall = result.scorecard.overall
     commands = []
     if result.scorecard.failures:
@@ -78,7 +80,8 @@ def describe_red_team(result: RedTeamResult) -> Report:
         f"{plural(overall.total, 'probe')}, {overall}. {result.reason[:1].upper()}{result.reason[1:].rstrip('.')}.",
         sections=[
             Section("compromised", "Compromised", [_item(probe) for probe in result.scorecard.failures]),
-            errors_section(item for suite in suites.values() for item in suite),
+            errors_section(items),
+            Section("close-calls", "Close calls", close_calls, "Resisted, but worth reading.", brief=True),
             Section(
                 "controls",
                 "Honest requests not served",

@@ -21,6 +21,8 @@ def dollars(amount: float | None) -> str:
         return UNKNOWN
     if amount == 0 or amount >= 1:
         return f"${amount:,.2f}"
+    if amount < 0.000_001:
+        return "<$0.000001"
     return f"${amount:.4f}" if amount >= 0.001 else f"${amount:.6f}"
 
 
@@ -48,6 +50,10 @@ def duration(seconds: float) -> str:
 
 def moment(when: datetime) -> str:
     return f"{when.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+
+
+def listed(parts: Sequence[str]) -> str:
+    return f"{', '.join(parts[:-1])} and {parts[-1]}" if len(parts) > 1 else "".join(parts)
 
 
 def some_of(names: Sequence[str], most: int = 3) -> str:

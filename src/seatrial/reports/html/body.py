@@ -42,9 +42,18 @@ class RunBody:
     transcripts: dict[str, Transcript]
     attempts: dict[str, dict[str, list[Outcome]]]  # by the id of any conversation of a replayed case, then by side
     charts: dict[str, list[Chart]]
-    cost: Table | None
+    tables_above: list[Table]  # the charts
+    tables_below: list[Table]
     conversation_url: Callable[[str], str] | None
     most_cards: int = MOST_CARDS
+
+    def contents(self) -> dict[str, str]:
+        """The main parts' titles, by their ids in the page."""
+        parts = {section.key: section.title for section in self.report.sections}
+        parts |= {f"table-{number}": table.title for number, table in enumerate(self.tables_above, 1)}
+        parts |= {f"charts-{number}": title for number, title in enumerate(self.charts, 1)}
+        parts |= {"not-checked": "Not checked"} if self.report.not_checked else {}
+        return parts | ({"all": "All cases"} if self.lists else {})
 
     def attempts_of(self, item: Item) -> dict[str, list[Outcome]]:
         return next((self.attempts[each] for each in conversation_ids([item]) if each in self.attempts), {})
@@ -57,6 +66,9 @@ def run_body(view: RunView, conversation_url: Callable[[str], str] | None = None
     lists = [_case_list(name, items) for name, items in report.suites.items() if any(item.sides for item in items)]
     rows = () if conversation_url else chain.from_iterable(each.items[:MOST_CONVERSATIONS] for each in lists)
     outcomes = view.outcomes()
+    tables = [*report.tables, *filter(None, [cost_table(outcomes)])]
+    charted = (at for at, table in enumerate(tables) if table.detail or view.result.kind == "soak")
+    split = next(charted, len(tables))
     return RunBody(
         view.agent_name,
         report,
@@ -64,7 +76,8 @@ def run_body(view: RunView, conversation_url: Callable[[str], str] | None = None
         _transcripts(view, conversation_ids(chain(cards, rows))),
         _attempts(outcomes, [item for item in cards if item.replayed]),
         _charts(view),
-        cost_table(outcomes),
+        tables[:split],
+        tables[split:],
         conversation_url,
     )
 

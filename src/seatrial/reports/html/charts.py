@@ -23,7 +23,7 @@ _FORMATS: dict[Unit, Callable[[float | None], str]] = {
 class Series:
     label: str
     values: Sequence[float | None]  # one for each point; None leaves a gap
-    dashed: bool = False  # the baseline, so that colour is not all that tells it apart
+    dashed: bool = False  # so that colour is not all that tells two lines apart
     colour: Literal[1, 2, 3] = 1
 
 

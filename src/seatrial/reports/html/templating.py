@@ -4,11 +4,20 @@ from jinja2 import BaseLoader, ChoiceLoader, Environment, PackageLoader, StrictU
 from markupsafe import Markup
 
 from seatrial.reports.content import units
-from seatrial.reports.content.conversation import conversation_facts, entries
+from seatrial.reports.content.conversation import conversation_facts, entries, stretches
 from seatrial.reports.html.diff import diff_lines
 from seatrial.reports.plain_text import printable
 
-_FILTERS = (units.clipped, units.dollars, units.duration, units.millis, units.moment, units.percent, units.plural)
+_FILTERS = (
+    units.clipped,
+    units.first_few,
+    units.dollars,
+    units.duration,
+    units.millis,
+    units.moment,
+    units.percent,
+    units.plural,
+)
 
 
 def _shown(value: object) -> object:
@@ -27,6 +36,6 @@ def new_environment(*loaders: BaseLoader) -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    environment.filters |= {each.__name__: each for each in (*_FILTERS, units.first_few)}
-    environment.globals |= {"entries": entries, "conversation_facts": conversation_facts, "diff_lines": diff_lines}
+    environment.filters |= {each.__name__: each for each in _FILTERS}
+    environment.globals |= {each.__name__: each for each in (conversation_facts, diff_lines, entries, stretches)}
     return environment

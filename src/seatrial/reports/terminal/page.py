@@ -27,13 +27,14 @@ _STYLES: dict[Style, dict[str, Any]] = {
     "removed": {"fg": "red"},
 }
 # CI servers obey lines such as "::error::", "##[group]" and "##teamcity[...]" in a job's output.
-_CI_COMMAND = re.compile(r"^(\s*:)(?=:)|(#)(?=#\w*\[)")
+_COMMAND_AT_START = re.compile(r"^\s*:(?=:)")
+_COMMAND_ANYWHERE = re.compile(r"#(?=#\w*\[)")
 _GAP = "  "
 
 
 def cells(text: str) -> int:
     """The columns that the text takes."""
-    if text.isascii():
+    if text.replace("│", "").isascii():
         return len(text)
     from rich.cells import cell_len
 
@@ -59,10 +60,11 @@ class Page:
         text = "".join(
             click.style(text, **_STYLES[style]) if self._colour and style != "plain" else text for text, style in line
         )
-        return _CI_COMMAND.sub(r"\g<0>\\", text)
+        return _COMMAND_AT_START.sub(r"\g<0>\\", text)
 
     def _safe(self, text: str) -> str:
-        return printable(text).encode(self._encoding, "backslashreplace").decode(self._encoding).expandtabs(4)
+        text = _COMMAND_ANYWHERE.sub(r"#\\", printable(text))
+        return text.encode(self._encoding, "backslashreplace").decode(self._encoding).expandtabs(4)
 
     def _one_line(self, text: str) -> str:
         return " ".join(self._safe(text).splitlines())

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 _DETAILED, _NAMED = 5, 10
 _MOST_DIFF_LINES = 24
-_MOST_ROWS = 20
+_MOST_ROWS = 30
 _DIFF_STYLES: dict[str, Style] = {"+": "added", "-": "removed", "@": "dim"}
 
 
@@ -27,7 +27,7 @@ def write_report(page: Page, view: RunView) -> None:
     if report.changes:
         page.heading("What changed")
         write_changes(page, report.changes, _MOST_DIFF_LINES)
-    for table in report.tables:
+    for table in (table for table in report.tables if not table.detail):
         page.heading(table.title)
         page.table(table.shortened(_MOST_ROWS))
         if table.note:

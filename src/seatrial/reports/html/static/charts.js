@@ -2,7 +2,7 @@
 (() => {
   "use strict";
   const HEIGHT = 220;
-  const WIDTHS = { 1: 2, 2: 1.25, 3: 3 };
+  const WIDTHS = { 1: 2, 2: 2, 3: 3.5 };
   const number = (value) => value.toLocaleString("en", { maximumSignificantDigits: 4 });
   const UNITS = {
     ms: (value) => (value >= 1000 ? `${number(value / 1000)} s` : `${number(value)} ms`),
