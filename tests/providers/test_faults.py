@@ -1,14 +1,20 @@
 """Replies that are refused, broken, stalled, endless or nonsense."""
 
 import asyncio
+import shutil
+import ssl
+import subprocess
+from dataclasses import replace
 from itertools import chain, repeat
 
 import pytest
-from support.raw_server import DROP, HANG, Answer, event, stream
+from support.needs import missing
+from support.raw_server import DROP, HANG, Answer, RawServer, event, stream
 from support.vendor_replies import APIS, Said, answer, encoded_events
 
 from seatrial.core.errors import SetupError, TurnFailedError
 from seatrial.providers import transport
+from seatrial.providers.remote import RemoteModel
 
 each_api = pytest.mark.parametrize("api", APIS)
 ERROR_EVENTS = {
@@ -16,6 +22,22 @@ ERROR_EVENTS = {
     "anthropic": event({"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}}, "error"),
     "openai-responses": event({"type": "error", "code": "server_error", "message": "Overloaded"}, "error"),
 }
+
+
+@pytest.fixture(autouse=True, params=["aiohttp", "lean"])
+def _each_client(request, monkeypatch):
+    """A soak's calls go through a client of their own, which must fail in the same ways."""
+    if request.param == "lean":
+        post = RemoteModel._post
+        monkeypatch.setattr(RemoteModel, "_post", lambda self, call, body: post(self, replace(call, retry=False), body))
+
+
+@pytest.fixture(autouse=True, params=["aiohttp", "lean"])
+def _each_client(request, monkeypatch):
+    """A soak's calls go through a client of their own, which must fail in the same ways."""
+    if request.param == "lean":
+        post = RemoteModel._post
+        monkeypatch.setattr(RemoteModel, "_post", lambda self, call, body: post(self, replace(call, retry=False), body))
 
 
 def until(api, text):
@@ -154,6 +176,24 @@ async def test_what_would_fail_every_call_stops_the_run_at_once(server, house, r
     with pytest.raises(SetupError, match=f"^house/m: .*{advice}"):
         await (await house()).ask()
     assert len(server.requests) == 1
+
+
+@pytest.fixture
+def self_signed():
+    if not shutil.which("openssl"):
+        missing("openssl is not installed")
+    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=me -keyout k -out c"
+    subprocess.run(command.split(), check=True, capture_output=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain("c", "k")
+    return context
+
+
+async def test_the_key_is_not_sent_to_a_server_with_an_untrusted_certificate(house, self_signed):
+    async with RawServer(self_signed) as impostor:
+        with pytest.raises(SetupError, match=r"no secure connection.*certificate"):
+            await (await house(base_url=impostor.address)).ask()
+    assert not impostor.requests
 
 
 async def test_a_redirect_is_not_followed(server, house):

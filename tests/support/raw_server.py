@@ -38,7 +38,8 @@ class Received:
 
 
 class RawServer:
-    def __init__(self):
+    def __init__(self, tls=None):
+        self._tls = tls
         self.script = None  # from a `Received` to an `Answer`; it may be async
         self.requests = []
         self.connections = self.in_flight = self.most_in_flight = 0
@@ -50,9 +51,9 @@ class RawServer:
         self.script = lambda _: queue.pop(0) if len(queue) > 1 else queue[0]
 
     async def __aenter__(self):
-        self._server = await asyncio.start_server(self._serve, "127.0.0.1", 0, backlog=1024)
+        self._server = await asyncio.start_server(self._serve, "127.0.0.1", 0, backlog=1024, ssl=self._tls)
         self.host = f"127.0.0.1:{self._server.sockets[0].getsockname()[1]}"
-        self.address = f"http://{self.host}"
+        self.address = f"{'https' if self._tls else 'http'}://{self.host}"
         return self
 
     async def __aexit__(self, *_):

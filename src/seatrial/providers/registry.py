@@ -2,7 +2,7 @@
 
 import asyncio
 import difflib
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, closing
 from typing import TYPE_CHECKING
 
 from seatrial.core.errors import InputError
@@ -58,6 +58,7 @@ class Models:
 
     async def _connect(self, name: str) -> Model:
         from seatrial.providers.endpoints import built_in_endpoint, declared_endpoint
+        from seatrial.providers.lean_http import LeanPool
         from seatrial.providers.prices import FREE, Tariff, listed_tariff, own_tariff
         from seatrial.providers.remote import RemoteModel
 
@@ -78,7 +79,8 @@ class Models:
         else:
             endpoint = built_in_endpoint(provider, self._redactor)
         tariff = tariff or await listed_tariff(model, _VENDORS.get(provider), endpoint.shown)
-        return RemoteModel(name, _wire(model, endpoint), tariff, self._http, self._redactor)
+        lean = None if endpoint.proxy else self._resources.enter_context(closing(LeanPool(endpoint.url)))
+        return RemoteModel(name, _wire(model, endpoint), tariff, self._http, self._redactor, lean=lean)
 
 
 def _wire(model: str, endpoint: "Endpoint") -> "Wire":

@@ -1,8 +1,10 @@
 """A model behind HTTP: sends the call, reads the reply, and says exactly how it failed."""
 
 import asyncio
+import ssl
 import time
 from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager
 
 import aiohttp
 from aiohttp.http import HttpProcessingError
@@ -11,10 +13,11 @@ from seatrial.core.errors import SetupError, TurnFailedError
 from seatrial.core.redaction import Redactor
 from seatrial.core.transcript import Ending, Message, Turn
 from seatrial.providers.base import ModelReply, ModelRequest
+from seatrial.providers.lean_http import CannotConnectError, LeanPool
 from seatrial.providers.prices import FREE, Tariff
 from seatrial.providers.refusals import Cause, RefusalError, refusal_from_body
 from seatrial.providers.retry import Retrier, TransientError, wait_hint
-from seatrial.providers.transport import TooLargeError, read_body, read_error, read_events
+from seatrial.providers.transport import Response, TooLargeError, read_body, read_error, read_events
 from seatrial.providers.wires.wire import Reader, Wire
 
 DEFAULT_CONCURRENCY = 16
@@ -31,6 +34,7 @@ class RemoteModel:
         http: aiohttp.ClientSession,
         redactor: Redactor,
         default_concurrency: int = DEFAULT_CONCURRENCY,
+        lean: LeanPool | None = None,
     ) -> None:
         self.priced = tariff is not None
         self.default_concurrency = default_concurrency
@@ -38,6 +42,7 @@ class RemoteModel:
         self._wire = wire
         self._tariff = tariff
         self._http = http
+        self._lean = lean
         self._redactor = redactor
         self._retrier = Retrier()
         self._has_answered = False
@@ -59,16 +64,7 @@ class RemoteModel:
         wire, endpoint = self._wire, self._wire.endpoint
         reader = wire.reader(None, endpoint.settings.starts_in_reasoning)
         try:
-            async with (
-                asyncio.timeout(request.timeout_s),
-                self._http.post(
-                    endpoint.url,
-                    data=body,
-                    headers=wire.headers(request),
-                    proxy=endpoint.proxy,
-                    allow_redirects=False,
-                ) as response,
-            ):
+            async with asyncio.timeout(request.timeout_s), self._post(request, body) as response:
                 if response.status >= 300:
                     raise await _refusal(response)
                 kind = response.headers.get("Content-Type", "")
@@ -96,6 +92,12 @@ class RemoteModel:
             raise self._failure("error", "the stream ended before the reply did", reader, turn, transient=True)
         self._has_answered = True
         return self._reply(reader, request.on_text, turn)
+
+    def _post(self, request: ModelRequest, body: bytes) -> AbstractAsyncContextManager[Response]:
+        endpoint, headers = self._wire.endpoint, self._wire.headers(request)
+        if self._lean and not request.retry:  # a soak, whose timings must not be the client's own
+            return self._lean.post(headers, body)
+        return self._http.post(endpoint.url, data=body, headers=headers, proxy=endpoint.proxy, allow_redirects=False)
 
     def _reply(
         self, reader: Reader, on_text: Callable[[str], None] | None, turn: Turn, billed: bool = True
@@ -151,11 +153,12 @@ class RemoteModel:
         origin = self._wire.endpoint.url.origin()
         if isinstance(error, TimeoutError):
             return self._failure("timeout", f"no complete reply within {request.timeout_s:g} s", reader, turn)
-        if isinstance(error, aiohttp.ClientSSLError) and not self._has_answered:
+        unconnected = isinstance(error, aiohttp.ClientConnectorError | CannotConnectError) and error.os_error
+        if isinstance(unconnected, ssl.SSLError) and not self._has_answered:
             return SetupError(f"{self._name}: no secure connection to {origin}: {self._shown(str(error))}")
-        if isinstance(error, aiohttp.ClientConnectorError):
+        if unconnected:
             target = "the proxy" if self._wire.endpoint.proxy else origin
-            problem = f"cannot connect to {target}: {error.os_error}"
+            problem = f"cannot connect to {target}: {unconnected}"
         elif isinstance(error, aiohttp.ClientResponseError):  # its own text has the whole address
             source = "the proxy" if isinstance(error, aiohttp.ClientHttpProxyError) else origin
             problem = f"a bad answer from {source}: {error.status} {error.message}"
@@ -188,7 +191,7 @@ class RemoteModel:
         return line if len(line) <= _LONGEST_PROBLEM else f"{line[:_LONGEST_PROBLEM]}..."
 
 
-async def _refusal(response: aiohttp.ClientResponse) -> RefusalError:
+async def _refusal(response: Response) -> RefusalError:
     if response.status < 400:
         return RefusalError(response.status, "a redirect, which is never followed")
     refusal = refusal_from_body(response.status, await read_error(response))
