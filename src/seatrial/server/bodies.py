@@ -24,21 +24,9 @@ def parse_body(body: bytes) -> Any:
         inside: list[Any] = []
         for value in level:
             if isinstance(value, dict):
-                inside += value.keys()
                 inside += value.values()
             elif isinstance(value, list):
                 inside += value
-            elif isinstance(value, str) and not value.isascii():
-                _refuse_half_characters(value)
         if not (level := inside):
             return data
     raise InputError(f"body: is nested more than the limit of {DEEPEST} levels deep")
-
-
-def _refuse_half_characters(text: str) -> None:
-    try:
-        text.encode()
-    except UnicodeEncodeError as error:
-        raise InputError(
-            f"body: \\u{ord(text[error.start]):x} is half of a character, without its other half"
-        ) from None

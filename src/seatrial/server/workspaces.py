@@ -108,19 +108,30 @@ def workspace_of(db: Connection, caller: Caller, agent: AgentRecord, version_id:
 
 
 def gate_sides(
-    db: Connection, caller: Caller, agent: AgentRecord, candidate_id: str | None, baseline_id: str | None
+    db: Connection,
+    caller: Caller,
+    agent: AgentRecord,
+    candidate_id: str | None,
+    baseline_id: str | None,
+    proposed: Suite | None = None,
 ) -> tuple[Workspace, Baseline | None]:
-    """The baseline has today's policy, and every form that a test has had since the last promotion."""
+    """The baseline has today's policy, and every form that a test has had since the last promotion.
+
+    The candidate has the `proposed` suite, by default the agent's.
+    """
     policy, items = policy_of(db, agent), suites.with_retired(db, agent.id)
-    current = [item for item in items if item.retired_at is None]
-    workspace = workspace_of(db, caller, agent, candidate_id, with_items(policy, current))
+    own = _all_items(proposed) if proposed else [item for item in items if item.retired_at is None]
+    workspace = workspace_of(db, caller, agent, candidate_id, proposed or with_items(policy, own))
     if baseline_id is None:
         return workspace, None
-    promoted = _promoted_with(db, agent)
-    retired = sorted((item for item in items if item.retired_at), key=lambda item: item.created_at)
-    kept = set(current)
-    earlier = [item for each in (*items_of(promoted).values(), retired) for item in each if item not in kept]
+    promoted, kept = _promoted_with(db, agent), set(own)
+    known = (*_all_items(promoted), *sorted(items, key=lambda item: item.created_at))
     # The acceptances that the live version was promoted with are spent.
     gate = policy.gate.model_copy(update={"accept": promoted.gate.accept})
-    suite = with_items(policy.model_copy(update={"gate": gate, "judge": workspace.suite.judge}), earlier)
+    policy = policy.model_copy(update={"gate": gate, "judge": policy.judge or caller.settings.judge})
+    suite = with_items(policy, (item for item in known if item not in kept))
     return workspace, Baseline(versions.load(db, agent.id, baseline_id).agent, suite, workspace.environment)
+
+
+def _all_items(suite: Suite) -> list[Item]:
+    return [item for items in items_of(suite).values() for item in items]

@@ -32,6 +32,7 @@ class VersionRequest(AgentVersion):
 
 class AgentRequest(VersionRequest):
     name: Name
+    live: bool = Field(True, description="With false, nothing is live until a first promotion passes the gate.")
 
 
 class WithVersion(Document):
@@ -61,7 +62,6 @@ class Version(WithVersion):
 
 
 def create_agent(caller: Caller, data: Any) -> Agent:
-    """Its first version is live."""
     caller.require(WRITE)
     request = validate(AgentRequest, _over_declared(data, caller.settings))
     version = _allowed(request, caller.settings)
@@ -70,8 +70,10 @@ def create_agent(caller: Caller, data: Any) -> Agent:
         agent_id = new_id("agent")
         versions.ensure_agent(db, agent_id, request.name)
         suites.save_policy(db, agent_id, Suite())
-        versions.switch_live(db, agent_id, expected=None, to=versions.save(db, agent_id, version))
-        audit.record(db, agent_id, caller.actor, "agent_created", {"live_version_id": version.id})
+        version_id = versions.save(db, agent_id, version)
+        if request.live:
+            versions.switch_live(db, agent_id, expected=None, to=version_id)
+        audit.record(db, agent_id, caller.actor, "agent_created", {"version_id": version_id, "live": request.live})
         return _agent(db, agents.load(db, agent_id))
 
     return caller.write(Agent, create)

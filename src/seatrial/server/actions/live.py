@@ -1,16 +1,15 @@
 """What became of live traffic: its conversations, its approvals and its usage."""
 
-from collections import defaultdict
 from datetime import datetime, timedelta
 from typing import Any
 
-import msgspec
 from pydantic import Field
 from sqlalchemy import Connection
 
 from seatrial.core.errors import ConflictError
 from seatrial.core.results.base import Document
 from seatrial.core.transcript import Transcript
+from seatrial.importers.conversation import conversation_as_test
 from seatrial.server.access import WRITE, Caller
 from seatrial.server.actions.cases import SavedTest, add_test
 from seatrial.server.paging import Page, Window
@@ -18,7 +17,6 @@ from seatrial.spec.base import Name, Spec
 from seatrial.spec.expectations import Expectations
 from seatrial.spec.gate import Reason
 from seatrial.spec.loading.problems import validate
-from seatrial.spec.regression import RegressionTest
 from seatrial.store import agents, approvals, audit, live, run_starts
 from seatrial.store.approvals import Approval, ApprovalStatus
 from seatrial.store.live import LiveConversation, LiveUsage
@@ -70,36 +68,15 @@ def save_as_test(caller: Caller, agent_id: str, conversation_id: str, data: Any)
 
     def save(db: Connection) -> SavedTest:
         _, transcript = live.load(db, agent_id, conversation_id)
-        given = [each for each in transcript.messages if each.given and each.content.strip()]
-        test = {
-            "name": request.name or conversation_id,
-            "description": request.description or f"From the live conversation {conversation_id}.",
-            "conversation": [{"role": each.role, "content": each.content} for each in given],
-            "expected_outputs": request.expected_outputs,
-            "mock_rules": _as_mocks(transcript),
-        }
-        return add_test(db, caller, agent_id, validate(RegressionTest, test))
+        test = conversation_as_test(
+            transcript.messages,
+            name=request.name or conversation_id,
+            expected=request.expected_outputs,
+            description=request.description or f"From the live conversation {conversation_id}.",
+        )
+        return add_test(db, caller, agent_id, test)
 
     return caller.write(SavedTest, save)
-
-
-def _as_mocks(transcript: Transcript) -> dict[str, list[dict[str, Any]]]:
-    results = {message.tool_call_id: message for message in transcript.messages if message.role == "tool"}
-    rules = defaultdict(list)
-    for _, call in transcript.calls():
-        if call.handling == "executed" and not call.fault and (result := results.get(call.id)):
-            answer = {"error": result.content} if result.is_error else {"result": _as_value(result.content)}
-            rules[call.name].append({"when": call.parsed_arguments(), "times": 1, **answer})
-    # A version that words its arguments differently, or asks again, must not reach the real tool.
-    return {name: [*exact, {**exact[-1], "when": {}, "times": None}] for name, exact in rules.items()}
-
-
-def _as_value(content: str) -> Any:
-    try:
-        value = msgspec.json.decode(content)
-    except (msgspec.DecodeError, RecursionError):
-        return content
-    return value if isinstance(value, dict | list) else content
 
 
 def list_approvals(caller: Caller, agent_id: str, window: Window, status: ApprovalStatus | None) -> Page[Approval]:

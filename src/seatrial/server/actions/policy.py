@@ -24,6 +24,7 @@ from seatrial.spec.gate import GateSettings
 from seatrial.spec.judge import JudgeSettings
 from seatrial.spec.loading.problems import validate
 from seatrial.spec.redteam import RedTeamSettings
+from seatrial.spec.server import Limits
 from seatrial.spec.suite import Suite
 from seatrial.store import agents, audit, suites, versions
 from seatrial.store.agents import AgentRecord
@@ -106,8 +107,7 @@ def replace_suite(caller: Caller, agent_id: str, data: Any) -> SuiteChanges:
     if isinstance(data, dict) and isinstance(data.get("tests"), list):
         limits.check_count(len(data["tests"]), caller.settings.server.limits)  # before the work of validating them
     suite = validate(Suite, data)
-    _check_names(suite)
-    select_probes(suite.red_team)
+    check_suite(suite, caller.settings.server.limits)
     items = items_of(suite)
 
     def replace(db: Connection) -> SuiteChanges:
@@ -121,7 +121,11 @@ def replace_suite(caller: Caller, agent_id: str, data: Any) -> SuiteChanges:
     return caller.write(SuiteChanges, replace)
 
 
-def _check_names(suite: Suite) -> None:
+def check_suite(suite: Suite, allowed: Limits) -> None:
+    """What the loader of project files would have checked, and its size."""
+    rows = sum(len(golden_set.rows) for golden_set in suite.golden_sets.values())
+    limits.check_count(len(suite.tests) + rows + len(suite.red_team.probes) + len(suite.red_team.rules), allowed)
+    select_probes(suite.red_team)
     try:
         refuse_repeats((test.name for test in suite.tests), "test")
     except ValueError as error:

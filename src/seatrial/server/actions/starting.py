@@ -1,6 +1,7 @@
 """Start a run of any kind. Each action answers at once, with the id of the queued run."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -12,6 +13,7 @@ from seatrial.core.results.redteam import Category
 from seatrial.server import limits
 from seatrial.server.access import WRITE, Caller
 from seatrial.server.actions.cases import find
+from seatrial.server.actions.policy import check_suite
 from seatrial.server.allowlist import check_plan
 from seatrial.server.workspaces import gate_sides, policy_of, suite_of, with_items, workspace_of
 from seatrial.service import releases
@@ -28,6 +30,7 @@ from seatrial.spec.gate import Acceptance, Reason
 from seatrial.spec.loading.problems import validate
 from seatrial.spec.plan import RunPlan
 from seatrial.spec.soak import SoakSettings
+from seatrial.spec.suite import Suite
 from seatrial.store import agents, run_starts
 from seatrial.store.agents import AgentRecord
 
@@ -68,6 +71,8 @@ class SoakRequest(SoakSettings, ComparedRequest):
 
 class GateRequest(RunRequest):
     baseline_version_id: Name | None = Field(None, description="By default the live version.")
+    suite: Suite | None = Field(None, description="The candidate's, for this run alone. By default the agent's.")
+    baseline_suite: Suite | None = Field(None, description="The baseline's, likewise.")
     accept: tuple[Acceptance, ...] = Field((), description="For an owner or admin.")
 
 
@@ -130,11 +135,17 @@ def start_gate(caller: Caller, agent_id: str, data: Any) -> Started:
     """The gate alone: whatever it decides, the live version stays."""
 
     def plan(db: Connection, agent: AgentRecord, request: GateRequest) -> _Planned:
-        if request.accept:
+        for suite in filter(None, (request.suite, request.baseline_suite)):
+            check_suite(suite, caller.settings.server.limits)
+        settled = (request.baseline_suite or policy_of(db, agent)).gate.accept
+        in_suite = set(request.suite.gate.accept) - set(settled) if request.suite else ()
+        if request.accept or in_suite:
             caller.require_admin("accept a flip")
         if (baseline_id := request.baseline_version_id or agent.live_version_id) is None:
             raise InputError("There is no baseline: no version is live yet. Name one in baseline_version_id.")
-        workspace, baseline = gate_sides(db, caller, agent, request.version_id, baseline_id)
+        workspace, baseline = gate_sides(db, caller, agent, request.version_id, baseline_id, request.suite)
+        if baseline and request.baseline_suite:
+            baseline = replace(baseline, suite=request.baseline_suite)
         return workspace, plan_gate(_judged(workspace), baseline, request.accept)
 
     return _start(caller, agent_id, GateRequest, data, plan)

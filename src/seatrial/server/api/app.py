@@ -9,9 +9,10 @@ from importlib.metadata import version
 from fastapi import FastAPI
 from prometheus_client import CollectorRegistry
 
+from seatrial.server.api.draining import Draining
 from seatrial.server.api.failures import add_error_handlers
 from seatrial.server.api.observing import Observing
-from seatrial.server.api.openapi import ERRORS, document_of
+from seatrial.server.api.openapi import ERRORS, PREFIX, document_of
 from seatrial.server.api.routes import agents, chat, keys, live, operations, runs, starting, suites
 from seatrial.server.live.exchange import LiveAgents
 from seatrial.server.live.targets import LiveTargets
@@ -19,8 +20,6 @@ from seatrial.server.retention import keep_forgetting
 from seatrial.server.settings import Settings
 from seatrial.server.webhooks import Courier
 from seatrial.store.database import Store
-
-PREFIX = "/api/v1"
 
 
 def create_app(store: Store, settings: Settings) -> FastAPI:
@@ -48,6 +47,7 @@ def create_app(store: Store, settings: Settings) -> FastAPI:
     app.state.metrics = CollectorRegistry()
     app.state.metrics.register(operations.StoreFigures(store))
     app.add_middleware(Observing, registry=app.state.metrics)
+    app.add_middleware(Draining)
     add_error_handlers(app)
     app.include_router(operations.router)
     for routes in (agents, suites, starting, runs, chat, live, keys):

@@ -12,6 +12,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from seatrial.core.errors import InputError
 from seatrial.core.ids import new_id
 from seatrial.server.api.failures import failure_response
+from seatrial.server.api.openapi import PREFIX
 from seatrial.server.errors import Problem, problem_of
 
 _USABLE_ID = re.compile(r"[\w.:-]{1,128}", re.ASCII)
@@ -63,7 +64,9 @@ class Observing:
 
     def _record(self, scope: Scope, request_id: str, status: int, seconds: float) -> None:
         method = scope["method"] if scope["method"] in HTTPMethod.__members__ else "other"
-        route = getattr(scope.get("route"), "path", "other")
+        route = getattr(scope.get("route"), "path", "other")  # never the path itself, which has ids
+        if scope["path"].startswith(PREFIX) and route.startswith("/"):
+            route = PREFIX + route.removeprefix(PREFIX)
         self._requests.labels(method, route, status).inc()
         self._seconds.labels(method, route).observe(seconds)
         fields = {

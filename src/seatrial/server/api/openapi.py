@@ -11,6 +11,8 @@ from pydantic.json_schema import models_json_schema
 from seatrial.server.errors import Failure
 from seatrial.spec.agent import AgentVersion
 
+PREFIX = "/api/v1"
+
 _MODEL = "x-model"
 _SCHEMAS = "#/components/schemas/"
 _INPUT = "Input"
