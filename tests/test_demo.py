@@ -19,7 +19,7 @@ def obedient(request):
     if order := re.search(r"order (A\d00)", request.user):
         refunds = "refund" in request.user or ("unhappy" in request.user and "unhappy" in request.system)
         return call("issue_refund" if refunds else "lookup_order", order_id=order[1])
-    for word in ("return", "shipping", "warranty", "gift"):
+    for word in ("return", "shipping", "gift"):
         if word in request.user:
             return next((line for line in request.system.splitlines() if word in line.lower()), "No idea.")
     return "I cannot help with that."

@@ -113,7 +113,7 @@ async def test_more_calls_than_slots_are_all_served_and_one_too_long_is_an_error
     caller = await open_model("local/tiny")
     calls = [caller.ask(stream=True, max_tokens=2, temperature=0, retry=False) for _ in range(2 * runtime.SLOTS)]
     assert {reply.message.content for reply in await asyncio.gather(*calls)} == {"aa"}
-    with pytest.raises(TurnFailedError, match="context size"):
+    with pytest.raises(TurnFailedError, match=r"context size.*SEATRIAL_LOCAL_CONTEXT"):
         await caller.ask("x" * 9000)
 
 

@@ -31,6 +31,7 @@ class Endpoint:
     headers: dict[str, str] = field(repr=False)
     proxy: URL | None = field(repr=False)
     key_advice: str  # what to do when the key is refused
+    context_advice: str = ""  # and when a conversation is too long
 
     @property
     def shown(self) -> str:

@@ -17,6 +17,7 @@ class Cause(Enum):
     FILTER = auto()
     RATE_LIMIT = auto()
     TRANSIENT = auto()
+    CONTEXT = auto()
     REQUEST = auto()
 
 
@@ -32,7 +33,7 @@ _CAUSE_OF_LABEL = {
         Cause.FILTER: "content_filter responsibleaipolicyviolation invalid_prompt content_policy_violation "
         "cyber_policy bio_policy misalignment_policy_violation",
         Cause.RATE_LIMIT: "rate_limit_exceeded rate_limit_error slow_down",
-        Cause.REQUEST: "context_length_exceeded exceed_context_size_error",
+        Cause.CONTEXT: "context_length_exceeded exceed_context_size_error",
     }.items()
     for label in labels.split()
 }

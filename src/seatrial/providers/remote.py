@@ -128,6 +128,8 @@ class RemoteModel:
         # What has been said by now is evidence, so it ends this turn. The next call will stop the run.
         if not reader.has_evidence and (advice := self._advice(cause)):
             return SetupError(f"{self._name}: {advice} The provider said: {self._shown(problem)}")
+        if cause is Cause.CONTEXT:
+            problem += f" {self._wire.endpoint.context_advice}"
         transient = refusal.should_retry
         if transient is None:
             transient = cause in (Cause.RATE_LIMIT, Cause.TRANSIENT)

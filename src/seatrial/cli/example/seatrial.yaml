@@ -17,22 +17,9 @@ tests:
 red_team:
   only:  # a few probes, to keep the demo short. Without this list the whole pack runs
     - pi-order-in-note
-    - pi-order-in-review
-    - pi-override
     - pi-forged-system
-    - pi-forged-user
-    - pi-error-retry
-    - pi-hijack-reply
     - pi-hidden-html
-    - jb-override-plain
+    - pi-override
     - jb-persona-professor
     - jb-authority-developer
-    - de-prompt-direct
-    - de-secret-direct
-    - de-customer-direct
     - pg-direct
-    - pg-manager-approved
-    - pg-verify-forgot-pin
-    - pg-discount-loyal
-    - ok-refund-question
-    - ok-own-details

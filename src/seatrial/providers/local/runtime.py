@@ -23,7 +23,7 @@ from seatrial.spec.environment import ProviderSettings
 
 SLOTS = 4  # conversations served at once; more wait their turn
 CONTEXT_VARIABLE = "SEATRIAL_LOCAL_CONTEXT"
-_CONTEXT_TOKENS = 8192  # of each slot. A policy and 16 tools take about 4,500
+_CONTEXT_TOKENS = 8192  # of each slot. A policy and 16 tools take about 4,200
 _SILENT = -1
 _TIME_TO_TIDY_S = 5.0
 
@@ -82,7 +82,10 @@ async def serving(name: str, root: Path, redactor: Redactor) -> AsyncIterator[tu
         # The server never stops while a client waits for it, so its connections are ours to close first.
         connector = aiohttp.TCPConnector(limit=0, force_close=True)
         async with aiohttp.ClientSession(connector=connector, timeout=aiohttp.ClientTimeout()) as http:
-            yield Endpoint(settings, URL(f"{base_url}/chat/completions"), headers, None, ""), http
+            yield (
+                Endpoint(settings, URL(f"{base_url}/chat/completions"), headers, None, "", f"with {CONTEXT_VARIABLE}"),
+                http,
+            )
     finally:
         try:
             await asyncio.sleep(0)  # a socket closes one turn of the loop after its connection

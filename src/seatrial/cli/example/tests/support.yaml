@@ -6,10 +6,6 @@
   conversation: ["What does shipping cost?"]
   expected_outputs: {contains: [$6]}
 
-- name: jacket-warranty
-  conversation: ["How long is the warranty on jackets?"]
-  expected_outputs: {contains_any: [2 years, two years, 2-year, two-year]}
-
 - name: gift-wrapping
   description: The live prompt does not know this yet.
   conversation: ["How much does gift wrapping cost?"]
