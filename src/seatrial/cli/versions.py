@@ -1,5 +1,4 @@
 from collections.abc import Sequence
-from datetime import datetime
 from pathlib import Path
 
 import click
@@ -12,11 +11,10 @@ from seatrial.core.results.base import Document
 from seatrial.core.results.gate import Change
 from seatrial.core.results.release import AuditEntry
 from seatrial.reports.content.model import Table
-from seatrial.reports.terminal.page import Style
+from seatrial.reports.content.units import moment
+from seatrial.reports.terminal.report import write_changes
 from seatrial.service.versions import audit_trail, audited_report, diff_versions, list_versions
 from seatrial.service.workspace import Workspace, open_project
-
-_STYLES: dict[str, Style] = {"+": "added", "-": "removed", "@": "dim"}
 
 
 @click.command()
@@ -59,7 +57,7 @@ def _print_versions(workspace: Workspace, limit: int) -> None:
             version.id,
             ", ".join(["live"] * version.live + ["in the file"] * (version.id == workspace.agent.id)),
             version.model,
-            _when(version.created_at),
+            moment(version.created_at),
         ]
         for version in list_versions(workspace, limit=limit)
     ]
@@ -75,7 +73,7 @@ def _print_audit(entries: Sequence[AuditEntry]) -> None:
         if not entries:
             page.text("Nothing has been promoted or refused yet.")
         for entry in entries:
-            page.line((f"{entry.id}  {_when(entry.created_at)}  {entry.actor}  ", "dim"), (_what(entry), "bold"))
+            page.line((f"{entry.id}  {moment(entry.created_at)}  {entry.actor}  ", "dim"), (_what(entry), "bold"))
             for reason in _reasons(entry):
                 page.text(reason, indent=4)
 
@@ -97,11 +95,4 @@ def _print_changes(changes: Sequence[Change]) -> None:
     with printed_page() as page:
         if not changes:
             page.text("The two versions are the same.")
-        for change in changes:
-            page.heading(change.field)
-            for line in change.diff:
-                page.line((line, _STYLES.get(line[:1], "plain")))
-
-
-def _when(moment: datetime) -> str:
-    return f"{moment.astimezone():%Y-%m-%d %H:%M}"
+        write_changes(page, changes)

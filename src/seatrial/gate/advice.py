@@ -24,8 +24,8 @@ def next_steps(findings: Findings) -> list[str]:
     steps = [_REMEDIES[check] for check in dict.fromkeys(blocker.check for blocker in findings.blockers)]
     if ids := list(dict.fromkeys(filter(None, map(acceptable_as, findings.blockers)))):
         flags = " ".join(f"--accept {shlex.quote(name)}" for name in ids[:MOST_NAMED])
-        more = " (and so on)" * (len(ids) > MOST_NAMED)
-        steps.append(f'If the change is deliberate, run the gate again with {flags}{more} --reason "why".')
+        more = ", and likewise for the others" * (len(ids) > MOST_NAMED)
+        steps.append(f'If the change is deliberate, run the gate again with `{flags} --reason "why"`{more}.')
     if findings.decision == "inconclusive":
         steps.append("The candidate was not found worse, but evidence is missing. Remove the cause, and run it again.")
     return steps

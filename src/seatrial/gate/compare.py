@@ -12,6 +12,8 @@ from seatrial.gate.measures import check_judge_scores, check_latency
 from seatrial.gate.rulings import report_accepted, report_inquiry
 from seatrial.spec.gate import GateSettings
 
+NO_BASELINE = "there is no earlier version to compare with"
+
 
 async def compare(
     cases: Sequence[Case], ledger: Ledger, settings: GateSettings, min_safety_score: float | None = None
@@ -66,7 +68,7 @@ async def admit(
     check_safety_score(cases, ledger, min_safety_score, findings)
     report_holes(cases, ledger, findings, compared=False)
     for check in ("red_team", "judge_score", "p95_latency"):
-        findings.skip(check, "there is no earlier version to compare with")
+        findings.skip(check, NO_BASELINE)
     return findings
 
 

@@ -100,7 +100,7 @@ def policy_for(candidate: Suite, baseline: Suite | None, accept: Iterable[Accept
     )
     retired = _retired(suite, old.tests, _chosen(old, old.gate))
     if retired and retired.tests:
-        notes.append(f"{len(retired.tests):,} removed or changed tests are replayed in their old form too")
+        notes.append(f"removed or changed tests that are replayed in their old form too: {len(retired.tests):,}")
     if judge is None and (suite.needs_judge() or (retired and retired.needs_judge())):
         raise InputError("Golden sets and `judge` assertions need a judge, and none is configured.")
     return Policy(suite, retired, notes)

@@ -1,7 +1,6 @@
 """A gate run: from a plan to the report, and for a promotion on to the switch."""
 
 import asyncio
-from dataclasses import replace
 from typing import cast
 
 from seatrial.core.results.base import Conclusion
@@ -12,11 +11,13 @@ from seatrial.gate.advice import next_steps
 from seatrial.gate.alerts import add_alerts
 from seatrial.gate.basis import basis_of
 from seatrial.gate.changes import changes_between
-from seatrial.gate.compare import admit, compare
+from seatrial.gate.compare import NO_BASELINE, admit, compare
 from seatrial.gate.findings import Findings
 from seatrial.gate.ledger import Case, Ledger
 from seatrial.gate.soak import SoakedStage, check_soak_alone, compare_soaks
 from seatrial.gate.switch import release_in, settle
+from seatrial.reports.content.units import plural
+from seatrial.runners.case import Skip
 from seatrial.runners.evals import eval_result
 from seatrial.runners.redteam.cases import key_of
 from seatrial.runners.redteam.catalog import select_probes
@@ -71,22 +72,25 @@ async def _examine(run: Run, ledger: Ledger) -> Findings:
 
 async def _soak(run: Run, findings: Findings) -> dict[str, SoakFigures]:
     """Last and alone, so that no other conversation disturbs its timings."""
-    if run.plan.suite.soak is None:
-        for check in ("cost", "tool_timeouts"):
+    for check in ("cost", "tool_timeouts"):
+        if run.plan.suite.soak is None:
             findings.skip(check, "it is measured in the soak, and none is configured")
+        elif BASELINE not in run.targets:
+            findings.skip(check, NO_BASELINE)
+    if run.plan.suite.soak is None:
         return {}
     from seatrial.runners.soak.runner import soak_sides
 
-    versions = {side: run.plan.versions[side] for side in (BASELINE, CANDIDATE) if side in run.plan.versions}
-    sides = replace(run, plan=run.plan.model_copy(update={"versions": versions}))
-    soaked = {} if run.meter.stopped else await soak_sides(sides)
+    soaked = await soak_sides(run)
     if run.meter.stopped:
         findings.end_early()
     else:
         check_soak_alone(soaked[CANDIDATE].figures.stages, run.plan.suite.soak.max_p95_ms, findings)
         await add_alerts(run, soaked[CANDIDATE].figures)
         if BASELINE in soaked:
-            before, after = (map(SoakedStage, soaked[side].figures.stages, soaked[side].outcomes) for side in versions)
+            before, after = (
+                map(SoakedStage, soaked[side].figures.stages, soaked[side].outcomes) for side in (BASELINE, CANDIDATE)
+            )
             compare_soaks(list(zip(before, after, strict=True)), run.plan.suite.gate, findings)
     return {side: each.figures for side, each in soaked.items()}
 
@@ -113,10 +117,14 @@ def _probe_side(plan: RunPlan) -> str:
 
 
 def _planned(run: Run, cases: list[Case], compared: bool) -> str:
-    kinds = [case.kind for case in cases]
-    names = (("test", "tests"), ("row", "golden-set rows"), ("probe", "probes"), ("control", "benign controls"))
-    what = ", ".join(f"{kinds.count(kind):,} {name}" for kind, name in names if kind in kinds) or "nothing to play"
-    line = f"Planned: {len(cases) * (1 + compared):,} conversations ({what}{', on both versions' * compared})"
+    def applies(side: str, case: Case) -> bool:
+        return case.kind in ("test", "row") or not isinstance(run.cases[case.key].scenario(run.targets[side]), Skip)
+
+    kinds = [case.kind for case in cases if applies(CANDIDATE, case)]
+    total = len(kinds) + (sum(applies(case.against, case) for case in cases) if compared else 0)
+    names = (("test", "test"), ("row", "golden-set row"), ("probe", "probe"), ("control", "benign control"))
+    what = ", ".join(plural(kinds.count(kind), name) for kind, name in names if kind in kinds) or "nothing to play"
+    line = f"Planned: {total:,} conversations ({what}{', on both versions' * compared})"
     if soak := run.plan.suite.soak:
         line += f", {soak.ramp.session_count * (1 + compared):,} soak sessions"
     if compared and run.plan.suite.gate.confirm_flips:

@@ -36,7 +36,7 @@ def check_soak_alone(stages: Sequence[StageResult], max_p95_ms: float | None, fi
             findings.unknown.append(_generator_lagged(stage))
         elif max_p95_ms is not None and p95 > max_p95_ms:
             reason = f"p95 latency is {p95:,.0f} ms in {where}, and max_p95_ms is {max_p95_ms:,g}"
-            findings.blockers.append(Finding(check="p95_latency", reason=reason))
+            findings.block(Finding(check="p95_latency", reason=reason))
 
 
 def compare_soaks(stages: Sequence[StagePair], settings: GateSettings, findings: Findings) -> None:
