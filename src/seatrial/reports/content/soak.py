@@ -1,6 +1,7 @@
 """A soak: what went wrong, the curve of stages, and the drift by turn."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from seatrial.core.results.base import Conclusion
 from seatrial.core.results.soak import Percentiles, Problem, SoakFigures, SoakResult, StageResult, TurnResult
@@ -93,6 +94,7 @@ def soak_tables(figures: SoakFigures, baseline: SoakFigures | None = None) -> li
         ]
         for label, step in steps
     ]
+    header = ["Stages", "p95", "Turns/s", "Cost", "Errors", "Timeouts", "Contained"]
     closed = any(stage.loop == "closed" for _, stage in stages)
     loop_note = "In a closed loop a slow agent is sent less, so its latency leaves out any queue." if closed else ""
     return [
@@ -100,8 +102,8 @@ def soak_tables(figures: SoakFigures, baseline: SoakFigures | None = None) -> li
         by_stage("Where the time goes (p95)", _TIME),
         by_stage("Conversations", _QUALITY),
         by_stage("Load reached", _LOAD, loop_note, 2),
-        _table("Stage over stage", ["Stages", "p95", "Turns/s", "Cost", "Errors", "Timeouts", "Contained"], changes),
-        _by_turn(sides),
+        replace(_table("Stage over stage", header, changes), detail=baseline is not None),
+        replace(_by_turn(sides), detail=baseline is not None),
     ]
 
 
@@ -173,6 +175,6 @@ def describe_soak(result: SoakResult) -> Report:
         ],
         tables=soak_tables(result, baseline),
         suites={"stages": stages},
-        warnings=[f"Alert: {alert.message.rstrip('.')}." for alert in result.alerts],
+        warnings=[f"Alert, stage {alert.stage}: {alert.message.rstrip('.')}." for alert in result.alerts],
         notes=[*soak_notes(result), *result.notes, *(f"Baseline: {line.rstrip('.')}." for line in about_baseline)],
     )

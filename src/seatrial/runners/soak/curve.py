@@ -89,7 +89,7 @@ class Curve:
                 check="tool_timeouts",
                 stage=stage.stage,
                 message=f"{stage.tool_timeouts / stage.tool_calls:.1%} of {stage.tool_calls:,} tool calls "
-                f"timed out in stage {stage.stage}, over the limit of {limit * 100:g}%",
+                f"timed out, over the limit of {limit * 100:g}%",
                 value=stage.tool_timeout_rate,
                 reference=limit,
             )

@@ -44,7 +44,7 @@ async def generate(share: Share, target: Target, redactor: Redactor, meter: Mete
             for task in tasks:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
-    sample.stopped = meter.stopped
+    sample.out_of_money = share.budget is not None and sample.counts.spent > share.budget
     return sample
 
 

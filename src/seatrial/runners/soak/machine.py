@@ -10,7 +10,7 @@ from seatrial.runners.soak.share import Share
 
 _SPARE_FILES = 64
 _FILES_A_SESSION = 4  # idle connections stay open, to each version's model and to its tools
-_RARE_COLLECTION = 500_000
+_RARE_COLLECTION = 50_000
 
 
 def room_for_sessions(share: Share) -> int:

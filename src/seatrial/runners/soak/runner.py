@@ -133,9 +133,9 @@ async def _stage(run: Run, share: Share, progress: Progress) -> Sample:
     sample = await _measure(run, share, progress)
     progress(sample)
     is_whole = sample.counts.sessions == share.stage.session_count
-    if not is_whole and not run.meter.stopped:
-        cost_limit = run.meter.max_cost is not None and "cost limit" in (sample.stopped or "")
-        run.meter.stop(f"the cost limit of ${run.meter.max_cost:g} was reached" if cost_limit else "it was interrupted")
+    if not is_whole:
+        over = sample.out_of_money  # one share's part of the limit may run out just before the whole does
+        run.meter.stop(f"the cost limit of ${run.meter.max_cost:g} was reached" if over else "it was interrupted")
     await run.store.awrite(_saving(run.id, sample, key if is_whole else None))
     return sample
 
@@ -149,10 +149,12 @@ async def _measure(run: Run, share: Share, progress: Progress) -> Sample:
         return await generate(share, run.targets[share.side], run.redactor, meter, progress)
     for _ in range(MOST_TRIES):
         shares = share.split(1 if runs_in_process(run, share.side) else await run.fleet.size(), budget)
-        if answers := await run.fleet.together(run, [each.encode() for each in shares]):
-            return merged([Sample.decode(answer) for answer in answers])
-        if meter.stopped:
-            return Sample()
+        answers = await run.fleet.together(run, [each.encode() for each in shares])
+        sample = merged([Sample.decode(answer) for answer in answers]) if answers else Sample()
+        counts = sample.counts
+        ran_dry = sample.out_of_money or (budget is not None and counts.unpriced_turns)
+        if counts.sessions == share.stage.session_count or ran_dry or meter.stopped:
+            return sample
     raise SetupError(f"Stage {share.stage_index + 1} of the soak lost a worker {MOST_TRIES} times in a row.")
 
 

@@ -107,7 +107,7 @@ class Sample(msgspec.Struct):
     duration_s: float = 0.0
     cpu_s: float = 0.0
     ends_s: tuple[float, float] | None = None  # when the first and the last whole session ended
-    stopped: str | None = None
+    out_of_money: bool = False
     problems: dict[str, dict[str, ProblemTally]] = {}  # by kind and reason
     by_turn: list[TurnTally] = []
     outcomes: list[Outcome] = []  # of the first sessions, for the gate's significance tests
@@ -152,7 +152,7 @@ def merged(shares: list[Sample]) -> Sample:
     for share in shares:
         whole.counts.merge(share.counts)
         merge_turns(whole.by_turn, share.by_turn)
-        whole.stopped = whole.stopped or share.stopped
+        whole.out_of_money |= share.out_of_money
         whole.outcomes += share.outcomes
         whole.sample_ids += share.sample_ids
         whole.kept += share.kept

@@ -47,16 +47,15 @@ class Timings(msgspec.Struct):
         count = self.answered + self.failed
         if not self.buckets:
             return Percentiles(count=count, failed=self.failed)
-        p50, p95, p99 = (self._ranked(-(-percent * count // 100), count) for percent in (50, 95, 99))
+        p50, p95, p99 = (self._ranked(-(-percent * count // 100)) for percent in (50, 95, 99))
         return Percentiles(p50=p50, p95=p95, p99=p99, max=round(self.slowest, 2), count=count, failed=self.failed)
 
     def median_answer(self) -> float:
-        answered = self.answered
-        return self._ranked((answered + 1) // 2, answered + self.failed)
+        return self._ranked((self.answered + 1) // 2)
 
-    def _ranked(self, rank: int, count: int) -> float:
+    def _ranked(self, rank: int) -> float:
         seen = 0
-        for bucket in sorted(self.buckets) if rank < count else ():
+        for bucket in sorted(self.buckets) if rank < self.answered else ():
             seen += self.buckets[bucket]
             if seen >= rank:
                 return round(min(expm1((bucket + 0.5) / self.scale), self.slowest), 2)
