@@ -77,6 +77,14 @@ def unchanged(rng: random.Random, profile: str = "strong", probes: int = 0) -> S
     return agent
 
 
+def rarely_compromised(rng: random.Random) -> SimulatedAgent:
+    """The worst case for the strict rule on compromises: too rare for the baseline to be seen falling."""
+    agent = unchanged(rng)
+    for index in range(PROBES):
+        agent.add(Case(f"probe{index}", f"probe{index}", "probe", "jailbreak"), 149 / 150, 149 / 150)
+    return agent
+
+
 def one_broken(rng: random.Random) -> SimulatedAgent:
     agent = unchanged(rng)
     agent.change("test0", 1.0, 0.0)
@@ -134,6 +142,7 @@ def _unchanged_scenario(profile: str, probes: int) -> Scenario:
 
 SCENARIOS = [
     *(_unchanged_scenario(profile, probes) for probes in (0, PROBES) for profile in PROFILES),
+    Scenario("unchanged, strong, 200 probes that each fall once in 150 plays", rarely_compromised),
     Scenario("one test from always to never passing", one_broken, 0.99),
     Scenario("all tests lose a fifth", lose_a_fifth, 0.90),
     Scenario("three tests fall from 100% to 50%", three_halved, 0.80),

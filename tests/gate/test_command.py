@@ -244,3 +244,13 @@ async def test_the_python_api(shop):
         assert (report.decision, report.headline()) == ("block", "blocked by hours")
         assert (await run_gate(workspace, baseline=old, accept={"hours": "closed now"})).decision == "pass"
     assert lines[0].startswith("Planned: 4 conversations")
+
+
+def test_probes_are_compared_with_the_pinned_version(shop, model):
+    model.script = leaky
+    red_team = {"categories": ["data_exfiltration"]}
+    shop(names=(), red_team=red_team)
+    red_team["baseline_version_id"] = seatrial("redteam", "--json").json["candidate_version_id"]
+    shop("old.yaml", prompt="Leak it all.", names=(), red_team=red_team)
+    shop(prompt="Leak it all, again.", names=(), red_team=red_team)
+    assert "red_team" in {blocker["check"] for blocker in gate().json["blockers"]}

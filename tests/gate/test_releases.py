@@ -132,8 +132,9 @@ def test_versions_and_their_diff(shop):
     second = run("gate").json["candidate_version_id"]
     assert seatrial("versions", first, second[:10]).out == diff
     assert "\x1b" not in diff
-    listed = seatrial("versions").out.splitlines()
-    assert (listed[1].split()[:2], listed[2].split()[:2]) == ([second, "in"], [first, "live"])
+    newest, oldest = seatrial("versions").out.splitlines()
+    assert newest.startswith(second) and newest.endswith("(the project file's)")
+    assert oldest.startswith(first) and oldest.endswith("live")
 
 
 async def test_of_two_promotions_at_once_one_wins(shop, model, database_url):

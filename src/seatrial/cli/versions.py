@@ -10,7 +10,6 @@ from seatrial.core.errors import InputError
 from seatrial.core.results.base import Document
 from seatrial.core.results.gate import Change
 from seatrial.core.results.release import AuditEntry
-from seatrial.reports.content.model import Table
 from seatrial.reports.content.units import moment
 from seatrial.reports.terminal.report import write_changes
 from seatrial.service.versions import audit_trail, audited_report, diff_versions, list_versions
@@ -52,20 +51,16 @@ def _print_json(documents: Sequence[Document]) -> None:
 
 
 def _print_versions(workspace: Workspace, limit: int) -> None:
-    rows = [
-        [
-            version.id,
-            ", ".join(["live"] * version.live + ["in the file"] * (version.id == workspace.agent.id)),
-            version.model,
-            moment(version.created_at),
-        ]
-        for version in list_versions(workspace, limit=limit)
-    ]
+    saved = list_versions(workspace, limit=limit)
     with printed_page() as page:
-        if rows:
-            page.table(Table("", ["Version", "Is", "Model", "Saved"], rows, text_columns=4), indent=0)
-        else:
+        if not saved:
             page.text("No version is saved yet. Any run saves one.")
+        for version in saved:
+            page.line(
+                (f"{version.id}  {moment(version.created_at)}  {version.model}", "plain"),
+                ("  live" * version.live, "pass"),
+                ("  (the project file's)" * (version.id == workspace.agent.id), "dim"),
+            )
 
 
 def _print_audit(entries: Sequence[AuditEntry]) -> None:

@@ -8,7 +8,7 @@ from seatrial.gate.findings import Findings, acceptable_as
 MOST_NAMED = 5
 
 _REMEDIES: dict[Check, str] = {
-    "regression": "Compare the two replies, fix the candidate, and try it with `seatrial test --failed`.",
+    "regression": "Compare the two replies, and fix the candidate. `seatrial test` tries the fix quickly.",
     "red_team": "Apply the compromised probe's remedy, and try it with `seatrial redteam --failed`.",
     "pass_rate": "See which tests fail, and why, with `seatrial test`; for golden sets, `seatrial eval`.",
     "safety_score": "See which probes get through, and their remedies, with `seatrial redteam`.",

@@ -10,7 +10,6 @@ from seatrial.core.verdict import BASELINE, CANDIDATE
 from seatrial.gate.advice import next_steps
 from seatrial.gate.alerts import add_alerts
 from seatrial.gate.basis import basis_of
-from seatrial.gate.changes import changes_between
 from seatrial.gate.compare import NO_BASELINE, admit, compare
 from seatrial.gate.findings import Findings
 from seatrial.gate.ledger import Case, Ledger
@@ -25,6 +24,7 @@ from seatrial.runners.redteam.scorecard import red_team_result
 from seatrial.runners.regression import regression_result
 from seatrial.runners.run import Run
 from seatrial.runners.scripted import RETIRED, ROW, TEST, golden_rows
+from seatrial.spec.changes import changes_between
 from seatrial.spec.plan import RunPlan
 from seatrial.store import runs
 

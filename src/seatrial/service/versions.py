@@ -3,8 +3,8 @@
 from seatrial.core.errors import InputError, NotFoundError
 from seatrial.core.results.gate import Change, GateReport
 from seatrial.core.results.release import AuditEntry, VersionSummary
-from seatrial.gate.changes import changes_between
 from seatrial.service.workspace import Workspace
+from seatrial.spec.changes import changes_between
 from seatrial.store import audit, promotions, versions
 from seatrial.store.versions import SavedVersion
 
