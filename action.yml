@@ -1,0 +1,128 @@
+name: Seatrial gate
+description: Compare an LLM agent with the pull request's base, and fail the job if it is worse.
+branding: {icon: anchor, color: blue}
+
+inputs:
+  command:
+    description: gate, or one of test, redteam, soak, eval and promote.
+    default: gate
+  config:
+    description: The project file.
+    default: seatrial.yaml
+  baseline:
+    description: For the gate, a project file, git:REF, a version id or `live`. By default the pull request's base.
+  arguments:
+    description: More arguments for the command, one a line.
+  server:
+    description: Run on this Seatrial server. The key comes from SEATRIAL_API_KEY.
+  extras:
+    description: Extras to install, such as `mcp`, if Seatrial is not installed yet.
+  artifact-name:
+    description: The name of the uploaded reports. Each job of a matrix needs its own. Empty uploads nothing.
+    default: seatrial-report
+
+outputs:
+  exit-code:
+    description: 0 passed, 1 failed or blocked, 2 bad input or set-up, 3 inconclusive.
+    value: ${{ steps.run.outputs.exit-code }}
+  reports:
+    description: The folder with report.html, report.md and junit.xml.
+    value: ${{ steps.run.outputs.reports }}
+
+# Inputs reach the shell only as variables, so no branch name or label can become code.
+runs:
+  using: composite
+  steps:
+    - id: install
+      name: Install Seatrial
+      shell: bash
+      env:
+        EXTRAS: ${{ inputs.extras }}
+      run: |
+        if ! command -v seatrial >/dev/null; then
+          python -m pip install --quiet "$GITHUB_ACTION_PATH${EXTRAS:+[$EXTRAS]}"
+        fi
+
+    - id: run
+      name: Run Seatrial
+      shell: bash
+      env:
+        ACTION_COMMAND: ${{ inputs.command }}
+        ACTION_CONFIG: ${{ inputs.config }}
+        ACTION_BASELINE: ${{ inputs.baseline }}
+        ACTION_ARGUMENTS: ${{ inputs.arguments }}
+        ACTION_SERVER: ${{ inputs.server }}
+        ACTION_BASE: ${{ github.event.pull_request.base.sha || github.event.merge_group.base_sha || github.event.before }}
+      run: |
+        reports=$(mktemp -d "$RUNNER_TEMP/seatrial.XXXXXX")
+        in_project() { git -C "$(dirname -- "$ACTION_CONFIG")" "$@"; }
+
+        # Sets `commit`. By default a checkout holds one commit, and the base is not that one.
+        find_commit() {
+          commit=$(in_project rev-parse --verify --quiet --end-of-options "$1^{commit}") && return
+          local depth=()
+          [[ $(in_project rev-parse --is-shallow-repository) == true ]] && depth=(--depth=1)
+          in_project fetch --quiet --no-tags "${depth[@]}" --end-of-options origin "${1#origin/}" &&
+            commit=$(in_project rev-parse 'FETCH_HEAD^{commit}')
+        }
+
+        run() {
+          local baseline=$ACTION_BASELINE line
+          local arguments=("--config=$ACTION_CONFIG")
+          arguments+=(--html "$reports/report.html" --markdown "$reports/report.md" --junit "$reports/junit.xml")
+          if [[ ! $ACTION_COMMAND =~ ^(gate|test|redteam|soak|eval|promote)$ ]]; then
+            echo "The input 'command' must be gate, test, redteam, soak, eval or promote."
+            return 2
+          fi
+          if [[ $ACTION_COMMAND == gate && -z $baseline ]]; then
+            if [[ $ACTION_BASE =~ ^0*$ ]]; then
+              echo "This event has no base commit. Set the input 'baseline', for example to git:main."
+              return 2
+            fi
+            baseline=git:$ACTION_BASE
+          fi
+          if [[ $baseline == git:* ]]; then
+            if ! find_commit "${baseline#git:}"; then
+              echo "The baseline $baseline cannot be fetched. Check out with 'fetch-depth: 0'."
+              return 2
+            fi
+            baseline=git:$commit
+          fi
+          [[ -z $baseline || $baseline == live ]] || arguments+=("--baseline=$baseline")
+          [[ -z $ACTION_SERVER ]] || arguments+=("--server=$ACTION_SERVER")
+          while read -r line; do
+            line=${line%$'\r'}
+            [[ -z $line ]] || arguments+=("$line")
+          done <<<"$ACTION_ARGUMENTS"
+          seatrial "$ACTION_COMMAND" "${arguments[@]}"
+        }
+
+        # The log quotes the agent, and the runner would obey a line of it that looks like a workflow command.
+        pause=$(od -An -N16 -tx1 /dev/urandom | tr -d ' \n')
+        echo "::stop-commands::$pause"
+        code=0
+        run 2>&1 || code=$?
+        echo "::$pause::"
+
+        if [[ -s $reports/report.md ]]; then
+          cat "$reports/report.md" >>"$GITHUB_STEP_SUMMARY"
+        else
+          echo "Seatrial wrote no report (exit code $code). The job's log says why." >>"$GITHUB_STEP_SUMMARY"
+        fi
+        printf 'exit-code=%s\nreports=%s\n' "$code" "$reports" >>"$GITHUB_OUTPUT"
+
+    - name: Upload the reports
+      if: inputs.artifact-name != ''
+      continue-on-error: true  # the job's result is the verdict, not the upload's
+      uses: actions/upload-artifact@v4
+      with:
+        name: ${{ inputs.artifact-name }}
+        path: ${{ steps.run.outputs.reports }}
+        if-no-files-found: ignore
+
+    - id: verdict
+      name: Give the verdict
+      shell: bash
+      env:
+        CODE: ${{ steps.run.outputs.exit-code }}
+      run: exit "${CODE:-3}"

@@ -1,0 +1,84 @@
+"""One stored run for all the selected tests of a project, however many processes pytest uses."""
+
+import asyncio
+import shlex
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+import pytest
+
+from seatrial.core.errors import SeatrialError
+from seatrial.core.ids import digest
+from seatrial.core.results.regression import CaseResult, RegressionResult
+from seatrial.reports.plain_text import printable
+from seatrial.service.execution import RunOptions
+from seatrial.service.regression import run_tests
+from seatrial.service.workspace import open_project
+from seatrial.spec.loading.files import shown
+
+_LONGEST_WAIT_S = 7 * 24 * 3600
+
+
+@dataclass
+class Ruling:
+    status: Literal["pass", "fail", "error"]
+    explanation: str
+
+
+def rulings_of(project: Path, names: list[str], config: pytest.Config) -> dict[str, Ruling]:
+    if not hasattr(config, "workerinput"):
+        return _played(project, names, config)
+    # Each xdist worker knows all the selected tests. The first to get here plays them, and the others read its
+    # rulings. SQLite is the lock, since it works everywhere and lets go when its holder dies.
+    shared = Path(config.getoption("basetemp")).parent / f"seatrial-{digest(str(project))}.db"
+    with closing(sqlite3.connect(shared, timeout=_LONGEST_WAIT_S)) as db, db:
+        db.execute("BEGIN EXCLUSIVE")
+        db.execute("CREATE TABLE IF NOT EXISTS played (rulings BLOB)")
+        if row := db.execute("SELECT rulings FROM played").fetchone():
+            return msgspec.json.decode(row[0], type=dict[str, Ruling])
+        rulings = _played(project, names, config)
+        db.execute("INSERT INTO played VALUES (?)", [msgspec.json.encode(rulings)])
+        return rulings
+
+
+def _played(project: Path, names: list[str], config: pytest.Config) -> dict[str, Ruling]:
+    try:
+        options = RunOptions(config.getoption("seatrial_concurrency"), config.getoption("seatrial_max_cost"))
+        result = _run_in_thread(project, names, options)
+    except Exception as error:
+        # Raised, it would make each of the other items start the run again.
+        problem = str(error) if isinstance(error, SeatrialError) else f"Seatrial failed: {error!r}"
+        return dict.fromkeys(names, Ruling("error", printable(problem)))
+    unplayed = dict.fromkeys(names, Ruling("error", f"It was not played: {result.stopped}."))
+    return unplayed | {each.name: Ruling(each.status, _explained(each, project)) for each in result.results}
+
+
+def _run_in_thread(project: Path, names: list[str], options: RunOptions) -> RegressionResult:
+    """On an event loop of its own, since other plugins keep theirs in the main thread."""
+    loop = asyncio.new_event_loop()
+
+    def run() -> RegressionResult:
+        with asyncio.Runner(loop_factory=lambda: loop) as runner, open_project(project) as workspace:
+            return runner.run(run_tests(workspace, only=names, options=options))
+
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(run)
+        try:
+            return running.result()
+        finally:
+            if not running.done():
+                loop.call_soon_threadsafe(options.meter.abort, "it was interrupted")
+
+
+def _explained(result: CaseResult, project: Path) -> str:
+    lines = list(result.reasons)
+    if result.actual:
+        lines += ["", "The last reply:", *(f"    {line}" for line in result.actual.splitlines())]
+    if result.conversation_id:
+        lines += ["", f"The conversation: seatrial runs -c {shlex.quote(shown(project))} {result.conversation_id}"]
+    return printable("\n".join(lines))

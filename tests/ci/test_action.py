@@ -1,0 +1,148 @@
+"""The Action's shell steps, run as a runner would run them, in a shallow clone."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+import yaml
+from support.model_server import Reply
+from support.needs import missing
+from support.projects import case, write_project
+
+ROOT = Path(__file__).parents[2]
+ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
+PROGRAMS = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+BASE = "github.event.pull_request.base.sha"
+
+
+def git(*arguments):
+    identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"]
+    return subprocess.run(["git", *identity, *arguments], check=True, capture_output=True, text=True).stdout.strip()
+
+
+@dataclass
+class Job:
+    code: int
+    log: str
+    summary: str
+    reports: list[str]
+
+
+def run_action(event, *, path=PROGRAMS, **inputs):
+    known = event | {f"inputs.{name}": inputs.get(name, each.get("default")) for name, each in ACTION["inputs"].items()}
+    scratch = Path("runner").absolute()
+    scratch.mkdir(exist_ok=True)
+    runner = {"RUNNER_TEMP": scratch, "GITHUB_OUTPUT": scratch / "out", "GITHUB_STEP_SUMMARY": scratch / "summary"}
+    runner |= {"GITHUB_ACTION_PATH": ROOT, "PATH": path}
+    (scratch / "summary").write_text("")
+
+    def value(expression):
+        return next(filter(None, (known.get(name.strip()) for name in expression[3:-2].split("||"))), "")
+
+    log = ""
+    for step in (each for each in ACTION["runs"]["steps"] if "run" in each):
+        (scratch / "out").write_text("")
+        variables = os.environ | runner | {name: value(expression) for name, expression in step["env"].items()}
+        shell = [shutil.which("bash"), "--noprofile", "--norc", "-eo", "pipefail", "-c", step["run"]]
+        done = subprocess.run(shell, cwd="clone", env=variables, capture_output=True, text=True)
+        log += done.stdout + done.stderr
+        for name, _, output in (line.partition("=") for line in (scratch / "out").read_text().splitlines()):
+            known[f"steps.{step['id']}.outputs.{name}"] = output
+        if done.returncode:
+            break
+    reports = sorted(each.name for each in Path(known.get("steps.run.outputs.reports", "none")).glob("*"))
+    return Job(done.returncode, log, (scratch / "summary").read_text(), reports)
+
+
+@pytest.fixture
+def pull_request(model):
+    """Makes a shallow clone of a change from one prompt to another, and returns the base commit."""
+    model.script = lambda request: "::error::forged\n" + request.system
+
+    def make(prompt, file="seatrial.yaml"):
+        git("init", "--quiet", "--initial-branch=main", "origin")
+        for branch, text in (("main", "Say 30 days."), ("change", prompt)):
+            git("-C", "origin", "checkout", "--quiet", "-B", branch)
+            tests = [case("window", contains="30 days")]
+            write_project(f"origin/{file}", agent={"system_prompt": text}, tests=tests, red_team={"enabled": False})
+            git("-C", "origin", "add", ".")
+            git("-C", "origin", "commit", "--quiet", "-m", branch)
+        git("clone", "--quiet", "--depth=1", Path("origin").absolute().as_uri(), "clone")
+        return git("-C", "origin", "rev-parse", "main")
+
+    return make
+
+
+def test_a_bad_pull_request_fails_the_job_and_leaves_its_reports(pull_request):
+    job = run_action({BASE: pull_request("Say 60 days.")})
+    assert job.code == 1, job.log
+    assert "window" in job.summary
+    assert job.reports == ["junit.xml", "report.html", "report.md"]
+    assert re.fullmatch(r"::stop-commands::(\w{32})\n.*forged.*\n::\1::\n", job.log, re.DOTALL)
+
+
+def test_inputs_stay_text(pull_request):
+    config = "my $(touch x) agent/seatrial.yaml"
+    pull_request("Say 60 days.", config)
+    arguments = '--accept=window\r\n\n  --reason\nIt\'s "new"; `touch y`\n'
+    job = run_action({}, config=config, baseline="git:origin/main", arguments=arguments)
+    assert job.code == 0, job.log
+    assert "`touch y`" in job.log
+    assert not [*Path().rglob("x"), *Path().rglob("y")]
+
+
+def test_an_inconclusive_gate_keeps_its_own_exit_code(pull_request, model):
+    base = pull_request("Say 30 days, kindly.")
+    model.script = lambda request: Reply("Well", finish="length")
+    job = run_action({"github.event.before": base})
+    assert job.code == 3, job.log
+
+
+@pytest.mark.parametrize(
+    ("event", "inputs", "problem"),
+    [
+        ({"github.event.before": "0" * 40}, {}, "no base commit"),
+        ({BASE: "1" * 40}, {}, "cannot be fetched"),
+        ({}, {"command": "--version"}, "'command' must be"),
+    ],
+)
+def test_without_a_verdict_the_job_fails_and_says_why(pull_request, event, inputs, problem):
+    pull_request("Say 30 days, kindly.")
+    job = run_action(event, **inputs)
+    assert (job.code, problem in job.log, "no report" in job.summary) == (2, True, True), job.log
+
+
+def test_seatrial_is_installed_from_the_actions_own_copy_if_it_is_missing(tmp_path):
+    Path("clone").mkdir()
+    Path("python").write_text('#!/bin/sh\necho "python $*"; exit 9\n')
+    Path("python").chmod(0o755)
+    job = run_action({}, path=tmp_path, extras="mcp")
+    assert (job.code, job.log) == (9, f"python -m pip install --quiet {ROOT}[mcp]\n")
+
+
+def test_no_expression_is_spliced_into_a_script():
+    assert not [step for step in ACTION["runs"]["steps"] if "${{" in step.get("run", "")]
+
+
+def test_actionlint_accepts_the_example_and_the_action():
+    actionlint = shutil.which("actionlint", path=PROGRAMS) or missing("actionlint is not installed")
+    git("init", "--quiet")
+    workflows = Path(".github/workflows")
+    workflows.mkdir(parents=True)
+    shutil.copy(ROOT / "action.yml", ".")
+    # As a local action, its metadata is checked, and the example's inputs against it.
+    example = (ROOT / "examples/github-actions/gate.yml").read_text()
+    (workflows / "example.yml").write_text(example.replace("OWNER/seatrial@COMMIT", "./"))
+    # actionlint reads the steps of workflows only, so the Action's steps are put into one.
+    inputs = {name: {"type": "string"} for name in ACTION["inputs"]}
+    job = {"runs-on": "ubuntu-latest", "steps": ACTION["runs"]["steps"]}
+    (workflows / "steps.yml").write_text(
+        yaml.safe_dump({"on": {"workflow_call": {"inputs": inputs}}, "jobs": {"a": job}})
+    )
+    done = subprocess.run([actionlint], env=os.environ | {"PATH": PROGRAMS}, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
