@@ -1,0 +1,149 @@
+"""`gate`, `promote` and `rollback`, carried out by a server."""
+
+import sys
+import tempfile
+from collections.abc import Awaitable, Callable, Mapping
+from pathlib import Path
+from typing import Any, NoReturn, TypeVar
+
+from seatrial.cli.client.api import Api, RefusedError, UnreachableError
+from seatrial.cli.client.following import NoVerdictError, remote_view, run_on_server
+from seatrial.cli.client.options import Remote
+from seatrial.cli.client.pushing import create_agent, find_agent, no_weaker_than
+from seatrial.cli.console import printed_page, write, write_json
+from seatrial.cli.options import Outputs, RunFlags
+from seatrial.cli.output import prepare, present
+from seatrial.cli.running import run_watched
+from seatrial.core.errors import InputError
+from seatrial.core.results.base import EXIT_CODES, Document
+from seatrial.core.results.gate import GateReport
+from seatrial.core.results.release import ReleaseResult
+from seatrial.service.baseline import Baseline, resolve_baseline
+from seatrial.service.execution import RunOptions
+from seatrial.service.gate import acceptances
+from seatrial.service.workspace import open_project, read_project
+
+T = TypeVar("T")
+
+
+def gate_on_server(remote: Remote, flags: RunFlags, baseline: str | None, accept: Mapping[str, str]) -> NoReturn:
+    """The tests travel with the run, so gating a pull request leaves the team's stored suite as it is."""
+    api, project = _checked(remote, flags), read_project(flags.config)
+    is_id = baseline is not None and baseline.startswith("apv_") and not Path(baseline).exists()
+    local = _local_baseline(flags.config, baseline) if baseline and not is_id else None
+
+    async def gate(options: RunOptions) -> GateReport:
+        body = _terms(options, accept) | {"suite": project.suite.as_data()}
+        agent = await find_agent(api, project, remote.agent_id)
+        if not local and not (agent and (baseline or agent.live_version_id)):
+            raise InputError(
+                f"There is no baseline: no version of {project.name!r} is live on the server yet. "
+                "Name one with --baseline FILE or --baseline git:REF, or make one live with `seatrial promote`."
+            )
+        agent = agent or await create_agent(api, project)
+        body["candidate_version_id"] = await agent.push_version(project.agent)
+        if local:
+            body["baseline_version_id"] = await agent.push_version(local.agent)
+            body["baseline_suite"] = local.suite and local.suite.as_data()
+        elif baseline:
+            body["baseline_version_id"] = await agent.version_id(baseline)
+        path = (*agent.path, "promotion-gate", "run")
+        return GateReport.model_validate(await run_on_server(api, path, body, options.meter))
+
+    report = _watched(flags, gate)
+    _present(api, report, flags.outputs, report)
+    sys.exit(report.exit_code)
+
+
+def release_on_server(
+    remote: Remote,
+    flags: RunFlags,
+    action: str,
+    version: str | None,
+    *,
+    accept: Mapping[str, str],
+    reason: str | None,
+    override_reason: str | None,
+) -> NoReturn:
+    api, project = _checked(remote, flags), read_project(flags.config)
+
+    async def release(options: RunOptions) -> ReleaseResult:
+        body = _terms(options, accept) | {"reason": reason, "override_reason": override_reason}
+        agent = await find_agent(api, project, remote.agent_id)
+        if action == "rollback" and not (agent and agent.live_version_id):
+            raise InputError(f"No version of {project.name!r} is live on the server, so there is nothing to roll back.")
+        agent = agent or await create_agent(api, project)
+        target = None if version is None else await agent.version_id(version)
+        if action == "rollback":
+            path, body["version_id"] = [*agent.path, "rollback"], target
+        else:
+            path = [*agent.path, "versions", target or await agent.push_version(project.agent), "promote"]
+        stored = await agent.stored_suite()
+        suite = await agent.with_what_was_made_there(project.suite, stored)
+        # A change cannot weaken its own gate, so looser settings are pushed only once it is live.
+        strict, held_back = no_weaker_than(stored, suite) if agent.live_version_id else (suite, [])
+        await agent.push_suite(strict)
+        if held_back:
+            options.meter.announce(f"For this gate these stay as on the server: {', '.join(held_back)}")
+        result = ReleaseResult.model_validate(await run_on_server(api, path, body, options.meter))
+        if held_back and not result.error:
+            try:
+                stored = await agent.stored_suite()  # it may have gained tests while the gate ran
+                await agent.push_suite(await agent.with_what_was_made_there(project.suite, stored))
+            except (RefusedError, UnreachableError) as error:
+                options.meter.announce(f"The stricter settings stay. {error}")
+        return result
+
+    result = _watched(flags, release)
+    _present(api, result.gate_report, flags.outputs, result)
+    if not flags.outputs.as_json:
+        write(f"{result.headline()}\n")
+    sys.exit(result.exit_code)
+
+
+def _checked(remote: Remote, flags: RunFlags) -> Api:
+    if flags.resume:
+        raise InputError("--resume is for local runs. A run on a server goes on by itself after a crash.")
+    prepare(flags.outputs)
+    return Api(remote.address)
+
+
+def _local_baseline(config: Path, name: str) -> Baseline:
+    """With a store that is thrown away: the server keeps the record."""
+    with (
+        tempfile.TemporaryDirectory(prefix="seatrial-") as scratch,
+        open_project(config, database_url=f"sqlite:///{scratch}/store.db") as workspace,
+    ):
+        return resolve_baseline(workspace, name)
+
+
+def _terms(options: RunOptions, accept: Mapping[str, str]) -> dict[str, Any]:
+    accepted = [each.as_data() for each in acceptances(accept)]
+    return {"accept": accepted, "concurrency": options.concurrency, "max_cost": options.max_cost}
+
+
+def _watched(flags: RunFlags, action: Callable[[RunOptions], Awaitable[T]]) -> T:
+    try:
+        return run_watched(flags, action)
+    except NoVerdictError as error:
+        _complain(str(error))
+        sys.exit(EXIT_CODES["inconclusive"])
+
+
+def _present(api: Api, report: GateReport | None, outputs: Outputs, document: Document) -> None:
+    if report is None:
+        if outputs.as_json:
+            write_json(document.model_dump_json())
+        return
+    try:
+        present(remote_view(api, report), outputs, document)
+    except (RefusedError, UnreachableError) as error:
+        # The verdict stands, so the exit code does too.
+        _complain(
+            f"The gate's result: {report.headline()}. The evidence of {report.run_id} could not be fetched. {error}"
+        )
+
+
+def _complain(problem: str) -> None:
+    with printed_page(err=True) as page:
+        page.text(problem, "error")
