@@ -3,6 +3,7 @@
 import socket
 from pathlib import Path
 
+from support.own_agents import python_project
 from support.projects import case, seatrial, write_project
 from support.server import PROVIDER_KEY, new_agent, new_version, running_server
 
@@ -61,3 +62,25 @@ def test_a_taken_port_and_a_mistake_in_the_file_are_named(monkeypatch):
     Path("seatrial.yaml").write_text("server:\n  limits: {body_mbs: 1}\n")
     ran = seatrial("serve")
     assert (ran.code, "seatrial.yaml:2" in ran.err, "'body_mb'" in ran.err) == (2, True, True)
+
+
+def test_a_declared_python_agent_is_gated_and_goes_live_as_the_servers_code(tmp_path, model):
+    code = """
+    def reply(messages):
+        return "Hello %s" + str(issue_refund("A1"))
+    """
+    python_project(code % "one")
+    with running_server(tmp_path, model) as server, server.client() as api:
+        agent = api.ok("POST", "/agents", {"name": "bot", "declared": "support"})
+        path = f"/agents/{agent['id']}"
+        api.ok("PUT", f"{path}/suite", {"tests": [case("a", contains=["hello"])], "red_team": {"enabled": False}})
+        python_project(code % "two")
+        stale = api.post(f"{path}/versions", json={"declared": "support", "revision": agent["revision"]})
+        assert (stale.status_code, "Deploy this code" in stale.text) == (400, True)
+        second = api.ok("POST", f"{path}/versions", {"python": "bot:reply", "side_effects": "sandboxed"})["id"]
+        result = api.ok("POST", f"{path}/versions/{second}/promote")["gate_report"]["regression"]["results"][0]
+        assert (result["baseline"]["actual"][:9], result["actual"][:9]) == ("Hello one", "Hello two")
+        assert not Path("WRITTEN").exists()
+        answer = api.ok("POST", f"{path}/chat/completions", {"messages": [{"role": "user", "content": "Hi"}]})
+        assert answer["choices"][0]["message"]["content"] == "Hello two{'real': True}"
+        assert Path("WRITTEN").exists()

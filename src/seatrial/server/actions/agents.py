@@ -1,5 +1,6 @@
 """Agents, their versions and their audit trail."""
 
+import re
 from datetime import datetime
 from typing import Any
 
@@ -24,6 +25,8 @@ from seatrial.store import agents, audit, suites, versions
 from seatrial.store.agents import AgentRecord
 from seatrial.store.versions import SavedVersion
 from seatrial.targets.revision import with_revision
+
+_CODE_REVISION = re.compile(r"code-[0-9a-f]{16}$")
 
 
 class VersionRequest(AgentVersion):
@@ -148,7 +151,14 @@ def _allowed(request: VersionRequest, settings: Settings) -> AgentVersion:
     version = AgentVersion.model_construct(**{name: getattr(request, name) for name in AgentVersion.model_fields})
     version = with_credentials(version, settings)
     check_version(version, settings)
-    return with_revision(Project("", version, Suite(), settings.environment, settings.path)).agent
+    revised = with_revision(Project("", version, Suite(), settings.environment, settings.path)).agent
+    # Or the server's code would be gated, and the verdict taken for that of the caller's.
+    if _CODE_REVISION.search(version.revision or "") and revised.revision != version.revision:
+        raise InputError(
+            f"revision: the server's copy of the code is {revised.revision}, not {version.revision}. "
+            "Deploy this code to the server first."
+        )
+    return revised
 
 
 def _agent(db: Connection, record: AgentRecord) -> Agent:
