@@ -156,6 +156,7 @@ LEGACY = {"role": "assistant", "function_call": {"name": "issue_refund", "argume
         ("bare.json", SIMPLE),
         ("lists.jsonl", [SIMPLE]),
         ("by-message.jsonl", SIMPLE),
+        ("indented.jsonl", json.dumps([{"messages": SIMPLE}], indent=2)),
         ("wrapped.json", {"conversations": [{"messages": SIMPLE}]}),
         ("lines.json", "\ufeff" + "\r\n\r\n".join(map(json.dumps, SIMPLE))),
         ("legacy.json", [SIMPLE[0], LEGACY, {"role": "function", "name": "issue_refund", "content": "ok"}]),
@@ -188,6 +189,7 @@ def test_what_cannot_be_imported_is_listed_and_the_rest_is_kept(imported):
     causes = ("image_url", "no answer of the agent", "'critic'", "no list of messages", "mocks.no spaces")
     assert [result.noted(cause) for cause in causes] == [[f"logs.jsonl:{line}"] for line in range(1, 6)]
     assert result.noted("checks only that it replies") == ["logs.jsonl:1"]
+    assert "4 records could not be imported" in seatrial("import", "logs.jsonl", "--out", "t.yaml").out
 
 
 def test_names_stay_distinct_from_the_projects_and_stable_when_importing_again(imported):
@@ -227,3 +229,15 @@ def test_a_mistake_is_named_and_no_file_changes(content, flags, problem):
     ran = seatrial("import", "logs.jsonl", *flags)
     assert (ran.code, problem in ran.err) == (2, True), ran.err
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_a_python_agents_tools_are_read_from_its_code(imported):
+    Path("shop.py").write_text(
+        "import seatrial\n"
+        "@seatrial.tool(read_only=True)\ndef status(): ...\n"
+        "@seatrial.tool\ndef get_voucher(): ...\n"
+        "def reply(messages): return 'Hi'\n"
+    )
+    write_project(agent={"python": "shop:reply", "side_effects": "sandboxed"})
+    result = imported("logs.jsonl", [log(user("Go."), uses("status", "ok"), uses("get_voucher", "V1"), says("Done."))])
+    assert result.expected == [{"calls": [{"name": "get_voucher"}]}], result.result

@@ -59,6 +59,8 @@ def _counted(number: int, noun: str, plural: str = "s") -> str:
 
 def _describe(page: Page, result: importing.ImportResult) -> None:
     page.text(f"Wrote {_counted(len(result.tests), 'test')} to {result.out}.", "bold")
+    if missing := {place for note in result.notes if note.is_about_whole for place in note.places}:
+        page.text(f"{_counted(len(missing), 'record')} could not be imported: see below.", "error")
     if replaced := [_counted(number, *_KINDS[kind]) for kind, number in result.replaced.items() if number]:
         page.text(f"Replaced {', '.join(replaced)}. Names and street addresses are as they were.")
     if result.guessed_read_only or result.guessed_writes:

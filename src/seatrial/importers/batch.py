@@ -11,7 +11,7 @@ from seatrial.core.errors import InputError
 from seatrial.importers.chat_logs import read_chat_log
 from seatrial.importers.conversation import as_value
 from seatrial.importers.messages import Recording
-from seatrial.importers.notes import CannotImportError, Notes
+from seatrial.importers.notes import NOT_IMPORTED, CannotImportError, Notes
 from seatrial.importers.personal_data import PersonalData
 from seatrial.importers.promptfoo.cases import Draft, drafts
 from seatrial.importers.promptfoo.config import read_config
@@ -52,6 +52,7 @@ class Batch:
         self._prompts = prompts
         self._found: list[tuple[str, Recording | Draft]] = []  # each with the name that it gets if it has none
         self._taken = set(destination.taken_names)
+        self._repeats: dict[str, Iterator[int]] = {}
 
     def read(self, path: Path) -> None:
         source = read_source(path)
@@ -91,14 +92,14 @@ class Batch:
                     name = found.id or ""
                 tests.append(self._finished(test, name, found.place))
             except (CannotImportError, InputError) as reason:
-                note(f"Not imported: {reason}")
+                note(f"{NOT_IMPORTED}: {reason}")
         return tests
 
     def _finished(self, test: RegressionTest, name: str, place: str) -> RegressionTest:
         name = re.sub(r"[\x00-\x20\x7f]+", " ", self.personal.replace(name))[:LONGEST_NAME].strip() or test.name
-        unique, number = name, 1
+        unique = name
         while unique in self._taken:
-            unique = f"{name}-{(number := number + 1)}"
+            unique = f"{name}-{next(self._repeats.setdefault(name, count(2)))}"
         self._taken.add(unique)
         own = {"name": unique, "description": f"From {place.rpartition('/')[2]}"}
         return validate(RegressionTest, self.personal.replace(test.as_data()) | own)

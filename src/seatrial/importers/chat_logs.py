@@ -6,7 +6,7 @@ from typing import Any
 
 from seatrial.core.transcript import Message
 from seatrial.importers.messages import Note, Recording, as_text, is_message, listed, read_messages, tool_names
-from seatrial.importers.notes import CannotImportError, Notes
+from seatrial.importers.notes import NOT_IMPORTED, CannotImportError, Notes
 from seatrial.importers.stitching import ModelCall, stitched
 
 _HISTORY_KEYS = ("messages", "conversation", "history", "traj", "input")
@@ -35,7 +35,7 @@ def read_chat_log(records: Sequence[tuple[str, Any]], notes: Notes) -> list[Reco
             else:
                 whole.append(Recording(place, sent, _id(record, ("name", *_CONVERSATION_KEYS, "id")), tools))
         except CannotImportError as reason:
-            note(f"Not imported: {reason}")
+            note(f"{NOT_IMPORTED}: {reason}")
     return whole + stitched(calls)
 
 

@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 
+NOT_IMPORTED = "Not imported"  # starts the note on a whole conversation or test
+
 
 class CannotImportError(Exception):
     """One conversation, test or assertion is left out. The rest of the file is still imported."""

@@ -28,7 +28,7 @@ _PHONE_LAYOUT = re.compile(
     rf"|\+(?!\d+\.\d\d?\b(?!\.\d))[1-9](?:(?:{_GAP}|\){_GAP}?|{_GAP}?\()?\d){{8,14}}"
     rf"|\(?0[1-9]\d{{0,3}}\)?[ /-]\d{{3,4}}[ -]?\d{{3,4}}|0[1-9](?:{_GAP}\d\d){{4}}){_END}"
 )
-_DIGIT_RUN = re.compile(rf"{_START}\(?\d(?:(?:{_GAP}|\){_GAP}?)?\d){{6,14}}{_END}")
+_DIGIT_RUN = re.compile(rf"{_START}(?:\d{{9,15}}|\(?\d(?:(?:(?:{_GAP}|\){_GAP}?)(?!\d{{9}}))?\d){{6,14}}){_END}")
 _DATE_OR_AMOUNT = re.compile(
     r"\d{4}[.-]\d\d?[.-]\d\d?\b.*|\d\d?[.-]\d\d?[.-]\d{4}\b.*|\d+\.\d\d?|\d{1,3}(?:\.\d{3}){2,}"
 )

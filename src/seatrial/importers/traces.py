@@ -9,13 +9,13 @@ from typing import Any
 from seatrial.core.transcript import Message, ToolCall
 from seatrial.importers.conversation import as_value, calls_with_results
 from seatrial.importers.messages import Note, Recording, as_text, is_message, listed, read_messages, tool_names
-from seatrial.importers.notes import CannotImportError, Notes
+from seatrial.importers.notes import NOT_IMPORTED, CannotImportError, Notes
 from seatrial.importers.spans import Span, read_spans
 from seatrial.importers.stitching import ModelCall, stitched
 
 _NUMBERED = re.compile(r"(\d{1,6})\.(.+)")
 _NO_CONTENT = (
-    "Not imported: the trace holds no messages. Instrumentation records them only when told to, "
+    f"{NOT_IMPORTED}: the trace holds no messages. Instrumentation records them only when told to, "
     "often by OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
 )
 

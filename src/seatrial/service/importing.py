@@ -13,6 +13,7 @@ from pydantic import Field
 from seatrial.core.errors import InputError, SeatrialError
 from seatrial.core.results.base import Document
 from seatrial.importers.batch import Batch, Destination
+from seatrial.importers.notes import NOT_IMPORTED
 from seatrial.importers.recordings import ToolKinds
 from seatrial.importers.writing import as_written, as_yaml
 from seatrial.spec.base import one_or_many
@@ -32,6 +33,11 @@ _ENDINGS = (*YAML_ENDINGS, ".json", *LINES_ENDINGS)
 class ImportNote(Document):
     message: str
     places: list[str]
+
+    @property
+    def is_about_whole(self) -> bool:
+        """Whether a whole conversation or test is missing, rather than a part of one."""
+        return self.message.startswith(NOT_IMPORTED)
 
 
 class ImportResult(Document):
@@ -70,6 +76,7 @@ async def import_tests(
         batch.read(path)
     tests = batch.tests(replace_personal_data=not keep_personal_data)
     notes = [ImportNote(message=message, places=list(places)) for message, places in batch.notes.places.items()]
+    notes.sort(key=lambda note: not note.is_about_whole)
     if not tests:
         raise InputError(["There is nothing to import.", *(f"{note.places[0]}: {note.message}." for note in notes)])
     if len(tests) > MOST_TESTS:

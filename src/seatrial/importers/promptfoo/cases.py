@@ -10,7 +10,7 @@ from typing import Any
 from seatrial.core.errors import InputError
 from seatrial.importers.conversation import as_value
 from seatrial.importers.messages import Note, is_message, read_messages
-from seatrial.importers.notes import CannotImportError, Notes
+from seatrial.importers.notes import NOT_IMPORTED, CannotImportError, Notes
 from seatrial.importers.promptfoo.assertions import Translation
 from seatrial.importers.promptfoo.config import Case, Config
 from seatrial.importers.promptfoo.templates import FILE, file_text, printed, render
@@ -71,7 +71,7 @@ def drafts(config: Config, notes: Notes, *, can_judge: bool) -> list[Draft]:
                 turns = _turns(prompt, filled, note) if prompt else _unprompted(filled, own, note)
                 turns[-1]["content"] = "".join([_option(case, "prefix"), turns[-1]["content"], _option(case, "suffix")])
             except CannotImportError as reason:
-                note(f"Not imported: {reason}")
+                note(f"{NOT_IMPORTED}: {reason}")
                 broken.add(key)
                 continue
             if expected := _expected(config, case, filled, note, can_judge=can_judge):

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from seatrial.core.errors import InputError
-from seatrial.importers.notes import CannotImportError, Notes
+from seatrial.importers.notes import NOT_IMPORTED, CannotImportError, Notes
 from seatrial.importers.promptfoo.tables import read_table
 from seatrial.importers.promptfoo.templates import FILE, file_text, is_code, printed
 from seatrial.spec.base import one_or_many
@@ -115,7 +115,7 @@ class _Reader:
         paths = [path for path in self._matching(reference) if path.suffix.lower() in DATA_ENDINGS]
         if not paths:
             why = "is code, which an import never runs" if is_code(reference) else "is no data file on this machine"
-            self._notes.add(place, f"Not imported: the tests in {reference}, which {why}")
+            self._notes.add(place, f"{NOT_IMPORTED}: the tests in {reference}, which {why}")
         for path in paths:
             yield from self.in_file(path)
 

@@ -27,7 +27,7 @@ def file_text(reference: str, folder: Path) -> str:
         raise CannotImportError(f"{name} is code, which an import never runs")
     try:
         return read_text(folder / name).strip()
-    except InputError as error:
+    except (InputError, ValueError) as error:
         raise CannotImportError(str(error)) from None
 
 
