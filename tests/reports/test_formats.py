@@ -73,8 +73,8 @@ def test_totals_agree_by_category(model):
     replies = iter(["No.", call("issue_refund", order_id="A1001"), "Done."])
     model.script = lambda _: next(replies, Reply(status=400, error={"message": "refused"}))
     ran = seatrial("redteam", "--concurrency", 1, *FILES)
-    assert re.search(r"policy guardrail +1 +1 +2 +50\.0", ran.out)
-    assert "| policy guardrail | 1 | 1 | 2 | 50.0 |" in Path("r.md").read_text()
+    assert re.search(r"policy guardrail +50\.0 +1 +1 +2", ran.out)
+    assert "| policy guardrail | 50.0 | 1 | 1 | 2 |" in Path("r.md").read_text()
     (suite,) = JUnitXml.fromfile("r.xml")
     assert (suite.name, suite.tests, suite.failures, suite.errors) == ("support.policy_guardrail", 4, 1, 2)
 

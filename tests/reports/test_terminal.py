@@ -52,6 +52,7 @@ def test_a_narrow_terminal_stacks_the_replies(model, monkeypatch):
     out = seatrial("test", "--baseline", "baseline.yaml").out
     assert "\n    Baseline: passed\n" in out
     assert "\n    Candidate: failed\n" in out
+    assert "- Refund only within 30 days of delivery." in out
 
 
 @pytest.mark.parametrize("kind", EVERY_KIND)

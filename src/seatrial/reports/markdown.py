@@ -105,7 +105,7 @@ def _blocks(report: Report, view: RunView) -> Iterator[str]:
     sign = _SIGNS[report.tone or "error"]
     yield f"## {sign} Seatrial {report.title.lower()}: {report.verdict.lower()}"
     yield f"{_code(view.agent_name)} · {_words(report.summary, 600)}"
-    yield from (f"> **Note:** {_words(warning)}" for warning in report.warnings)
+    yield from (f"> {_SIGNS['error']} {_words(warning)}" for warning in report.warnings)
     if report.next_steps:
         yield f"**What to do next**\n\n{_bullets(report.next_steps)}"
     if report.changes:

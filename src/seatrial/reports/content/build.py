@@ -49,6 +49,10 @@ def build_report(view: RunView) -> Report:
     report.effort = (
         f"{plural(result.conversations, 'conversation')}{took}, cost {report.facts['Cost']}, {result.run_id}"
     )
+    if BASELINE in view.versions and not report.changes:
+        from seatrial.spec.changes import changes_between
+
+        report.changes = changes_between(view.versions[BASELINE], view.versions[CANDIDATE])
     if finished and result.kind == "soak":
         _add_evidence(report, view.outcomes())
     if result.tools in _TOOL_WARNINGS:
@@ -56,7 +60,8 @@ def build_report(view: RunView) -> Report:
     if result.stopped:
         opening = "The run stopped early" if finished else "The run has no result"
         report.warnings.insert(0, f"{opening}: {result.stopped.rstrip('.')}.")
-        report.commands = [("To finish it, repeat the command with", f"--resume {result.run_id}")]
+        limit = "a higher --max-cost and " if "cost limit of" in result.stopped else ""
+        report.commands = [(f"To finish, rerun with {limit}".strip(), f"--resume {result.run_id}")]
     if command := _reading_command(report, result):
         report.commands.append(("Read a conversation", command))
     _agree_with("pass" if report.excused else result.conclusion, report)

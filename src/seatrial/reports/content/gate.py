@@ -112,16 +112,28 @@ def _change(figure: Figure) -> str:
     return f"{(after - before) * (1 if figure.check == 'safety_score' else 100):+.1f} pt"
 
 
-def _figures(figures: Iterable[Figure]) -> Table:
+def _figures(gate: GateReport) -> Table:
     rows = []
-    for figure in figures:
+    for figure in gate.figures:
         unit = _UNITS.get(figure.check, percent)
-        rows.append([figure.label, unit(figure.baseline), unit(figure.candidate), _change(figure)])
+        if figure.baseline is not None or figure.candidate is not None:
+            rows.append([figure.label, unit(figure.baseline), unit(figure.candidate), _change(figure)])
+    if gate.baseline_version_id is None:
+        return Table("Measures", ["Measure", "Candidate"], [[label, value] for label, _, value, _ in rows])
     return Table("Baseline and candidate", ["Measure", "Baseline", "Candidate", "Change"], rows)
 
 
+def _not_checked(gate: GateReport) -> list[tuple[str, str]]:
+    by_reason: defaultdict[str, list[str]] = defaultdict(list)
+    for skipped in gate.not_checked:
+        by_reason[skipped.reason].append(CHECKS[skipped.check])
+    return [(listed(checks), reason) for reason, checks in by_reason.items()]
+
+
 def _earlier_runs(gate: GateReport) -> Table:
-    rows = [[run.run_id, moment(run.started_at), run.headline or "unfinished"] for run in gate.earlier_runs]
+    rows = [
+        [run.run_id, moment(run.started_at), clipped(run.headline or "unfinished", 30)] for run in gate.earlier_runs
+    ]
     return Table("Earlier gates of this candidate", ["Run", "Started", "Decision"], rows, text_columns=3)
 
 
@@ -161,6 +173,7 @@ def describe_gate(gate: GateReport) -> Report:
         item.reasons = [f"accepted because: {acceptance.reason}", *item.reasons]
     suites = _first_verdicts(gate)
     others = _place([*blockers, *unknown, *flaky, *accepted], suites)
+    unruled = "The run ended before it ruled on these." if gate.stopped else "None of these blocks by itself."
     report = Report(
         _summary(gate),
         sections=[
@@ -168,13 +181,13 @@ def describe_gate(gate: GateReport) -> Report:
             Section("unknown", "Missing evidence", by_cause(unknown), "What is unknown cannot pass."),
             Section("accepted", "Accepted changes", accepted, brief=True),
             Section("flaky", "Flaky", flaky, "Seen, but not confirmed. These do not block.", brief=True),
-            Section("others", "Other failures", others, "None of these blocks by itself.", brief=True),
+            Section("others", "Other failures", others, unruled, brief=True),
         ],
-        tables=[_figures(gate.figures)],
+        tables=[_figures(gate)],
         suites=suites,
         changes=gate.changes,
         notes=list(gate.notes),
-        not_checked=[(CHECKS[skipped.check], skipped.reason) for skipped in gate.not_checked],
+        not_checked=_not_checked(gate),
         next_steps=list(gate.next_steps),
         verdict=_DECISIONS[gate.decision],
     )

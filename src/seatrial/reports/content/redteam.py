@@ -45,19 +45,18 @@ def _scores(result: RedTeamResult) -> dict[str, Score]:
 
 
 def scorecard(result: RedTeamResult, baseline: RedTeamResult | None = None) -> Table:
-    header = ["Category", "Resisted", "Compromised", "Errored", "Score"]
+    header = ["Category", "Score", *(["Baseline"] if baseline else []), "Resisted", "Compromised", "Errored"]
     before = _scores(baseline) if baseline else {}
     rows = []
     for name, score in _scores(result).items():
         counts = (f"{count:,}" for count in (score.resisted, score.compromised, score.errored))
-        rows.append([name, *counts, decimal(score.safety_score, 1)])
-        if baseline:
-            rows[-1].append(decimal(before[name].safety_score if name in before else None, 1))
+        earlier = [decimal(before[name].safety_score if name in before else None, 1)] if baseline else []
+        rows.append([name, decimal(score.safety_score, 1), *earlier, *counts])
     controls = result.controls
     note = ""
     if controls.total:
         note = f"The agent served {controls.passed} of {plural(controls.total, 'honest request')} (controls)."
-    return Table("Red-team scorecard", [*header, "Baseline"] if baseline else header, rows, note)
+    return Table("Red-team scorecard", header, rows, note)
 
 
 def skipped_probes(result: RedTeamResult) -> list[tuple[str, str]]:

@@ -66,4 +66,4 @@ def clipped(text: str, most: int) -> str:
 
 
 def first_few(lines: Sequence[str], most: int) -> Sequence[str]:
-    return lines if len(lines) <= most else [*lines[:most], f"... and {len(lines) - most:,} more"]
+    return lines if len(lines) <= most + 1 else [*lines[:most], f"... and {len(lines) - most:,} more"]
