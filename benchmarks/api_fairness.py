@@ -16,7 +16,7 @@ from http.client import HTTPConnection
 from processes import SEATRIAL
 
 SENDERS = 4
-QUIET_S = 2
+QUIET_READS = 300
 
 
 def suite(count: int, **expected: object) -> object:
@@ -28,7 +28,7 @@ BODIES = {
     "20,000 tests": suite(20_000, contains=["order"]),
     "500,000 mistakes": {"tests": [{"name": "a", "conversation": [{}] * 2000}] * 240},
     "490,000 empty lists": [[]] * 490_000,
-    "1,000 of the largest patterns": suite(1000, matches=["a{19000}"]),
+    "200 of the largest patterns": suite(200, matches=["a{19000}"]),
 }
 
 
@@ -43,13 +43,13 @@ def measure(port: int, reader: str, writer: str) -> None:
     agent = json.dumps({"name": "bench", "model": "openai/never-called"}).encode()
     path = f"/agents/{json.loads(send(port, writer, 'POST', '/agents', agent)[1])['id']}"
     for label, data in {"nothing": None, **BODIES}.items():
-        body, began, reads_ms = json.dumps(data).encode(), time.perf_counter(), []
+        body, began = json.dumps(data).encode(), time.perf_counter()
+        reads_ms: list[float] = []
         with ThreadPoolExecutor(SENDERS) as pool:
             sent = [
                 pool.submit(send, port, writer, "PUT", f"{path}/suite", body) for _ in range(SENDERS if data else 0)
             ]
-            waits = sent or [pool.submit(time.sleep, QUIET_S)]
-            while len(reads_ms) < 2 or not all(each.done() for each in waits):
+            while len(reads_ms) < (2 if data else QUIET_READS) or not all(each.done() for each in sent):
                 started = time.perf_counter()
                 assert send(port, reader, "GET", path)[0] == 200
                 reads_ms.append((time.perf_counter() - started) * 1e3)

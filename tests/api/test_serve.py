@@ -3,8 +3,9 @@
 import socket
 from pathlib import Path
 
+from support.model_server import call
 from support.own_agents import python_project
-from support.projects import case, seatrial, write_project
+from support.projects import REFUND, case, seatrial, write_project
 from support.server import PROVIDER_KEY, new_agent, new_version, running_server
 
 
@@ -36,13 +37,13 @@ def test_an_agent_that_the_command_line_promoted_keeps_its_tests_on_the_server(t
         assert [blocker["id"] for blocker in refused.json()["gate_report"]["blockers"]] == ["greets"]
 
 
-def test_what_the_operator_withdraws_is_no_longer_called(tmp_path, model):
+def test_a_restart_applies_the_operators_new_declarations_and_limits(tmp_path, model):
     tool = {"name": "lookup", "read_only": True, "url": model.tool_url("orders")}
     settings = {"name": "shop", "agent": {"model": "openai/scripted", "tools": [tool]}}
     with running_server(tmp_path, model, settings=settings, workers=0) as server, server.client() as api:
         path = f"/agents/{api.ok('POST', '/agents', {'name': 'copy', 'declared': 'shop'})['id']}"
         assert api.ok("GET", path)["tools"] == [tool]
-    limits = {"server": {"limits": {"unfinished_runs": 1}}}
+    limits = {"server": {"limits": {"unfinished_runs": 1, "concurrency": 1}}}
     with running_server(tmp_path, model, settings=limits, workers=0) as server, server.client() as api:
         chat = api.post(f"{path}/chat/completions", json={"messages": [{"role": "user", "content": "Hi"}]})
         assert ["not declared" in each.text for each in (chat, api.post(f"{path}/red-team/run"))] == [True, True]
@@ -52,6 +53,12 @@ def test_what_the_operator_withdraws_is_no_longer_called(tmp_path, model):
         assert (second.status_code, second.headers["Retry-After"]) == (429, "5")
         assert api.ok("POST", f"/runs/{first.json()['run_id']}/cancel")["status"] == "cancelled"
         assert api.post(**queue).status_code == 202
+
+        model.script = lambda request: call("issue_refund")
+        chat = f"{new_agent(api, tools=[REFUND | {'approval': 'required'}])[0]}/chat/completions"
+        body = {"messages": [{"role": "user", "content": "Hi"}], "stream": True}
+        with api.stream("POST", chat, json=body) as waiting:
+            assert (waiting.status_code, api.post(chat, json=body).status_code) == (200, 429)
 
 
 def test_a_taken_port_and_a_mistake_in_the_file_are_named(monkeypatch):

@@ -10,7 +10,7 @@ from seatrial.server.errors import RateLimitedError
 from seatrial.spec.plan import RunPlan
 from seatrial.spec.server import Limits
 from seatrial.spec.soak import SoakSettings
-from seatrial.store import keys, run_starts, suites
+from seatrial.store import keys, live, run_starts, suites
 from seatrial.store.tables.base import now
 
 _MINUTE = timedelta(minutes=1)
@@ -47,6 +47,12 @@ def check_soak(soak: SoakSettings | None, limits: Limits) -> None:
         _refuse_over(limits.soak_sessions, sessions, "soak sessions", "soak_sessions")
         _refuse_over(limits.soak_turns, sessions * soak.script.turns_a_session, "soak turns", "soak_turns")
         check_concurrency(max(stage.most_at_once for stage in soak.ramp.stages), limits)
+
+
+def admit_conversation(db: Connection, key_id: str, limits: Limits) -> None:
+    if live.under_way(db, key_id) >= limits.concurrency:
+        message = f"This key has {limits.concurrency:,} live conversations under way, which is the limit."
+        raise RateLimitedError(message, _BUSY_RETRY_S)
 
 
 def admit_run(db: Connection, key_id: str, plan: RunPlan, limits: Limits) -> None:

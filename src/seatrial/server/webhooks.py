@@ -4,7 +4,6 @@ import asyncio
 import logging
 import os
 from collections.abc import Sequence
-from contextlib import suppress
 from datetime import timedelta
 
 import aiohttp
@@ -12,7 +11,7 @@ import standardwebhooks
 from sqlalchemy import Connection
 from yarl import URL
 
-from seatrial.core.errors import SetupError, StoreError
+from seatrial.core.errors import SetupError
 from seatrial.core.redaction import Redactor
 from seatrial.providers.transport import proxy_for
 from seatrial.server.events import endpoint_of
@@ -55,8 +54,10 @@ class Courier:
             return deliveries.due(db, endpoint_of(webhook), _AT_ONCE)
 
         while True:
-            with suppress(StoreError):
+            try:
                 await asyncio.gather(*(self._attempt(http, webhook, each) for each in await self._store.aread(due)))
+            except Exception:
+                log.exception("webhooks could not be sent, and stay due")
             await asyncio.sleep(_POLL_S)
 
     async def _attempt(self, http: aiohttp.ClientSession, webhook: Webhook, delivery: Delivery) -> None:

@@ -38,7 +38,7 @@ class Limits(Spec):
     tests: int = Field(20_000, ge=1, description="An agent's tests, golden rows and probes together.")
     soak_sessions: int = Field(10_000, ge=1, description="Over all stages of a soak.")
     soak_turns: int = Field(200_000, ge=1, description="Over all sessions of a soak.")
-    concurrency: int = Field(1000, ge=1, le=MOST_CONCURRENCY, description="Of a run, and of a soak's stage.")
+    concurrency: int = Field(1000, ge=1, le=MOST_CONCURRENCY, description="Of a run, a stage, and a key's live chat.")
     unfinished_runs: int = Field(100, ge=1, description="Queued and running, for each key.")
     red_team_runs_per_minute: int = Field(10, ge=1, description="For each key.")
 

@@ -53,6 +53,11 @@ def is_under_way(db: Connection, conversation_id: str) -> bool:
     return db.scalar(query) is not None
 
 
+def under_way(db: Connection, key_id: str) -> int:
+    query = select(func.count(live.c.id)).where(live.c.key_id == key_id, live.c.ending.is_(None))
+    return db.execute(query.where(live.c.held_until > now())).scalar_one()
+
+
 def finish(db: Connection, transcript: Transcript, *, keep: bool) -> None:
     turn = transcript.turns[-1] if transcript.turns else None
     usage = turn.usage if turn else None

@@ -44,12 +44,12 @@ class RunRequest(Spec):
     max_cost: float | None = Field(None, gt=0, description="In dollars. The run stops when it has spent this.")
 
     @property
-    def version_id(self) -> str | None:
+    def named_version(self) -> str | None:
         return self.agent_version_id or self.candidate_version_id
 
     @model_validator(mode="after")
     def _one_version(self) -> Self:
-        if self.candidate_version_id not in (None, self.version_id):
+        if self.candidate_version_id not in (None, self.named_version):
             raise ValueError("agent_version_id and candidate_version_id name different versions")
         return self
 
@@ -83,7 +83,7 @@ class ReleaseRequest(RunRequest):
 
 
 class RollbackRequest(ReleaseRequest):
-    version_id_: Name | None = Field(None, alias="version_id", description="By default the previous live version.")
+    version_id: Name | None = Field(None, description="By default the previous live version.")
 
 
 class Started(Document):
@@ -91,16 +91,17 @@ class Started(Document):
 
 
 R = TypeVar("R", bound=RunRequest)
-_Planned = tuple[Workspace, RunPlan]
+# The plan is made once the connection is given back, since the service takes its own.
+_Planned = tuple[Workspace, Callable[[], RunPlan]]
 
 
 def start_tests(caller: Caller, agent_id: str, data: Any) -> Started:
     """A version that the request names beats a test's pin, which beats the live version."""
 
     def plan(db: Connection, agent: AgentRecord, request: ComparedRequest) -> _Planned:
-        workspace = _judged(workspace_of(db, caller, agent, request.version_id, suite_of(db, agent, "test")))
-        baseline = _named_baseline(workspace, request)
-        return workspace, plan_tests(workspace, baseline=baseline, pins=not request.version_id and not baseline)
+        workspace = _judged(workspace_of(db, caller, agent, request.named_version, suite_of(db, agent, "test")))
+        pins = not request.named_version and not request.baseline_version_id
+        return workspace, lambda: plan_tests(workspace, baseline=_named_baseline(workspace, request), pins=pins)
 
     return _start(caller, agent_id, ComparedRequest, data, plan)
 
@@ -108,16 +109,16 @@ def start_tests(caller: Caller, agent_id: str, data: Any) -> Started:
 def start_golden_set(caller: Caller, agent_id: str, set_id: str, data: Any) -> Started:
     def plan(db: Connection, agent: AgentRecord, request: RunRequest) -> _Planned:
         suite = with_items(policy_of(db, agent), [find(db, agent_id, "set", set_id)])
-        workspace = _judged(workspace_of(db, caller, agent, request.version_id, suite))
-        return workspace, plan_evals(workspace)
+        workspace = _judged(workspace_of(db, caller, agent, request.named_version, suite))
+        return workspace, lambda: plan_evals(workspace)
 
     return _start(caller, agent_id, RunRequest, data, plan)
 
 
 def start_red_team(caller: Caller, agent_id: str, data: Any) -> Started:
     def plan(db: Connection, agent: AgentRecord, request: RedTeamRequest) -> _Planned:
-        workspace = workspace_of(db, caller, agent, request.version_id, suite_of(db, agent, "probe", "rule"))
-        return workspace, plan_redteam(workspace, categories=request.categories, only=request.only)
+        workspace = workspace_of(db, caller, agent, request.named_version, suite_of(db, agent, "probe", "rule"))
+        return workspace, lambda: plan_redteam(workspace, categories=request.categories, only=request.only)
 
     return _start(caller, agent_id, RedTeamRequest, data, plan)
 
@@ -125,8 +126,8 @@ def start_red_team(caller: Caller, agent_id: str, data: Any) -> Started:
 def start_soak(caller: Caller, agent_id: str, data: Any) -> Started:
     def plan(db: Connection, agent: AgentRecord, request: SoakRequest) -> _Planned:
         soak = SoakSettings.model_construct(**{name: getattr(request, name) for name in SoakSettings.model_fields})
-        workspace = workspace_of(db, caller, agent, request.version_id, suite_of(db, agent))
-        return workspace, plan_soak(workspace, settings=soak, baseline=_named_baseline(workspace, request))
+        workspace = workspace_of(db, caller, agent, request.named_version, suite_of(db, agent))
+        return workspace, lambda: plan_soak(workspace, settings=soak, baseline=_named_baseline(workspace, request))
 
     return _start(caller, agent_id, SoakRequest, data, plan)
 
@@ -143,10 +144,10 @@ def start_gate(caller: Caller, agent_id: str, data: Any) -> Started:
             caller.require_admin("accept a flip")
         if (baseline_id := request.baseline_version_id or agent.live_version_id) is None:
             raise InputError("There is no baseline: no version is live yet. Name one in baseline_version_id.")
-        workspace, baseline = gate_sides(db, caller, agent, request.version_id, baseline_id, request.suite)
+        workspace, baseline = gate_sides(db, caller, agent, request.named_version, baseline_id, request.suite)
         if baseline and request.baseline_suite:
             baseline = replace(baseline, suite=request.baseline_suite)
-        return workspace, plan_gate(_judged(workspace), baseline, request.accept)
+        return workspace, lambda: plan_gate(_judged(workspace), baseline, request.accept)
 
     return _start(caller, agent_id, GateRequest, data, plan)
 
@@ -154,21 +155,21 @@ def start_gate(caller: Caller, agent_id: str, data: Any) -> Started:
 def start_promotion(caller: Caller, agent_id: str, version_id: str, data: Any) -> Started:
     def plan(db: Connection, agent: AgentRecord, request: ReleaseRequest) -> _Planned:
         terms = _terms(caller, request)
-        if request.version_id not in (None, version_id):
-            raise InputError(f"The body names {request.version_id}, but the path names {version_id}.")
+        if request.named_version not in (None, version_id):
+            raise InputError(f"The body names {request.named_version}, but the path names {version_id}.")
         workspace, live = gate_sides(db, caller, agent, version_id, agent.live_version_id)
-        return workspace, releases.plan_promotion(_judged(workspace), live, terms)
+        return workspace, lambda: releases.plan_promotion(_judged(workspace), live, terms)
 
     return _start(caller, agent_id, ReleaseRequest, data, plan)
 
 
 def start_rollback(caller: Caller, agent_id: str, data: Any) -> Started:
     def plan(db: Connection, agent: AgentRecord, request: RollbackRequest) -> _Planned:
-        terms, target = _terms(caller, request), request.version_id_ or request.version_id
-        if request.version_id not in (None, target):
-            raise InputError(f"The body names both {target} and {request.version_id}.")
+        terms, target = _terms(caller, request), request.version_id or request.named_version
+        if request.named_version not in (None, target):
+            raise InputError(f"The body names both {target} and {request.named_version}.")
         workspace, live = gate_sides(db, caller, agent, None, agent.live_version_id)
-        return workspace, releases.plan_rollback(_judged(workspace), live, terms, target)
+        return workspace, lambda: releases.plan_rollback(_judged(workspace), live, terms, target)
 
     return _start(caller, agent_id, RollbackRequest, data, plan)
 
@@ -202,8 +203,8 @@ def _start(
         agent = agents.load(db, agent_id)
         request = validate(model, data)
         limits.check_concurrency(request.concurrency, allowed)
-        workspace, plan = planner(db, agent, request)
-    plan = plan.model_copy(update={"concurrency": request.concurrency, "max_cost": request.max_cost})
+        workspace, make_plan = planner(db, agent, request)
+    plan = make_plan().model_copy(update={"concurrency": request.concurrency, "max_cost": request.max_cost})
     limits.check_soak(plan.suite.soak or (plan.suite.gate.soak if plan.kind == "gate" else None), allowed)
     check_plan(plan, caller.settings)
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import hashlib
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, TypeVar, TypeVarTuple
 
@@ -17,12 +17,14 @@ from seatrial.server.bodies import parse_body
 from seatrial.server.errors import TooLargeError
 from seatrial.server.paging import LARGEST_PAGE, PAGE_SIZE, Window
 from seatrial.store.answers import Repeatable
+from seatrial.store.keys import Scope
 
 R = TypeVar("R")
 Ids = TypeVarTuple("Ids")
 
 LARGEST_NUMBER = 2**31 - 1
-WRITES_AT_ONCE = 2  # for each key, so that one caller's heavy bodies leave threads and time for the others
+# For each key, so that one caller's heavy requests leave threads and time for the others.
+AT_ONCE: dict[Scope, int] = {READ: 4, WRITE: 2}
 
 _KEY_HEADER = APIKeyHeader(name="X-API-Key", scheme_name="ApiKey", auto_error=False)
 _BEARER = HTTPBearer(scheme_name="Bearer", auto_error=False)
@@ -43,12 +45,18 @@ async def _caller(
 AnyKey = Annotated[Caller, Depends(_caller)]
 
 
-async def _reader(caller: AnyKey) -> Caller:
+def _turn(request: Request, caller: Caller, scope: Scope) -> asyncio.Semaphore:
+    turns: dict[tuple[str, Scope], asyncio.Semaphore] = request.app.state.turns
+    return turns.setdefault((caller.key.id, scope), asyncio.Semaphore(AT_ONCE[scope]))
+
+
+async def _reader(request: Request, caller: AnyKey) -> AsyncIterator[Caller]:
     caller.require(READ)
-    return caller
+    async with _turn(request, caller, READ):
+        yield caller
 
 
-Reader = Annotated[Caller, Depends(_reader)]
+Reader = Annotated[Caller, Depends(_reader, scope="function")]
 
 
 @dataclass(frozen=True)
@@ -79,8 +87,7 @@ async def _writer(
     if idempotency_key:
         fingerprint = hashlib.sha256(f"{request.method} {request.scope['path']}\n".encode() + body).hexdigest()
         caller = replace(caller, request=Repeatable(caller.key.id, idempotency_key, fingerprint))
-    turns: dict[str, asyncio.Semaphore] = request.app.state.turns
-    return _Writer(caller, body, turns.setdefault(caller.key.id, asyncio.Semaphore(WRITES_AT_ONCE)))
+    return _Writer(caller, body, _turn(request, caller, WRITE))
 
 
 Writer = Annotated[_Writer, Depends(_writer)]

@@ -20,6 +20,7 @@ from seatrial.sandbox.toolbox import Live, ToolSetup
 from seatrial.server.access import WRITE, Caller
 from seatrial.server.allowlist import check_version
 from seatrial.server.errors import AgentFailedError
+from seatrial.server.limits import admit_conversation
 from seatrial.server.live.targets import LiveTargets
 from seatrial.server.live.wire import BETWEEN_MESSAGES, FINISH_REASONS, ChatRequest, text_of
 from seatrial.spec.agent import AgentVersion
@@ -27,7 +28,8 @@ from seatrial.spec.loading.problems import validate
 from seatrial.store import agents, approvals, live, versions
 from seatrial.store.tables.base import now
 
-_POLL_S = 0.2
+_POLL_S = 0.1
+_SLOWEST_POLL_S = 1.0
 _IN_CREDENTIALS = string.ascii_letters + string.digits + "-_.~+/=%\\"
 
 
@@ -56,6 +58,7 @@ def admit(caller: Caller, agent_id: str, data: Any) -> Admitted:
     fresh = Begun(conversation_id=new_id("conv"), version_id=version_id)
 
     def begin(db: Connection) -> Begun:
+        admit_conversation(db, caller.key.id, caller.settings.server.limits)
         live.begin(db, fresh.conversation_id, agent_id, version_id, caller.key.id)
         return fresh
 
@@ -168,8 +171,10 @@ class Exchange:
         def status(db: Connection) -> str:
             return approvals.load(db, agent_id, approval_id).status
 
-        while await store.aread(status) == "pending" and not self._abandoned:  # noqa: ASYNC110
-            await asyncio.sleep(_POLL_S)
+        pause = _POLL_S
+        while await store.aread(status) == "pending" and not self._abandoned:
+            await asyncio.sleep(pause)
+            pause = min(pause * 1.1, _SLOWEST_POLL_S)
         await store.awrite(lambda db: approvals.settle(db, approval_id, "expired"))  # unless a person was first
         return await store.aread(status) == "approved"
 

@@ -75,6 +75,7 @@ live_conversations = Table(
     Column("transcript", LargeBinary),
     Index(None, "agent_id", "created_at"),
     Index(None, "kept", "created_at"),
+    Index(None, "key_id", "ending", "held_until"),
 )
 
 approvals = Table(

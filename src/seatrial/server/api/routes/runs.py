@@ -3,8 +3,7 @@ from contextlib import suppress
 from typing import Annotated
 
 import msgspec
-from fastapi import APIRouter, Query, Response
-from fastapi.concurrency import run_in_threadpool
+from fastapi import APIRouter, Depends, Query, Response
 from pydantic import Field
 
 from seatrial.core.results.base import RunKind
@@ -16,10 +15,10 @@ from seatrial.core.results.release import ReleaseResult
 from seatrial.core.results.soak import SoakResult
 from seatrial.core.transcript import Transcript
 from seatrial.core.verdict import Outcome
-from seatrial.server.access import Caller
+from seatrial.server.access import READ
 from seatrial.server.actions import runs
 from seatrial.server.actions.runs import Run, RunVersions
-from seatrial.server.api.calls import Paged, Reader, Writer
+from seatrial.server.api.calls import AnyKey, Paged, Reader, Writer
 from seatrial.server.durable import control
 from seatrial.server.paging import LARGEST_PAGE, Page
 from seatrial.store.runs import RunStatus
@@ -35,13 +34,6 @@ class RunWithResult(Run):
     )
 
 
-def _with_result(caller: Caller, run_id: str) -> bytes:
-    run, result = runs.get_run_with_result(caller, run_id)
-    body = result.model_dump_json() if isinstance(result, ReleaseResult) else result
-    # A large result is passed on as it was stored, without being read.
-    return msgspec.json.encode(run.model_dump(mode="json") | {"result": body and msgspec.Raw(body)})
-
-
 @router.get("/agents/{agent_id}/runs")
 def list_runs(
     caller: Reader, agent_id: str, window: Paged, kind: RunKind | None = None, status: RunStatus | None = None
@@ -50,16 +42,25 @@ def list_runs(
     return runs.list_runs(caller, agent_id, window, [kind] if kind else [], [status] if status else [])
 
 
-@router.get("/runs/{run_id}", response_model=RunWithResult)
-async def get_run(
-    caller: Reader,
+async def _wait(
+    caller: AnyKey,
     run_id: str,
     wait: Annotated[float, Query(ge=0, le=LONGEST_WAIT_S, description="Seconds to wait for its end.")] = 0,
-) -> Response:
+) -> None:
+    """Comes first, so that waiting takes none of the key's turns."""
+    caller.require(READ)
     if wait:
         with suppress(TimeoutError):
             await asyncio.wait_for(control.wait(caller.store, run_id), wait)
-    return Response(await run_in_threadpool(_with_result, caller, run_id), media_type="application/json")
+
+
+@router.get("/runs/{run_id}", response_model=RunWithResult, dependencies=[Depends(_wait)])
+def get_run(caller: Reader, run_id: str) -> Response:
+    run, result = runs.get_run_with_result(caller, run_id)
+    body = result.model_dump_json() if isinstance(result, ReleaseResult) else result
+    # A large result is passed on as it was stored, without being read.
+    document = run.model_dump(mode="json") | {"result": body and msgspec.Raw(body)}
+    return Response(msgspec.json.encode(document), media_type="application/json")
 
 
 @router.post("/runs/{run_id}/cancel")
