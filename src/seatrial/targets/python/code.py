@@ -22,8 +22,11 @@ _MOST_ENTRIES_SEARCHED = 50_000
 _LARGEST_PROMPT = 1 << 20
 _SKIPPED_FOLDER = re.compile(r"\..*|__pycache__|node_modules|build|dist|.*-packages|.*\.(egg|dist)-info")
 _TEST = re.compile(r"(^|/)(tests?/|test_[^/]*\.py$|[^/]*_test\.py$|conftest\.py$)")
-_NOT_A_PROMPT = re.compile(r"secret|credential|passw|token|(^|[._-])keys?[._-]|service.?account|pyproject|setup\.cfg")
-_SEATRIALS_OWN = re.compile(rb"""\brun\\?_[0-9a-f]{20}|\b(expected_outputs|side_effects)["']?\s*:""")
+_NOT_A_PROMPT = re.compile(
+    r"(^|[._-])(secrets?|credentials?|tokens?|passwords?|(api)?keys?|service.?account)\.(json|ya?ml|toml|ini|cfg|txt)$"
+    r"|^client_secret|^pyproject\.toml$|^setup\.cfg$"
+)
+_SEATRIALS_OWN = re.compile(rb"\brun\\?_[0-9a-f]{20}|\bexpected_outputs\W?:|\bside_effects\W+(sandboxed|staging)\b")
 _CONFIGURATION = (".yaml", ".yml", ".json", ".toml", ".ini", ".cfg")
 
 
@@ -44,8 +47,11 @@ class Code:
     def revision(self) -> str:
         return f"code-{digest(self.hashes())[:16]}"
 
-    def has(self, pattern: str) -> bool:
-        return any(re.search(pattern.encode(), text) for path, text in self.files.items() if path.suffix == ".py")
+    def calls(self, function: str) -> bool:
+        """Whether it calls this function of Seatrial's anywhere."""
+        call = re.compile(rf"^[^#\n]*(\bseatrial\.{function}\b|(?<!def )\b{function}\(\))".encode(), re.M)
+        sources = (text for path, text in self.files.items() if path.suffix == ".py")
+        return any(b"seatrial" in text and function.encode() in text and call.search(text) for text in sources)
 
 
 def content_if_part(path: Path) -> bytes | None:

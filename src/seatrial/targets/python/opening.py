@@ -7,8 +7,10 @@ from pathlib import Path
 
 from seatrial.core.canaries import canary
 from seatrial.core.errors import SetupError
+from seatrial.core.ids import new_id
 from seatrial.instrument import CANARY_VARIABLE, RUN_VARIABLE
 from seatrial.spec.agent import AgentVersion
+from seatrial.store.database import FOLDER
 from seatrial.targets.connections import Connections
 from seatrial.targets.declared_tools import refuse_misspelt
 from seatrial.targets.python.agent import PythonAgent
@@ -33,7 +35,9 @@ async def open_python_agent(
 ) -> PythonAgent:
     folder = tempfile.TemporaryDirectory(prefix="seatrial-", ignore_cleanup_errors=True)
     scratch = Path(connections.stack.enter_context(folder))
-    source = await asyncio.to_thread(_Source, version, root, candidate, scratch)
+    # A live agent may write files beside its code, which must not vanish with a temporary copy.
+    copies = root / FOLDER / "live" / new_id("copy") if live else scratch
+    source = await asyncio.to_thread(_Source, version, root, candidate, copies)
     strays = Strays(scratch / "strays")
     variables = {} if live else {RUN_VARIABLE: str(strays.path), CANARY_VARIABLE: canary(seed)}
 
@@ -49,11 +53,10 @@ async def open_python_agent(
         fence=None if live else source.fence,
         is_outdated=lambda: live and source.has_moved_on(),
         tools={tool.name: tool for tool in version.tools},
-        can_plant=source.code.has(r"seatrial\.planted\b|(?s:from seatrial import.*\bplanted\b)"),
+        can_plant=source.code.calls("planted"),
+        secrets=(canary(seed),) if source.code.calls("canary") else (),
         takes_tool_history=False,
     )
-    if source.code.has(rf"seatrial\.canary\b|(?s:from seatrial import.*\bcanary\(\))|{CANARY_VARIABLE}"):
-        agent.secrets = (canary(seed),)
     connections.stack.push_async_callback(agent.close)
     await agent.start()
     refuse_misspelt(version.tools, agent.wrapped)

@@ -64,8 +64,8 @@ class Shelf:
     def restore(self, version: AgentVersion, revision: str, scratch: Path) -> Code | None:
         """Lays out that revision under `scratch`. None if it is neither here nor in a recent commit."""
         code = self._from_copies(revision, scratch / "copy")
-        if code is None and self._keep_from_history(version, revision, scratch):
-            code = self._from_copies(revision, scratch / "commit")
+        if code is None and self._keep_from_history(version, revision):
+            code = self._from_copies(revision, scratch / "copy")
         if code:
             folders = {each for path in code.files for each in path.parents if scratch in each.parents[1:]}
             for folder in folders | {code.root}:
@@ -95,11 +95,11 @@ class Shelf:
             path.write_bytes(content)
         return code
 
-    def _keep_from_history(self, version: AgentVersion, revision: str, scratch: Path) -> bool:
+    def _keep_from_history(self, version: AgentVersion, revision: str) -> bool:
         deadline = monotonic() + _SEARCH_SECONDS
         with suppress(InputError):
             for commit in git(self._root, "rev-list", "--all", f"--max-count={_COMMITS_SEARCHED}").split():
-                with tempfile.TemporaryDirectory(dir=scratch) as folder, suppress(InputError):
+                with tempfile.TemporaryDirectory(prefix="seatrial-") as folder, suppress(InputError):
                     code = self.find(version, check_out(self._root, commit, Path(folder)))
                     if code.revision() == revision:
                         self.keep(code)

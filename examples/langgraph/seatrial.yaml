@@ -1,0 +1,5 @@
+name: support
+agent:
+  python: agent:reply
+  side_effects: sandboxed
+tests: tests.yaml
