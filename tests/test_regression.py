@@ -1,11 +1,13 @@
 """`seatrial test`, through the command and the Python API."""
 
 import json
+import os
 import subprocess
+import time
 
 import pytest
 from support.model_server import Reply, call
-from support.projects import LOOKUP, REFUND, case, seatrial, write_project
+from support.projects import LOOKUP, REFUND, case, seatrial, start_seatrial, write_project
 
 import seatrial as api
 
@@ -266,3 +268,13 @@ async def test_the_python_api_works_inside_a_running_loop(model):
 
 def test_every_public_name_exists():
     assert all(getattr(api, name) for name in api.__all__)
+
+
+def test_a_large_result_reaches_a_slow_reader_whole(model):
+    model.script = lambda request: "Hello. " * 50_000
+    write_project(tests=[case("t", contains="hello")])
+    process = start_seatrial("test", "--json", env=os.environ | {"PYTHONUNBUFFERED": "1"})
+    first = process.stdout.read(1)
+    time.sleep(0.5)
+    assert json.loads(first + process.stdout.read())["summary"]["passed"] == 1
+    process.communicate()

@@ -13,6 +13,7 @@ from seatrial.server.durable import control
 from seatrial.service.execution import create_run
 from seatrial.service.history import get_outcomes, get_result
 from seatrial.service.regression import plan_tests
+from seatrial.service.soak import plan_soak
 from seatrial.service.workspace import open_project
 from seatrial.store import runs, workers
 
@@ -169,3 +170,32 @@ def test_an_attached_worker_ends_with_its_parent(cluster, tmp_path):
     until(lambda: site.read(workers.count) == 1)
     worker.communicate(timeout=60)
     assert (worker.returncode, site.read(workers.count)) == (0, 0)
+
+
+def soak_of(*sessions):
+    stages = [{"sessions": count, "concurrency": 4} for count in sessions]
+    return {"script": {"turns": ["Hi", "Again"]}, "ramp": {"stages": stages}}
+
+
+def test_a_soak_stage_runs_on_all_workers_at_once(cluster, postgres, model):
+    site = cluster(postgres.new_database(), soak=soak_of(8, 16))
+    site.add_workers(2)
+    run_id = site.submit(plan_soak(site.workspace))
+    assert site.wait(run_id).status == "done"
+    stages = get_result(site.workspace, run_id).stages
+    assert [(stage.turns, stage.generator.processes) for stage in stages] == [(16, 2), (32, 2)]
+    assert (len(model.requests), model.most_in_flight) == (48, 4)
+
+
+@pytest.mark.parametrize("victim", [0, 1])
+def test_a_soak_stage_that_loses_a_worker_is_measured_again(cluster, postgres, model, victim):
+    site = cluster(postgres.new_database(), soak=soak_of(4, 60))
+    site.add_workers(2)
+    run_id = site.submit(plan_soak(site.workspace))
+    until(lambda: len(model.requests) >= 8 + 12)
+    site.processes[victim].kill()
+    site.processes[victim].wait()
+    assert site.wait(run_id).status == "done"
+    stages = get_result(site.workspace, run_id).stages
+    assert [(stage.turns, stage.errored, stage.generator.processes) for stage in stages] == [(8, 0, 2), (120, 0, 1)]
+    assert len(model.requests) >= 8 + 12 + 120

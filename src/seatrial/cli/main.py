@@ -74,6 +74,9 @@ def main() -> None:
     # Loading and running make many objects and few cycles; at Python's default the collector takes a fifth of a run.
     gc.set_threshold(200_000, 20, 100)
     atexit.register(gc.freeze)
+    if out := sys.stdout:
+        # Under PYTHONUNBUFFERED, the rest of a short write to a pipe would be dropped.
+        sys.stdout = open(out.fileno(), "w", 1, out.encoding, out.errors, closefd=False)  # noqa: SIM115
     try:
         cli(prog_name="seatrial")
     except Exception:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from seatrial.core.results.evals import EvalResult, EvalSummary, RowResult
 from seatrial.core.verdict import CANDIDATE, Job, Outcome
+from seatrial.reports.content.units import plural
 from seatrial.runners.regression import replay_fields
 from seatrial.runners.run import Run
 from seatrial.runners.scripted import ROW, golden_rows
@@ -29,5 +30,5 @@ def eval_result(suite: Suite, outcomes: Mapping[Job, Outcome], side: str = CANDI
 
 async def run_evals(run: Run) -> EvalResult:
     jobs = [Job(CANDIDATE, ROW + name) for name, _, _ in golden_rows(run.plan.suite)]
-    run.meter.announce(f"Planned: {len(jobs):,} conversations, each scored by the judge.")
+    run.meter.announce(f"Planned: {plural(len(jobs), 'conversation')}, each scored by the judge.")
     return eval_result(run.plan.suite, await run.play(jobs))

@@ -5,6 +5,7 @@ from typing import Any
 
 from seatrial.core.results.regression import CaseResult, Flip, RegressionResult, Replay, Summary
 from seatrial.core.verdict import BASELINE, CANDIDATE, Job, Outcome
+from seatrial.reports.content.units import plural
 from seatrial.runners.run import Run
 from seatrial.runners.scripted import TEST
 from seatrial.spec.plan import RunPlan
@@ -56,5 +57,5 @@ async def run_regression(run: Run) -> RegressionResult:
     plan = run.plan
     others = [BASELINE] if BASELINE in plan.versions else []
     jobs = [Job(side, TEST + test.name) for test in plan.suite.tests for side in (*others, _side(plan, test))]
-    run.meter.announce(f"Planned: {len(jobs):,} conversations for {len(plan.suite.tests):,} tests.")
+    run.meter.announce(f"Planned: {plural(len(jobs), 'conversation')} for {plural(len(plan.suite.tests), 'test')}.")
     return regression_result(plan, await run.play(jobs))

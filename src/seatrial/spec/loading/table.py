@@ -34,7 +34,7 @@ def _heading(cell: str) -> str:
     return "_".join(re.findall(r"[^\W\d_]+|\d+", cell.casefold()))
 
 
-def _rows(text: str, separator: str, name: str, *, strict: bool) -> Iterator[tuple[int, list[str]]]:
+def table_rows(text: str, separator: str, name: str, *, strict: bool) -> Iterator[tuple[int, list[str]]]:
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=strict)
     line = 1
@@ -51,12 +51,12 @@ def _rows(text: str, separator: str, name: str, *, strict: bool) -> Iterator[tup
         ) from None
 
 
-def _find_header(text: str, name: str, shape: TableShape) -> tuple[str, int, list[str]]:
+def find_header(text: str, name: str, shape: TableShape) -> tuple[str, int, list[str]]:
     """The separator, line and cells of the early row that names the most columns."""
     candidates = [
         (separator, line, cells)
         for separator in SEPARATORS
-        for line, cells in islice(_rows(text, separator, name, strict=False), ROWS_SEARCHED_FOR_HEADER)
+        for line, cells in islice(table_rows(text, separator, name, strict=False), ROWS_SEARCHED_FOR_HEADER)
     ]
 
     def known(candidate: tuple[str, int, list[str]]) -> int:
@@ -81,12 +81,12 @@ def _header_problems(cells: list[str], headings: list[str], shape: TableShape) -
 
 def parse_table(text: str, name: str, shape: TableShape) -> tuple[list[Any], list[int]]:
     """What each row builds, and the line that each starts on."""
-    separator, header_line, header = _find_header(text, name, shape)
+    separator, header_line, header = find_header(text, name, shape)
     headings = [_heading(cell) for cell in header]
     if problems := [f"{name}:{header_line}: {problem}" for problem in _header_problems(header, headings, shape)]:
         raise InputError(problems)
     items, lines = [], []
-    for line, cells in _rows(text, separator, name, strict=True):
+    for line, cells in table_rows(text, separator, name, strict=True):
         if line <= header_line or cells == header:
             continue
         row = {heading: cell for heading, cell in zip(headings, cells, strict=False) if heading and cell}
