@@ -25,12 +25,6 @@ class RemoteAgent:
     async def push_version(self, version: AgentVersion) -> str:
         """Returns its id on the server. What is live does not change."""
         saved = await self.api.send("POST", *self.path, "versions", body=version.as_data())
-        # A request carries no code. Gating the server's copy would pass a change that was never run.
-        if version.python and saved.get("revision") != version.revision:
-            raise InputError(
-                f"The server has other code for {version.python}: its revision is {saved.get('revision')}, and this "
-                f"one is {version.revision}. Deploy this code to the server, or run without --server."
-            )
         return str(saved["id"])
 
     async def version_id(self, start: str) -> str:
