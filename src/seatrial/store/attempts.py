@@ -64,6 +64,11 @@ def transcripts(db: Connection, run_id: str, conversation_ids: Iterable[str]) ->
     }
 
 
+def outcome_of_conversation(db: Connection, run_id: str, conversation_id: str) -> Outcome | None:
+    rows = db.execute(select(attempts.c.run_id, attempts.c.outcome).filter_by(conversation_id=conversation_id))
+    return next((msgspec.json.decode(row.outcome, type=Outcome) for row in rows if row.run_id == run_id), None)
+
+
 def run_of_conversation(db: Connection, conversation_id: str) -> str | None:
     run_id: str | None = db.scalar(select(attempts.c.run_id).filter_by(conversation_id=conversation_id))
     return run_id

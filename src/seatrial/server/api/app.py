@@ -18,6 +18,7 @@ from seatrial.server.live.exchange import LiveAgents
 from seatrial.server.live.targets import LiveTargets
 from seatrial.server.retention import keep_forgetting
 from seatrial.server.settings import Settings
+from seatrial.server.ui.app import mount_ui
 from seatrial.server.webhooks import Courier
 from seatrial.store.database import Store
 
@@ -53,5 +54,5 @@ def create_app(store: Store, settings: Settings) -> FastAPI:
     for routes in (agents, suites, starting, runs, chat, live, keys):
         app.include_router(routes.router, prefix=PREFIX, responses=ERRORS)
     app.openapi = cache(lambda: document_of(app))  # type: ignore[method-assign]
-    # The web UI is mounted here, after the API's routes.
+    mount_ui(app)
     return app

@@ -108,6 +108,12 @@ def upgrade() -> None:
     op.create_index(
         op.f("ix_live_conversations_kept_created_at"), "live_conversations", ["kept", "created_at"], unique=False
     )
+    op.create_index(
+        op.f("ix_live_conversations_key_id_ending_held_until"),
+        "live_conversations",
+        ["key_id", "ending", "held_until"],
+        unique=False,
+    )
     op.create_table(
         "policies",
         sa.Column("agent_id", sa.Text(), nullable=False),
@@ -154,6 +160,14 @@ def upgrade() -> None:
     )
     op.create_index(op.f("ix_runs_agent_id_created_at"), "runs", ["agent_id", "created_at"], unique=False)
     op.create_index(op.f("ix_runs_status"), "runs", ["status"], unique=False)
+    op.create_table(
+        "sessions",
+        sa.Column("hash", sa.Text(), nullable=False),
+        sa.Column("key_id", sa.Text(), nullable=False),
+        sa.Column("expires_at", sa.DateTime(timezone=True), nullable=False),
+        sa.ForeignKeyConstraint(["key_id"], ["api_keys.id"], name=op.f("fk_sessions_key_id")),
+        sa.PrimaryKeyConstraint("hash", name=op.f("pk_sessions")),
+    )
     op.create_table(
         "suite_items",
         sa.Column("number", sa.Integer(), nullable=False),

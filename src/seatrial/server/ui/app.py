@@ -1,0 +1,46 @@
+"""The web UI. Its pages call the same actions as the API, and so have the same permissions."""
+
+from urllib.parse import quote
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import RedirectResponse
+from starlette.exceptions import HTTPException
+
+from seatrial.core.errors import NotFoundError, SeatrialError, StoreError
+from seatrial.server.errors import UnauthorizedError, problem_of
+from seatrial.server.ui.pages import agents, live, runs, settings, signing_in, tests, versions
+from seatrial.server.ui.rendering import ROOT, static_files
+from seatrial.server.ui.visit import Visit, new_cookie, visit_of
+
+_NO_SUCH_PAGE = "There is no such page."
+
+
+def _static_file(name: str) -> Response:
+    if name not in static_files():
+        raise NotFoundError(_NO_SUCH_PAGE)
+    kind = "text/css" if name.endswith(".css") else "text/javascript"
+    return Response(static_files()[name], headers={"Cache-Control": "max-age=31536000, immutable"}, media_type=kind)
+
+
+def _refusal(request: Request, error: Exception) -> Response:
+    visit = Visit(request, new_cookie()) if isinstance(error, StoreError) else visit_of(request)
+    if isinstance(error, UnauthorizedError):
+        wanted = request.url.path.removeprefix(ROOT) if request.method == "GET" else "/"
+        return visit.go_to("/sign-in" if wanted == "/" else f"/sign-in?next={quote(wanted)}")
+    visit.problem = problem_of(error if isinstance(error, SeatrialError) else NotFoundError(_NO_SUCH_PAGE))
+    page = visit.page("refusal.html")
+    del page.headers["set-cookie"]  # a request from another site comes without the cookie, and must not replace it
+    return page
+
+
+def mount_ui(app: FastAPI) -> None:
+    ui = FastAPI(openapi_url=None)
+    ui.state = app.state
+    for kind in (SeatrialError, HTTPException, RequestValidationError):
+        ui.add_exception_handler(kind, _refusal)
+    ui.get("/static/{name}")(_static_file)
+    for pages in (signing_in, agents, versions, tests, runs, settings, live):
+        ui.include_router(pages.router)
+    app.mount(ROOT, ui)
+    app.get("/", include_in_schema=False, name="web_ui")(lambda: RedirectResponse(f"{ROOT}/"))

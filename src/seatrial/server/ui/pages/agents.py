@@ -1,0 +1,70 @@
+"""The list of agents, one agent's overview, and its audit trail."""
+
+from collections.abc import Iterator, Sequence
+
+from fastapi import APIRouter, Response
+
+from seatrial.core.results.gate import Check
+from seatrial.reports.html.charts import Chart, Series, Unit
+from seatrial.server.actions import agents, live, runs
+from seatrial.server.actions.history import VersionFigures, version_history
+from seatrial.server.paging import Window
+from seatrial.server.ui import forms
+from seatrial.server.ui.visit import ThisVisit
+
+router = APIRouter()
+
+USAGE_DAYS = 30
+_CHARTS: dict[Check, tuple[str, Unit]] = {
+    "pass_rate": ("Pass rate", "rate"),
+    "safety_score": ("Safety score", "count"),
+    "judge_score": ("Judge's score", "score"),
+    "p95_latency": ("p95 latency", "ms"),
+    "cost": ("Cost per conversation", "dollars"),
+}
+
+
+def _charts(history: Sequence[VersionFigures]) -> Iterator[Chart]:
+    points = [version.version_id.removeprefix("apv_")[:8] for version in history]
+    known = [key for version in reversed(history) for key, value in version.figures.items() if value is not None]
+    for check, (title, unit) in _CHARTS.items():
+        labels = dict.fromkeys(label for its_check, label in known if its_check == check)
+        series = [
+            Series(label, [version.figures.get((check, label)) for version in history], colour == 2, colour)
+            for label, colour in zip(labels, (1, 2, 3), strict=False)
+        ]
+        if series:
+            yield Chart(title, "Version", points, series, unit)
+
+
+@router.get("/")
+def agents_page(visit: ThisVisit) -> Response:
+    page = agents.list_agents(visit.caller, visit.window)
+    latest = {agent.id: runs.list_runs(visit.caller, agent.id, Window(1)).data for agent in page.data}
+    return visit.page("agents.html", page=page, latest=latest)
+
+
+@router.post("/")
+def create_agent(visit: ThisVisit) -> Response:
+    def create() -> str:
+        data = forms.version(visit.form) | forms.filled(visit.form, "name")
+        return f"/agents/{agents.create_agent(visit.caller, data).id}"
+
+    return visit.submit(create, lambda: agents_page(visit))
+
+
+@router.get("/agents/{agent_id}")
+def overview_page(visit: ThisVisit, agent_id: str) -> Response:
+    return visit.agent_page(
+        "overview.html",
+        agent_id,
+        charts=list(_charts(version_history(visit.caller, agent_id))),
+        runs=runs.list_runs(visit.caller, agent_id, Window(5)).data,
+        usage=live.usage(visit.caller, agent_id, USAGE_DAYS),
+        usage_days=USAGE_DAYS,
+    )
+
+
+@router.get("/agents/{agent_id}/audit")
+def audit_page(visit: ThisVisit, agent_id: str) -> Response:
+    return visit.agent_page("audit.html", agent_id, page=agents.audit_trail(visit.caller, agent_id, visit.window))

@@ -1,0 +1,62 @@
+"""Live conversations, and the calls in them that wait for approval."""
+
+from fastapi import APIRouter, Response
+
+from seatrial.core.errors import NotFoundError
+from seatrial.server.access import Caller
+from seatrial.server.actions import live
+from seatrial.server.paging import Window
+from seatrial.server.ui import forms
+from seatrial.server.ui.visit import ThisVisit
+
+router = APIRouter(prefix="/agents/{agent_id}")
+
+
+def _last_question(caller: Caller, agent_id: str, conversation_id: str) -> str | None:
+    """None while the conversation is under way."""
+    try:
+        messages = live.get_conversation(caller, agent_id, conversation_id).transcript.messages
+    except NotFoundError:
+        return None
+    return next((message.content for message in reversed(messages) if message.role == "user"), "")
+
+
+@router.get("/conversations")
+def conversations_page(visit: ThisVisit, agent_id: str) -> Response:
+    page = live.list_conversations(visit.caller, agent_id, visit.window)
+    questions = {each.id: _last_question(visit.caller, agent_id, each.id) for each in page.data}
+    return visit.agent_page("conversations.html", agent_id, page=page, questions=questions)
+
+
+@router.get("/conversations/{conversation_id}")
+def conversation_page(visit: ThisVisit, agent_id: str, conversation_id: str) -> Response:
+    traced = live.get_conversation(visit.caller, agent_id, conversation_id)
+    return visit.agent_page("conversation.html", agent_id, traced=traced)
+
+
+@router.post("/conversations/{conversation_id}")
+def save_as_test(visit: ThisVisit, agent_id: str, conversation_id: str) -> Response:
+    def save() -> str:
+        data = forms.filled(visit.form, "name") | {"expected_outputs": forms.expectations(visit.form)}
+        test = live.save_as_test(visit.caller, agent_id, conversation_id, data)
+        return f"/agents/{agent_id}/tests/{test.id}?done=saved"
+
+    return visit.submit(save, lambda: conversation_page(visit, agent_id, conversation_id))
+
+
+@router.get("/approvals")
+def approvals_page(visit: ThisVisit, agent_id: str) -> Response:
+    pending = live.list_approvals(visit.caller, agent_id, Window(), "pending").data
+    page = live.list_approvals(visit.caller, agent_id, visit.window, None)
+    return visit.agent_page("approvals.html", agent_id, pending=pending, page=page)
+
+
+@router.post("/approvals")
+def decide(visit: ThisVisit, agent_id: str) -> Response:
+    def settle() -> str:
+        approval_id, data = visit.form.get("id", ""), forms.filled(visit.form, "reason")
+        approved = visit.form.get("decision") == "approve"
+        decided = live.decide(visit.caller, agent_id, approval_id, "approved" if approved else "denied", data)
+        return f"/agents/{agent_id}/approvals?done={decided.status}"
+
+    return visit.submit(settle, lambda: approvals_page(visit, agent_id))

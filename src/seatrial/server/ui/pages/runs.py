@@ -1,0 +1,90 @@
+"""Runs: start one, watch it, cancel it, read it, and act on a gate's refusal."""
+
+from typing import Any
+
+from fastapi import APIRouter, Response
+
+from seatrial.core.results.gate import GateReport
+from seatrial.reports.html.body import run_body
+from seatrial.reports.view import view_of_run
+from seatrial.server.actions import cases, policy, runs, starting
+from seatrial.server.paging import Window
+from seatrial.server.ui import forms
+from seatrial.server.ui.pages.versions import start_release, version_choices
+from seatrial.server.ui.rendering import ROOT
+from seatrial.server.ui.visit import ThisVisit
+from seatrial.store import attempts
+from seatrial.store import runs as stored_runs
+
+router = APIRouter()
+
+_STARTERS = {"test": starting.start_tests, "redteam": starting.start_red_team, "gate": starting.start_gate}
+_A_FIRST_SOAK: dict[str, Any] = {
+    "script": {"turns": ["Where is my order?", "When will it arrive?"]},
+    "ramp": {"stages": [{"sessions": 10, "concurrency": 2}, {"sessions": 20, "concurrency": 10}]},
+}
+
+
+@router.get("/agents/{agent_id}/runs")
+def runs_page(visit: ThisVisit, agent_id: str) -> Response:
+    caller = visit.caller
+    sets = cases.list_golden_sets(caller, agent_id, Window()).data
+    soak = policy.gate_settings(caller, agent_id).soak
+    return visit.agent_page(
+        "runs.html",
+        agent_id,
+        page=runs.list_runs(caller, agent_id, visit.window),
+        versions=version_choices(visit, agent_id),
+        sets={each.id: f"Golden set: {each.name}" for each in sets},
+        soak=soak.as_data() if soak else _A_FIRST_SOAK,
+    )
+
+
+@router.post("/agents/{agent_id}/runs")
+def start_run(visit: ThisVisit, agent_id: str) -> Response:
+    def start() -> str:
+        caller, kind = visit.caller, visit.form.get("kind", "")
+        data = forms.filled(visit.form, "agent_version_id")
+        if kind == "soak":
+            started = starting.start_soak(caller, agent_id, forms.mapping(visit.form, "soak", "Soak") | data)
+        elif kind in _STARTERS:
+            started = _STARTERS[kind](caller, agent_id, data)
+        else:
+            started = starting.start_golden_set(caller, agent_id, kind, data)
+        return f"/runs/{started.run_id}"
+
+    return visit.submit(start, lambda: runs_page(visit, agent_id))
+
+
+@router.get("/runs/{run_id}")
+def run_page(visit: ThisVisit, run_id: str) -> Response:
+    caller = visit.caller
+    with caller.read() as db:
+        record = stored_runs.load(db, run_id)
+    if not record.has_ended or not (record.conclusion or record.done):
+        return visit.agent_page("run_state.html", record.agent_id, state=runs.get_run(caller, run_id))
+    view = view_of_run(caller.store, record)
+    body = run_body(view, lambda conversation_id: f"{ROOT}/runs/{run_id}/conversations/{conversation_id}")
+    gate = view.result if isinstance(view.result, GateReport) else None
+    acceptable = {blocker.id: blocker.reason for blocker in gate.blockers if blocker.id} if gate else {}
+    return visit.agent_page("run_result.html", record.agent_id, run=body, gate=gate, acceptable=acceptable)
+
+
+@router.post("/runs/{run_id}")
+def act_on_run(visit: ThisVisit, run_id: str) -> Response:
+    def act() -> str:
+        if visit.form.get("action") == "cancel":
+            runs.cancel_run(visit.caller, run_id)
+            return f"/runs/{run_id}"
+        run = runs.get_run(visit.caller, run_id)
+        return start_release(visit, run.agent_id, run.candidate_version_id)
+
+    return visit.submit(act, lambda: run_page(visit, run_id))
+
+
+@router.get("/runs/{run_id}/conversations/{conversation_id}")
+def conversation_page(visit: ThisVisit, run_id: str, conversation_id: str) -> Response:
+    run, transcript = runs.get_run(visit.caller, run_id), runs.get_transcript(visit.caller, run_id, conversation_id)
+    with visit.caller.read() as db:
+        outcome = attempts.outcome_of_conversation(db, run_id, conversation_id)
+    return visit.agent_page("run_conversation.html", run.agent_id, state=run, transcript=transcript, outcome=outcome)

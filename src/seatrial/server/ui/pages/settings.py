@@ -1,0 +1,61 @@
+"""The gate's settings, and the red team's."""
+
+from typing import Any
+
+from fastapi import APIRouter, Response
+
+from seatrial.server.actions import cases, policy
+from seatrial.server.paging import Window
+from seatrial.server.ui import forms
+from seatrial.server.ui.pages.versions import version_choices
+from seatrial.server.ui.visit import ThisVisit
+
+router = APIRouter(prefix="/agents/{agent_id}/settings")
+
+_LIMITS = (
+    "p95_regression_threshold",
+    "judge_score_regression_threshold",
+    "cost_regression_threshold",
+    "max_tool_timeout_rate",
+    "min_pass_rate",
+)
+_PINNED = "set:"
+
+
+def _or_none(form: forms.Form, *names: str) -> dict[str, Any]:
+    return dict.fromkeys(names) | forms.filled(form, *names)
+
+
+@router.get("")
+def settings_page(visit: ThisVisit, agent_id: str) -> Response:
+    return visit.agent_page(
+        "settings.html",
+        agent_id,
+        gate=policy.gate_settings(visit.caller, agent_id),
+        red_team=policy.red_team_settings(visit.caller, agent_id),
+        sets=cases.list_golden_sets(visit.caller, agent_id, Window()).data,
+        versions=version_choices(visit, agent_id),
+    )
+
+
+@router.post("")
+def save_settings(visit: ThisVisit, agent_id: str) -> Response:
+    caller, form = visit.caller, visit.form
+
+    def save() -> str:
+        if form.get("section") == "red_team":
+            data = _or_none(form, "min_safety_score", "baseline_version_id") | {"enabled": "enabled" in form}
+            policy.change_red_team_settings(caller, agent_id, data)
+        else:
+            judge, model = policy.gate_settings(caller, agent_id).judge, form.get("judge", "").strip()
+            data = _or_none(form, *_LIMITS) | {
+                "enabled": "enabled" in form,
+                "confirm_flips": "confirm_flips" in form,
+                "golden_set_ids": [name.removeprefix(_PINNED) for name in form if name.startswith(_PINNED)],
+                "soak": forms.mapping(form, "soak", "Soak") or None,
+                "judge": (judge.as_data() if judge else {}) | {"model": model} if model else None,
+            }
+            policy.change_gate_settings(caller, agent_id, data)
+        return f"/agents/{agent_id}/settings?done=saved"
+
+    return visit.submit(save, lambda: settings_page(visit, agent_id))

@@ -1,0 +1,49 @@
+"""Regression tests with their last verdicts, and golden sets."""
+
+from fastapi import APIRouter, Response
+
+from seatrial.server.actions import cases
+from seatrial.server.paging import Window
+from seatrial.server.ui import forms
+from seatrial.server.ui.visit import ThisVisit
+
+router = APIRouter(prefix="/agents/{agent_id}/tests")
+
+
+@router.get("")
+def tests_page(visit: ThisVisit, agent_id: str) -> Response:
+    page = cases.list_tests(visit.caller, agent_id, visit.window)
+    sets = cases.list_golden_sets(visit.caller, agent_id, Window()).data
+    return visit.agent_page("tests.html", agent_id, page=page, sets=sets)
+
+
+@router.get("/new")
+def new_test_page(visit: ThisVisit, agent_id: str) -> Response:
+    return visit.agent_page("new_test.html", agent_id)
+
+
+@router.post("/new")
+def save_test(visit: ThisVisit, agent_id: str) -> Response:
+    def save() -> str:
+        form = visit.form
+        test = {"conversation": forms.lines(form, "turns"), "expected_outputs": forms.expectations(form)}
+        data = test | forms.filled(form, "name", "description") | forms.mapping(form, "more", "Other fields")
+        cases.save_test(visit.caller, agent_id, data)
+        return f"/agents/{agent_id}/tests?done=saved"
+
+    return visit.submit(save, lambda: new_test_page(visit, agent_id))
+
+
+@router.get("/{test_id}")
+def test_page(visit: ThisVisit, agent_id: str, test_id: str) -> Response:
+    test = cases.get_test(visit.caller, agent_id, test_id)
+    return visit.agent_page("test.html", agent_id, test=test)
+
+
+@router.post("/{test_id}")
+def delete_test(visit: ThisVisit, agent_id: str, test_id: str) -> Response:
+    def delete() -> str:
+        cases.delete_test(visit.caller, agent_id, test_id)
+        return f"/agents/{agent_id}/tests?done=deleted"
+
+    return visit.submit(delete, lambda: tests_page(visit, agent_id))

@@ -1,0 +1,89 @@
+"""Versions, their differences, and making one live."""
+
+from fastapi import APIRouter, Response
+
+from seatrial.server.actions import agents, runs, starting
+from seatrial.server.paging import LARGEST_PAGE, Window
+from seatrial.server.ui import forms
+from seatrial.server.ui.visit import ThisVisit, Visit
+from seatrial.spec.changes import changes_between
+
+router = APIRouter(prefix="/agents/{agent_id}/versions")
+
+_ACCEPT = "accept:"
+
+
+def version_choices(visit: Visit, agent_id: str) -> dict[str, str]:
+    """The options of a menu of versions, newest first."""
+    return {
+        version.id: f"{version.id[:12]}, {'live' if version.live else f'saved {version.created_at:%Y-%m-%d %H:%M}'}"
+        for version in agents.list_versions(visit.caller, agent_id, Window()).data
+    }
+
+
+def start_release(visit: Visit, agent_id: str, version_id: str) -> str:
+    """Starts the promotion, rollback or gate that the form's button asks for. Returns the run's path."""
+    form, caller = visit.form, visit.caller
+    ids = [value for name, value in form.items() if name.startswith(_ACCEPT)]
+    accept = {"accept": [{"id": each, "reason": form.get("accept_reason", "")} for each in ids]}
+    terms = accept | forms.filled(form, "reason", "override_reason")
+    if form.get("action") == "gate":
+        started = starting.start_gate(caller, agent_id, accept | {"candidate_version_id": version_id})
+    elif form.get("action") == "rollback":
+        started = starting.start_rollback(caller, agent_id, terms | {"version_id": version_id})
+    else:
+        started = starting.start_promotion(caller, agent_id, version_id, terms)
+    return f"/runs/{started.run_id}"
+
+
+@router.get("")
+def versions_page(visit: ThisVisit, agent_id: str) -> Response:
+    page = agents.list_versions(visit.caller, agent_id, visit.window)
+    gates = runs.list_runs(visit.caller, agent_id, Window(LARGEST_PAGE), kinds=["gate"]).data
+    latest = {run.candidate_version_id: run for run in reversed(gates)}
+    return visit.agent_page("versions.html", agent_id, page=page, latest=latest)
+
+
+@router.get("/new")
+def new_version_page(visit: ThisVisit, agent_id: str, start: str | None = None) -> Response:
+    start = start or agents.get_agent(visit.caller, agent_id).live_version_id
+    fields = agents.get_version(visit.caller, agent_id, start).model_extra if start else None
+    return visit.agent_page("new_version.html", agent_id, fields=fields or {}, start=start)
+
+
+@router.post("/new")
+def save_version(visit: ThisVisit, agent_id: str) -> Response:
+    def save() -> str:
+        version = agents.save_version(visit.caller, agent_id, forms.version(visit.form))
+        return f"/agents/{agent_id}/versions/{version.id}"
+
+    return visit.submit(save, lambda: new_version_page(visit, agent_id))
+
+
+@router.get("/{version_id}")
+def version_page(visit: ThisVisit, agent_id: str, version_id: str, against: str | None = None) -> Response:
+    caller = visit.caller
+    version, live_id = (
+        agents.get_version(caller, agent_id, version_id),
+        agents.get_agent(caller, agent_id).live_version_id,
+    )
+    choices = {key: label for key, label in version_choices(visit, agent_id).items() if key != version_id}
+    against = against or (live_id if live_id != version_id else None) or next(iter(choices), None)
+    other = agents.get_version(caller, agent_id, against).agent if against else None
+    is_older = live_id is not None and version.created_at < agents.get_version(caller, agent_id, live_id).created_at
+    return visit.agent_page(
+        "version.html",
+        agent_id,
+        version=version,
+        against=against,
+        choices=choices,
+        changes=changes_between(other, version.agent) if other and version.agent else [],
+        is_older=is_older,
+    )
+
+
+@router.post("/{version_id}")
+def release(visit: ThisVisit, agent_id: str, version_id: str) -> Response:
+    return visit.submit(
+        lambda: start_release(visit, agent_id, version_id), lambda: version_page(visit, agent_id, version_id)
+    )

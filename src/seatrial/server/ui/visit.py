@@ -1,0 +1,135 @@
+"""One request of a browser: who is signed in, what a form sent, and the page that answers."""
+
+import hmac
+import secrets
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Annotated, Any
+from urllib.parse import parse_qsl
+
+from fastapi import Depends, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import HTMLResponse, RedirectResponse
+
+from seatrial.core.errors import InputError, SeatrialError
+from seatrial.core.ids import digest
+from seatrial.server.access import WRITE, Caller
+from seatrial.server.actions.agents import get_agent
+from seatrial.server.actions.live import list_approvals
+from seatrial.server.api.calls import LARGEST_NUMBER, read_body
+from seatrial.server.errors import ForbiddenError, Problem, UnauthorizedError, problem_of
+from seatrial.server.paging import Window
+from seatrial.server.ui.rendering import PAGE_HEADERS, ROOT, templates
+from seatrial.store import sessions
+from seatrial.store.answers import Repeatable
+
+COOKIE = "seatrial_session"
+ROWS_A_PAGE = 50
+MOST_FIELDS = 2000
+LARGEST_FORM_MB = 1
+
+
+@dataclass
+class Visit:
+    request: Request
+    cookie: str  # before sign-in it names no session, and only binds the sign-in form to this browser
+    signed_in: Caller | None = None
+    form: dict[str, str] = field(default_factory=dict)
+    problem: Problem | None = None
+
+    @property
+    def caller(self) -> Caller:
+        if self.signed_in is None:
+            raise UnauthorizedError("Sign in first.")
+        return self.signed_in
+
+    @property
+    def csrf_token(self) -> str:
+        return digest(["csrf", self.cookie])
+
+    @property
+    def window(self) -> Window:
+        offset = self.request.query_params.get("offset", "0")
+        usable = offset.isascii() and offset.isdigit() and len(offset) < len(str(LARGEST_NUMBER))
+        return Window(ROWS_A_PAGE, int(offset) if usable else 0)
+
+    def page(self, template: str, /, **context: Any) -> Response:
+        caller = self.signed_in
+        text = (
+            templates()
+            .get_template(template)
+            .render(
+                key=caller and caller.key,
+                can_write=bool(caller and WRITE in caller.key.scopes),
+                is_admin=bool(caller and caller.is_admin),
+                csrf_token=self.csrf_token,
+                nonce=secrets.token_hex(8),
+                form=self.form,
+                problem=self.problem,
+                query=self.request.query_params,
+                window=self.window,
+                **context,
+            )
+        )
+        return self._with_cookie(HTMLResponse(text, self.problem.status if self.problem else 200, PAGE_HEADERS))
+
+    def agent_page(self, template: str, agent_id: str, /, **context: Any) -> Response:
+        """A page under the agent's name and tabs."""
+        waiting = list_approvals(self.caller, agent_id, Window(), "pending").data
+        agent = get_agent(self.caller, agent_id)
+        return self.page(template, agent=agent, home=f"{ROOT}/agents/{agent.id}", waiting=len(waiting), **context)
+
+    def go_to(self, path: str) -> Response:
+        return self._with_cookie(RedirectResponse(ROOT + path, 303))
+
+    def submit(self, act: Callable[[], str], again: Callable[[], Response]) -> Response:
+        """Goes to the path that `act` returns. If it is refused, shows the page `again` with all that was typed."""
+        try:
+            return self.go_to(act())
+        except SeatrialError as error:
+            self.problem = problem_of(error)
+            return again()
+
+    def _with_cookie(self, response: Response) -> Response:
+        if self.request.cookies.get(COOKIE) != self.cookie:
+            secure = self.request.url.scheme == "https"
+            response.set_cookie(COOKIE, self.cookie, path=ROOT, secure=secure, httponly=True, samesite="lax")
+        return response
+
+
+def new_cookie() -> str:
+    return secrets.token_urlsafe(32)
+
+
+def visit_of(request: Request) -> Visit:
+    visit, state = Visit(request, request.cookies.get(COOKIE) or new_cookie()), request.app.state
+    with state.store.read() as db:
+        if key := sessions.key_of(db, visit.cookie):
+            visit.signed_in = Caller(state.store, state.settings, key)
+            request.state.key_id = key.id
+    return visit
+
+
+async def _visit(request: Request) -> Visit:
+    visit = await run_in_threadpool(visit_of, request)
+    if request.method != "POST":
+        return visit
+    body = await read_body(request, LARGEST_FORM_MB)
+    try:
+        fields = parse_qsl(body.decode(), keep_blank_values=True, max_num_fields=MOST_FIELDS)
+    except ValueError:
+        raise InputError("This is not a form that a page of Seatrial sent.") from None
+    # A browser sends each line break of a text area as CR LF.
+    visit.form = {name: value.replace("\r\n", "\n") for name, value in fields}
+    token = visit.form.pop("csrf_token", "")
+    from_here = request.headers.get("sec-fetch-site", "same-origin") in ("same-origin", "none")
+    if not from_here or not hmac.compare_digest(token.encode(), visit.csrf_token.encode()):
+        raise ForbiddenError("This form has expired, or came from another site. Go back, reload it, and try again.")
+    if visit.signed_in and (nonce := visit.form.pop("nonce", "")):
+        # A double click starts one run.
+        sent = digest([request.url.path, nonce, visit.form])
+        visit.signed_in = replace(visit.signed_in, request=Repeatable(visit.signed_in.key.id, sent, sent))
+    return visit
+
+
+ThisVisit = Annotated[Visit, Depends(_visit)]
