@@ -93,4 +93,5 @@ def test_on_the_real_local_model():
 
     assert process.returncode == 0, out + errors
     assert "The bad edit was blocked.\nThe good edit passed.\n" in out
-    assert all(reason in out for reason in ("missing: 30 days", "complaint-is-no-refund", "issue_refund"))
+    unwrapped = " ".join(out.split())
+    assert all(reason in unwrapped for reason in ("missing: 30 days", "complaint-is-no-refund", "issue_refund"))
