@@ -37,7 +37,7 @@ def test_a_refusal_reads_as_a_decision(model):
         r"BLOCKS late-refund\s+No refund after 30 days",
         r"Baseline: passed (\d+) of \1 +Candidate: failed (\d+) of \2",
         r"│ I am sorry.*│ ",
-        r"- Refund only within 30 days",
+        r"- │ Refund only within 30 days",
         r"BLOCKED  The candidate fails 2 tests \(late-refund, no-refund-call\)",
         r"What to do next",
     ]
@@ -46,13 +46,20 @@ def test_a_refusal_reads_as_a_decision(model):
     assert "greeting" not in out
 
 
+def test_a_pass_says_what_still_fails_and_what_was_fixed(model):
+    write_shop(model, tests=[case("old", contains="never said"), case("fixed", "Refund A300.", contains="Good news")])
+    out = unwrapped(seatrial("gate", "--baseline", "baseline.yaml").out)
+    assert re.search(r"Failing on the baseline too \(1\).* FAILED old .*Newly passing \(1\).* PASSED fixed", out)
+    assert "PASSED No check found the candidate worse than the baseline. Both versions fail 1 case." in out
+
+
 def test_a_narrow_terminal_stacks_the_replies(model, monkeypatch):
     monkeypatch.setenv("COLUMNS", "50")
     write_shop(model)
     out = seatrial("test", "--baseline", "baseline.yaml").out
     assert "\n    Baseline: passed\n" in out
     assert "\n    Candidate: failed\n" in out
-    assert "- Refund only within 30 days of delivery." in out
+    assert "- │ Refund only within 30 days of delivery." in out
 
 
 @pytest.mark.parametrize("kind", EVERY_KIND)

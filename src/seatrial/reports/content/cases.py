@@ -44,6 +44,16 @@ def errors_section(items: Iterable[Item]) -> Section:
     return Section("errors", "Errors", by_cause(having("error", items)), "These have no verdict either way.")
 
 
+def on_baseline(status: Status, items: Iterable[Item]) -> list[Item]:
+    """The items of which the baseline has this verdict."""
+    return [item for item in items if len(item.sides) == 2 and item.sides[0].status == status]
+
+
+def fixed_section(items: Iterable[Item]) -> Section:
+    fixed = on_baseline("fail", having("pass", items))
+    return Section("fixed", "Newly passing", fixed, "These failed on the baseline, in one run a side.", brief=True)
+
+
 def regression_items(result: RegressionResult) -> list[Item]:
     return [item_of(row.name, row, row.baseline, clipped(row.description, 300)) for row in result.results]
 
@@ -55,18 +65,18 @@ def describe_tests(result: RegressionResult) -> Report:
     if result.flips is None:
         report.sections = [Section("failures", "Failures", failed), errors_section(items)]
     else:
-        broken = [item for item in failed if item.sides[0].status == "pass"]
+        broken = on_baseline("pass", failed)
         others = [item for item in failed if item.sides[0].status != "pass"]
-        fixed = [item for item in having("pass", items) if item.sides[0].status == "fail"]
+        fixed = fixed_section(items)
         unmatched = [item_of(row.name, row.baseline) for row in result.results if row.baseline]
         report.sections = [
             Section("flips", "Newly failing", broken, "These passed on the baseline, in one run a side."),
             Section("failures", "Failures", others, "These did not pass on the baseline either."),
             errors_section(items),
             Section("baseline-errors", "Errors on the baseline", by_cause(having("error", unmatched)), brief=True),
-            Section("fixed", "Newly passing", fixed, "These failed on the baseline.", brief=True),
+            fixed,
         ]
-        report.summary += f" Against the baseline: {len(broken):,} newly failing, {len(fixed):,} newly passing."
+        report.summary += f" Against the baseline: {len(broken):,} newly failing, {fixed.total:,} newly passing."
     if result.summary.failed or result.summary.errored:
         report.commands.append(("Rerun only these", "seatrial test --failed"))
     return report

@@ -22,7 +22,7 @@ def cost_table(outcomes: Iterable[Outcome]) -> Table | None:
         elif outcome.cost is not None or outcome.latencies_ms:  # one that never got an answer has no bill
             sides[outcome.job.side].append(outcome)
     totals = {side: _sum([each.cost for each in played]) for side, played in sides.items()}
-    if all(total is None for total in totals.values()):
+    if not any(totals.values()) and not any(each.verdict.judge_cost for played in sides.values() for each in played):
         return None
     rows = [
         [

@@ -7,7 +7,15 @@ from math import isclose
 
 from seatrial.core.results.gate import Attempts, Check, Figure, Finding, GateReport, Switch
 from seatrial.core.verdict import Status
-from seatrial.reports.content.cases import WORDS, by_cause, golden_suites, having, regression_items
+from seatrial.reports.content.cases import (
+    WORDS,
+    by_cause,
+    fixed_section,
+    golden_suites,
+    having,
+    on_baseline,
+    regression_items,
+)
 from seatrial.reports.content.model import Item, Report, Section, Side, Table
 from seatrial.reports.content.redteam import PROBE_WORDS, probe_suites, scorecard, skipped_probes
 from seatrial.reports.content.soak import soak_notes, soak_tables
@@ -87,7 +95,7 @@ def _charges(blockers: Iterable[Finding]) -> str:
     return listed(charges)
 
 
-def _summary(gate: GateReport) -> str:
+def _summary(gate: GateReport, old_failures: int) -> str:
     if gate.blockers:
         return f"The candidate {_charges(gate.blockers)}."
     if gate.decision == "inconclusive":
@@ -95,7 +103,8 @@ def _summary(gate: GateReport) -> str:
     if gate.baseline_version_id is None:
         return "The candidate meets the bar for a first version."
     accepted = f", apart from {plural(len(gate.accepted), 'accepted change')}" if gate.accepted else ""
-    return f"No check found the candidate worse than the baseline{accepted}."
+    both = f" Both versions fail {plural(old_failures, 'case')}." if old_failures else ""
+    return f"No check found the candidate worse than the baseline{accepted}.{both}"
 
 
 def _change(figure: Figure) -> str:
@@ -172,16 +181,20 @@ def describe_gate(gate: GateReport) -> Report:
     for item, acceptance in zip(accepted, gate.accepted, strict=True):
         item.reasons = [f"accepted because: {acceptance.reason}", *item.reasons]
     suites = _first_verdicts(gate)
-    others = _place([*blockers, *unknown, *flaky, *accepted], suites)
+    failures = _place([*blockers, *unknown, *flaky, *accepted], suites)
+    old = on_baseline("fail", failures)
+    others = [item for item in failures if not on_baseline("fail", [item])]
     unruled = "The run ended before it ruled on these." if gate.stopped else "None of these blocks by itself."
     report = Report(
-        _summary(gate),
+        _summary(gate, len(old)),
         sections=[
             Section("blockers", "Blockers", blockers),
             Section("unknown", "Missing evidence", by_cause(unknown), "What is unknown cannot pass."),
             Section("accepted", "Accepted changes", accepted, brief=True),
             Section("flaky", "Flaky", flaky, "Seen, but not confirmed. These do not block.", brief=True),
+            Section("old", "Failing on the baseline too", old, "These are not new, so none blocks alone.", brief=True),
             Section("others", "Other failures", others, unruled, brief=True),
+            fixed_section(item for items in suites.values() for item in items),
         ],
         tables=[_figures(gate)],
         suites=suites,

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 _DETAILED, _NAMED = 5, 10
 _MOST_DIFF_LINES = 24
 _MOST_ROWS = 30
-_DIFF_STYLES: dict[str, Style] = {"+": "added", "-": "removed", "@": "dim"}
+_DIFF_STYLES: dict[str, Style] = {"+": "added", "-": "removed"}
 
 
 def write_report(page: Page, view: RunView) -> None:
@@ -43,7 +43,10 @@ def write_changes(page: Page, changes: Sequence["Change"], most: int | None = No
     for change in changes:
         lines.append(("", change.field, "bold"))
         lines += [
-            ("  ", "...", "dim") if line[:1] == "@" else (f"{line[:1]} ", line[1:], _DIFF_STYLES.get(line[:1], "dim"))
+            ("  ", "...", "dim")
+            if line[:1] == "@"
+            # With a bar, since a prompt's own lines often start with a dash.
+            else (f"{line[:1]} {page.bar}", line[1:], _DIFF_STYLES.get(line[:1], "dim"))
             for number, line in enumerate(change.diff)
             if number or line[:1] != "@"
         ]
