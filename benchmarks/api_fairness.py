@@ -15,7 +15,7 @@ from http.client import HTTPConnection
 
 from processes import SEATRIAL
 
-SENDERS = 4
+SENDERS = 2  # as many as the server takes from one key at once
 QUIET_READS = 300
 
 

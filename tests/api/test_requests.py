@@ -130,3 +130,21 @@ def test_health_metrics_and_the_log(server, api):
     entry = next(each for each in map(json.loads, log.splitlines()) if each.get("request_id") == "trace-1")
     assert (entry["path"], entry["status"], entry["key_id"]) == (f"/api/v1{path}", 200, api.ok("GET", "/me")["id"])
     assert api.key not in log
+
+
+def test_a_large_body_is_treated_like_a_small_one(api, developer, model):
+    path, _ = new_agent(api)
+    tests = [case(f"t{n}", contains=["a", "b", "c"]) for n in range(1900)]
+    suite = {"tests": tests, "red_team": {"enabled": False}}
+    same = {"headers": {"Idempotency-Key": "k"}}
+    for _ in range(2):
+        assert len(developer.ok("PUT", f"{path}/suite", suite, **same)["items"]["tests"]["added"]) == 1900
+    assert developer.put(f"{path}/suite", json=suite | {"gate": {"enabled": False}}).status_code == 403
+    mistake = developer.put(f"{path}/suite", json=suite | {"tests": [*tests, {"nme": "x"}]}).json()["error"]
+    assert (mistake["status"], "tests[1900].nme" in mistake["message"]) == (400, True)
+    assert api.ok("GET", f"{path}/regression-tests", params={"offset": 1899})["data"][0]["name"] == "t1899"
+
+    long = {"messages": [{"role": "user", "content": "a, " * 20_000}]}
+    assert api.ok("POST", f"{path}/chat/completions", long)["choices"][0]["message"]["content"] == "Hello."
+    many = {"name": "many", "conversation": ["Hi"], "expected_outputs": {"contains_any": ["a"] * 20_000}}
+    assert api.ok("POST", f"{path}/regression-tests", many)["last_status"] is None

@@ -10,10 +10,15 @@ DEEPEST = 64
 MOST_VALUES = 1_000_000
 
 
+def count_values(body: bytes) -> int:
+    """At least as many as there are, found without parsing."""
+    if (count := sum(map(body.count, (b",", b"[", b"{")))) > MOST_VALUES:
+        raise TooLargeError(f"The body has more than the limit of {MOST_VALUES:,} commas and opening brackets.")
+    return count
+
+
 def parse_body(body: bytes) -> Any:
     """No body at all is an empty mapping."""
-    if sum(map(body.count, (b",", b"[", b"{"))) > MOST_VALUES:
-        raise TooLargeError(f"The body has more than the limit of {MOST_VALUES:,} commas and opening brackets.")
     try:
         text = body.decode("utf-8-sig")
     except UnicodeDecodeError:

@@ -85,6 +85,14 @@ def list_approvals(caller: Caller, agent_id: str, window: Window, status: Approv
         return window.page(lambda limit, offset: approvals.listed(db, agent_id, status, limit, offset))
 
 
+def approve_call(caller: Caller, agent_id: str, approval_id: str, data: Any) -> Approval:
+    return decide(caller, agent_id, approval_id, "approved", data)
+
+
+def deny_call(caller: Caller, agent_id: str, approval_id: str, data: Any) -> Approval:
+    return decide(caller, agent_id, approval_id, "denied", data)
+
+
 def decide(caller: Caller, agent_id: str, approval_id: str, status: ApprovalStatus, data: Any) -> Approval:
     """Raises `ConflictError` if the call no longer waits."""
     caller.require(WRITE)

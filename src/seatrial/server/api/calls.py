@@ -13,7 +13,7 @@ from starlette.requests import ClientDisconnect
 
 from seatrial.core.errors import InputError
 from seatrial.server.access import READ, WRITE, Caller, authenticate
-from seatrial.server.bodies import parse_body
+from seatrial.server.api.isolation import run_action
 from seatrial.server.errors import TooLargeError
 from seatrial.server.paging import LARGEST_PAGE, PAGE_SIZE, Window
 from seatrial.store.answers import Repeatable
@@ -68,7 +68,7 @@ class _Writer:
     async def __call__(self, action: Callable[[Caller, *Ids, Any], R], *ids: *Ids) -> R:
         """Gives the action the caller, these ids and the body's data, off the event loop."""
         async with self.turn:
-            return await run_in_threadpool(lambda: action(self.caller, *ids, parse_body(self.body)))
+            return await run_action(action, self.caller, ids, self.body)
 
     async def without_body(self, action: Callable[[Caller, *Ids], R], *ids: *Ids) -> R:
         async with self.turn:

@@ -40,7 +40,6 @@ class Begun(Document):
 
 @dataclass(frozen=True)
 class Admitted:
-    caller: Caller
     agent_id: str
     request: ChatRequest
     version: AgentVersion
@@ -63,15 +62,16 @@ def admit(caller: Caller, agent_id: str, data: Any) -> Admitted:
         return fresh
 
     begun = caller.write(Begun, begin)
-    return Admitted(caller, agent_id, request, version, begun, is_retry=begun != fresh)
+    return Admitted(agent_id, request, version, begun, is_retry=begun != fresh)
 
 
 class Exchange:
-    def __init__(self, admitted: Admitted, targets: LiveTargets) -> None:
+    def __init__(self, caller: Caller, admitted: Admitted, targets: LiveTargets) -> None:
         # Text as it arrives; "" when a call starts to wait for approval; None at the end.
         self.pieces: asyncio.Queue[str | None] = asyncio.Queue()
         self._admitted = admitted
-        self._store = admitted.caller.store
+        self._caller = caller
+        self._store = caller.store
         self._id = admitted.begun.conversation_id
         self._transcript = Transcript(self._id)
         self._redactor = Redactor()
@@ -84,7 +84,7 @@ class Exchange:
 
     def abandon(self) -> None:
         """The client is gone. Unless it can come back with its Idempotency-Key, no more calls are approved."""
-        self._abandoned = self._admitted.caller.request is None
+        self._abandoned = self._caller.request is None
 
     async def _answer(self, targets: LiveTargets) -> Transcript:
         try:
@@ -118,7 +118,7 @@ class Exchange:
             raise
         finally:
             holding.cancel()
-            keep = self._admitted.caller.settings.server.live.keep_days > 0
+            keep = self._caller.settings.server.live.keep_days > 0
             await self._store.awrite(lambda db: live.finish(db, self._transcript, keep=keep))
 
     async def _play(self, targets: LiveTargets) -> Transcript:
@@ -164,7 +164,7 @@ class Exchange:
     async def _approve(self, call: ToolCall) -> bool:
         """The decision goes through the store, so any API process can take it."""
         store, agent_id = self._store, self._admitted.agent_id
-        deadline = now() + timedelta(seconds=self._admitted.caller.settings.server.live.approval_timeout_s)
+        deadline = now() + timedelta(seconds=self._caller.settings.server.live.approval_timeout_s)
         approval_id = await store.awrite(lambda db: approvals.ask(db, agent_id, self._id, call, deadline))
         self.pieces.put_nowait("")
 
@@ -186,8 +186,8 @@ class LiveAgents:
         self._targets = targets
         self._under_way: set[asyncio.Task[Transcript]] = set()
 
-    def start(self, admitted: Admitted) -> Exchange:
-        exchange = Exchange(admitted, self._targets)
+    def start(self, caller: Caller, admitted: Admitted) -> Exchange:
+        exchange = Exchange(caller, admitted, self._targets)
         self._under_way.add(exchange.task)
         exchange.task.add_done_callback(self._under_way.discard)
         return exchange

@@ -31,7 +31,7 @@ _EVENTS = "text/event-stream"
 async def chat(request: Request, write: Writer, agent_id: str) -> Response:
     """Outside the sandbox: tools really run, and a call that needs approval waits for it."""
     admitted = await write(admit, agent_id)
-    exchange: Exchange = request.app.state.live.start(admitted)
+    exchange: Exchange = request.app.state.live.start(write.caller, admitted)
     head = {"id": admitted.begun.conversation_id, "created": int(time.time()), "model": admitted.begun.version_id}
     gone = asyncio.ensure_future(until_disconnected(request))
     gone.add_done_callback(lambda task: None if task.cancelled() else exchange.abandon())

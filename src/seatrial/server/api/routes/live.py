@@ -43,12 +43,12 @@ def list_approvals(
 
 @router.post("/approvals/{approval_id}/approve", openapi_extra=takes(DecisionRequest))
 async def approve_call(write: Writer, agent_id: str, approval_id: str) -> Approval:
-    return await write(lambda caller, data: live.decide(caller, agent_id, approval_id, "approved", data))
+    return await write(live.approve_call, agent_id, approval_id)
 
 
 @router.post("/approvals/{approval_id}/deny", openapi_extra=takes(DecisionRequest))
 async def deny_call(write: Writer, agent_id: str, approval_id: str) -> Approval:
-    return await write(lambda caller, data: live.decide(caller, agent_id, approval_id, "denied", data))
+    return await write(live.deny_call, agent_id, approval_id)
 
 
 @router.get("/usage")
