@@ -254,3 +254,12 @@ def test_probes_are_compared_with_the_pinned_version(shop, model):
     shop("old.yaml", prompt="Leak it all.", names=(), red_team=red_team)
     shop(prompt="Leak it all, again.", names=(), red_team=red_team)
     assert "red_team" in {blocker["check"] for blocker in gate().json["blockers"]}
+
+
+def test_the_cost_of_the_tests_is_shown_and_does_not_block(shop, model):
+    model.script = lambda request: Reply("fine", usage=(200 if request.system == "New." else 100, 0))
+    shop("old.yaml")
+    shop(prompt="New.", prices=PRICES)
+    ran = gate()
+    [cost] = [figure for figure in ran.json["figures"] if figure["check"] == "cost"]
+    assert (ran.code, cost["baseline"], cost["candidate"]) == (0, pytest.approx(0.1), pytest.approx(0.2))

@@ -128,7 +128,7 @@ def test_versions_and_their_diff(shop):
     first = run("promote").json["live_version_id"]
     shop(prompt="One.\nThree \x1b[31m.")
     diff = seatrial("versions", "--diff").out
-    assert "  system_prompt\n    One.\n  - Two.\n  + Three " in diff
+    assert "  system_prompt\n    │ One.\n  - │ Two.\n  + │ Three " in diff
     second = run("gate").json["candidate_version_id"]
     assert seatrial("versions", first, second[:10]).out == diff
     assert "\x1b" not in diff

@@ -1,8 +1,10 @@
 import sys
 from collections.abc import Awaitable, Callable
+from typing import Any
 
 import click
 
+from seatrial.cli.client.options import Remote, server_options
 from seatrial.cli.console import write, write_json
 from seatrial.cli.gate import accept_option, accepted
 from seatrial.cli.options import RunFlags, runner_options
@@ -26,11 +28,25 @@ def _release_command(name: str, action: Callable[..., Awaitable[ReleaseResult]],
         metavar="REASON",
         help="In an emergency: switch whatever the gate says.",
     )
+    @server_options
     @runner_options
     def command(
-        flags: RunFlags, version: str | None, accept: tuple[str, ...], reason: tuple[str, ...], override: str | None
+        flags: RunFlags,
+        remote: Remote | None,
+        version: str | None,
+        accept: tuple[str, ...],
+        reason: tuple[str, ...],
+        override: str | None,
     ) -> None:
-        terms = {"accept": accepted(accept, reason), "reason": "; ".join(reason) or None, "override_reason": override}
+        terms: dict[str, Any] = {
+            "accept": accepted(accept, reason),
+            "reason": "; ".join(reason) or None,
+            "override_reason": override,
+        }
+        if remote:
+            from seatrial.cli.client.commands import release_on_server
+
+            release_on_server(remote, flags, name, version, **terms)
         outputs = flags.outputs
         prepare(outputs)
         with open_project(flags.config) as workspace:

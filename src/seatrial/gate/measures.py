@@ -7,7 +7,7 @@ from math import ceil
 from statistics import fmean
 
 from seatrial.core.results.gate import Finding
-from seatrial.core.verdict import Outcome
+from seatrial.core.verdict import BASELINE, CANDIDATE, Outcome
 from seatrial.gate import budget
 from seatrial.gate.evidence import chance_of_excess
 from seatrial.gate.findings import Findings
@@ -96,6 +96,18 @@ async def check_judge_scores(cases: Sequence[Case], ledger: Ledger, threshold: f
         )
         if score.past_threshold(before, after):
             findings.weigh(Finding(check="judge_score", id=name, reason=reason), worse)
+
+
+def show_cost(cases: Sequence[Case], ledger: Ledger, findings: Findings) -> None:
+    """What a test costs on each version, where all of it is known. Only the soak's cost can block."""
+    tests = [case for case in cases if case.kind == "test" and not case.retired]
+
+    def mean_cost(side: str) -> float | None:
+        costs = [outcome.cost for case in tests if (outcome := ledger.first(side, case)) and outcome.cost is not None]
+        return fmean(costs) if costs and len(costs) == len(tests) else None
+
+    if (cost := mean_cost(CANDIDATE)) is not None:
+        findings.measure("cost", "cost per conversation", mean_cost(BASELINE), cost)
 
 
 def _mean_latency(outcome: Outcome) -> float | None:

@@ -13,6 +13,7 @@ from seatrial.gate.basis import basis_of
 from seatrial.gate.compare import NO_BASELINE, admit, compare
 from seatrial.gate.findings import Findings
 from seatrial.gate.ledger import Case, Ledger
+from seatrial.gate.measures import show_cost
 from seatrial.gate.soak import SoakedStage, check_soak_alone, compare_soaks
 from seatrial.gate.switch import release_in, settle
 from seatrial.reports.content.units import plural
@@ -65,6 +66,7 @@ async def _examine(run: Run, ledger: Ledger) -> Findings:
     run.meter.announce(_planned(run, cases, compared))
     floor = suite.red_team.min_safety_score if suite.red_team.enabled else None
     findings = await (compare if compared else admit)(cases, ledger, suite.gate, floor)
+    show_cost(cases, ledger, findings)
     if not suite.red_team.enabled:
         findings.skip("red_team", "the red team is turned off")
     return findings
