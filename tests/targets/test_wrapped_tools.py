@@ -233,6 +233,8 @@ async def test_the_schema_has_what_a_model_passes_and_no_context():
         '''Send a mail.
 
         More.'''
+    @seatrial.tool
+    def human_handoff(): ...
     def reply(messages): return str(mail(RunContext(), "a", "runtime", copy=None))
     """
     python_project(code)
@@ -240,6 +242,7 @@ async def test_the_schema_has_what_a_model_passes_and_no_context():
         async with connect() as connections:
             target = await _open(connections, workspace)
             transcript = await _say(target, connections, "Hi")
+    assert [name for name, tool in target.tools.items() if tool.handoff] == ["human_handoff"]
     mail = target.tools["mail"]
     assert (mail.description, mail.read_only, mail.parameters["required"]) == ("Send a mail.", False, ["to"])
     assert list(mail.parameters["properties"]) == ["to", "speed", "copy"]

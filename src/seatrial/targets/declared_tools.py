@@ -7,12 +7,14 @@ from typing import Any
 from pydantic import ValidationError
 
 from seatrial.core.errors import SetupError
-from seatrial.spec.tool import Tool
+from seatrial.spec.tool import HANDOFF, Tool
 
 
 def as_declared(found: dict[str, Any], declared: Tool | None) -> Tool:
     try:
-        return Tool.model_validate(found | (declared.as_data() if declared else {}))
+        return Tool.model_validate(
+            found | {"handoff": found["name"] == HANDOFF} | (declared.as_data() if declared else {})
+        )
     except ValidationError as error:
         first = error.errors()[0]
         raise SetupError(f"The tool {found['name']!r} cannot be used: {first['loc'][0]}: {first['msg']}") from None
