@@ -153,7 +153,7 @@ class _Connection(asyncio.Protocol):
             self.reply = None
 
     def connection_lost(self, error: Exception | None) -> None:
-        self.reusable, self._parser = False, None  # the parser points back here, and collections are rare
+        self.reusable, self._parser = False, None  # the parser points back here, and full collections are rare
         self._everyone.discard(self)
         if reply := self.reply:
             self.reply = None

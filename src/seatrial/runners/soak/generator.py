@@ -23,13 +23,14 @@ async def generate(share: Share, target: Target, redactor: Redactor, meter: Mete
     """Returns what was measured, also when the meter stops it early."""
     room = room_for_sessions(share)
     load = Load(share, target, redactor, meter)
-    sample, cpu_began = load.sample, thread_time()
+    sample = load.sample
 
     def clock() -> Sample:
         sample.duration_s, sample.cpu_s = perf_counter() - load.began, thread_time() - cpu_began
         return sample
 
-    with rare_collections():
+    with rare_collections(room):
+        load.began, cpu_began = perf_counter(), thread_time()
         tasks = [
             asyncio.create_task(_start_sessions(load, room)),
             asyncio.create_task(_watch(load, lambda: progress(clock().in_brief()))),

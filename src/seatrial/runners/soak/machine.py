@@ -10,7 +10,9 @@ from seatrial.runners.soak.share import Share
 
 _SPARE_FILES = 64
 _FILES_A_SESSION = 4  # idle connections stay open, to each version's model and to its tools
-_RARE_COLLECTION = 50_000
+_SPARE_OBJECTS = 20_000
+_OBJECTS_A_SESSION = 100
+_OLDER_COLLECTIONS = (11, 21)  # values that nobody else sets, so they also show that a soak is under way
 
 
 def room_for_sessions(share: Share) -> int:
@@ -37,12 +39,13 @@ def room_for_sessions(share: Share) -> int:
 
 
 @contextmanager
-def rare_collections() -> Iterator[None]:
-    """A collection walks every open session, and its pause would be timed as the agent's."""
+def rare_collections(sessions: int) -> Iterator[None]:
+    """A garbage collection walks every open session, and its pause would be timed as the agent's."""
     thresholds = gc.get_threshold()
-    gc.set_threshold(max(_RARE_COLLECTION, thresholds[0]), *thresholds[1:])
+    gc.collect(1)  # what start-up left, before anything is timed
+    gc.set_threshold(_SPARE_OBJECTS + _OBJECTS_A_SESSION * sessions, *_OLDER_COLLECTIONS)
     try:
         yield
     finally:
-        if thresholds[0] < _RARE_COLLECTION:  # or else another soak in this process will put it back
+        if thresholds[1:] != _OLDER_COLLECTIONS:  # or else the other soak will put them back
             gc.set_threshold(*thresholds)
