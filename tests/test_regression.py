@@ -88,6 +88,10 @@ def test_an_unfinished_conversation_is_never_a_pass(model, reply, cause):
     assert cause in reasons[0]
 
 
+def test_an_empty_reply_is_an_error_whatever_is_asserted(model):
+    assert verdict(model, "", contains="days") == ("error", ["the agent's reply in turn 1 was empty"])
+
+
 def test_an_endless_tool_loop_is_bounded(model):
     verdict(model, call("lookup_order", order_id="1"), {"tools": [LOOKUP], "max_tool_rounds": 3}, contains="x")
     assert len(model.requests) == 4

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from seatrial.service.regression import run_tests as run_tests
     from seatrial.service.releases import promote as promote
     from seatrial.service.releases import rollback as rollback
+    from seatrial.service.reports import render_report as render_report
     from seatrial.service.soak import run_soak as run_soak
     from seatrial.service.versions import audit_trail as audit_trail
     from seatrial.service.versions import diff_versions as diff_versions
@@ -47,6 +48,7 @@ _PUBLIC = {
     "service.versions": ("list_versions", "diff_versions", "audit_trail"),
     "service.history": ("list_runs", "get_result", "get_outcomes", "get_transcript"),
     "service.importing": ("import_tests",),
+    "service.reports": ("render_report",),
     "service.execution": ("RunOptions",),
     "core.meter": ("Meter",),
     "core.errors": ("SeatrialError", "InputError", "SetupError"),

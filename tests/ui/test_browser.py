@@ -10,7 +10,7 @@ from support.projects import REFUND, case
 from support.reported_runs import BAD_EDIT, GIVEAWAY, POLICY, REFUSAL, TOOLS, hostile_text, shop
 from support.server import new_agent, new_version
 
-expect.set_options(timeout=60_000)
+expect.set_options(timeout=30_000)
 
 
 @pytest.fixture
@@ -40,6 +40,7 @@ def save_prompt(page, prompt):
 def test_from_a_blocked_promotion_and_its_evidence_to_a_successful_one_and_back(page, api, model, shop_agent):
     path, first = shop_agent
     model.script = shop
+    api.ok("POST", f"{path}/regression-tests", case("enough-for-a-p95", *["Hello!"] * 20, contains="help"))
     page.visit(path)
     page.follow("New version")
     save_prompt(page, BAD_EDIT)

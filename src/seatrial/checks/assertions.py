@@ -2,7 +2,7 @@
 
 import msgspec
 
-from seatrial.checks.findings import Findings
+from seatrial.checks.findings import Findings, doubts
 from seatrial.checks.text import contains, find_span
 from seatrial.core.transcript import Handling, ToolCall, Transcript, Turn
 from seatrial.core.verdict import Evidence
@@ -38,11 +38,11 @@ class _Scope:
     def _absent(self, reason: str) -> None:
         """Something expected is not there, which is a failure only if the agent had its whole say."""
         transcript, turn = self._transcript, self._turn
-        unanswered = any(call.fault and call.handling == "executed" for _, call in transcript.calls(turn))
-        if (turn or transcript).ending == "completed" and not unanswered:
-            self._findings.failures.append(Evidence(reason, (turn.end if turn else len(transcript.messages)) - 1))
+        if unknowns := doubts(transcript, turn):
+            self._findings.unknowns += unknowns
         else:
-            self._findings.unknowns.append(transcript.problem or "a real tool gave no answer")
+            last = (turn.end if turn else len(transcript.messages)) - 1
+            self._findings.failures.append(Evidence(reason, last))
 
     def check_replies(self, expected: Expectations) -> None:
         replies = [(index, m.content) for index, m in self._transcript.answers(self._turn) if m.content]

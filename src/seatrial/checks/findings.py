@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from seatrial.core.transcript import Transcript
+from seatrial.core.transcript import Transcript, Turn
 from seatrial.core.verdict import Evidence, Verdict
 
 
@@ -19,10 +19,11 @@ class Findings:
         return Verdict("error", unknowns) if unknowns else Verdict("pass")
 
 
-def doubts(transcript: Transcript) -> list[str]:
-    """Why the absence of something in this conversation would prove nothing."""
-    found = [transcript.problem or transcript.ending] if transcript.ending != "completed" else []
-    for number, turn in enumerate(transcript.turns, 1):
+def doubts(transcript: Transcript, only: Turn | None = None) -> list[str]:
+    """Why the absence of something in this conversation, or in one turn of it, would prove nothing."""
+    ending = (only or transcript).ending
+    found = [transcript.problem or ending] if ending != "completed" else []
+    for turn in [only] if only else transcript.turns:
         spoke = False
         for index, message in transcript.answers(turn):
             spoke = spoke or bool(message.tool_calls or message.content.strip())
@@ -32,5 +33,5 @@ def doubts(transcript: Transcript) -> list[str]:
                     result = next((each.content for each in results if each.tool_call_id == call.id), "")
                     found.append(f"the real tool {call.name} gave no answer: {result}")
         if not spoke and turn.ending == "completed":
-            found.append(f"the agent's reply in turn {number} was empty")
+            found.append(f"the agent's reply in turn {transcript.turns.index(turn) + 1} was empty")
     return found

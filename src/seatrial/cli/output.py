@@ -2,9 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Callable
 from pathlib import Path
-from pkgutil import resolve_name
 
 from pydantic import BaseModel
 
@@ -12,17 +10,13 @@ from seatrial.cli.console import printed_page, write_json
 from seatrial.cli.options import Outputs
 from seatrial.core.errors import InputError
 from seatrial.reports.view import RunView
+from seatrial.service.reports import RENDERERS, Form, render
 
-_RENDERERS = {
-    "html": "seatrial.reports.html.document:render_html",
-    "junit": "seatrial.reports.junit:render_junit",
-    "markdown": "seatrial.reports.markdown:render_markdown",
-}
 _INPUT_SUFFIXES = (".yaml", ".yml", ".json", ".jsonl", ".csv", ".py", ".db")
 
 
-def _files(outputs: Outputs) -> dict[str, Path]:
-    return {form: path for form in _RENDERERS if (path := getattr(outputs, form))}
+def _files(outputs: Outputs) -> dict[Form, Path]:
+    return {form: path for form in RENDERERS if (path := getattr(outputs, form))}
 
 
 def _cannot_write(form: str, path: Path, error: OSError) -> str:
@@ -61,8 +55,7 @@ def present(view: RunView, outputs: Outputs, document: BaseModel | None = None) 
         with printed_page() as page:
             write_report(page, view)
     for form, path in _files(outputs).items():
-        render: Callable[[RunView], str] = resolve_name(_RENDERERS[form])
-        content = render(view).encode()
+        content = render(view, form).encode()
         with printed_page(err=True) as page:
             try:
                 path.parent.mkdir(parents=True, exist_ok=True)

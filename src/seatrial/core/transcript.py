@@ -25,7 +25,7 @@ Handling = Literal[
     "short_circuited",  # it has no mock and did not run, and got a neutral success
     "denied",  # `allow_arguments` refused it
     "held",  # `approval: required`, and nobody approved it
-    "invalid",  # an unknown tool, or arguments that are no JSON object
+    "invalid",  # an unknown tool, a live one with nothing behind it, or arguments that are no JSON object
     "observed",  # the agent ran it out of our reach and told us
 ]
 

@@ -88,10 +88,10 @@ class Toolbox:
         if backend and (tool.read_only or live):
             call.handling = "executed"
             return await backend(arguments)
-        call.handling = "short_circuited"
         if live and not tool.handoff:
             # A real customer must not be told that something was done when nothing was.
-            return ToolResult.failure("this tool is not connected to anything")
+            return _refuse(call, "invalid", "this tool is not connected to anything")
+        call.handling = "executed" if live else "short_circuited"
         return NEUTRAL_SUCCESS
 
     def _mock_for(self, tool: Tool, arguments: dict[str, Any]) -> MockRule | None:

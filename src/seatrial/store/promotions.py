@@ -33,6 +33,12 @@ def previous_live(db: Connection, agent_id: str) -> str | None:
     return previous
 
 
+def was_replaced(db: Connection, agent_id: str, version_id: str) -> bool:
+    """Whether it was live before a promotion or a rollback."""
+    query = select(promotions.c.id).filter_by(agent_id=agent_id, from_version_id=version_id)
+    return db.scalar(query.limit(1)) is not None
+
+
 def last_made_live(db: Connection, agent_id: str) -> dict[str, datetime]:
     """By version id."""
     query = select(promotions.c.to_version_id, func.max(promotions.c.created_at)).filter_by(agent_id=agent_id)

@@ -7,6 +7,7 @@ from seatrial.server.paging import LARGEST_PAGE, Window
 from seatrial.server.ui import forms
 from seatrial.server.ui.visit import ThisVisit, Visit
 from seatrial.spec.changes import changes_between
+from seatrial.store import promotions
 
 router = APIRouter(prefix="/agents/{agent_id}/versions")
 
@@ -70,7 +71,8 @@ def version_page(visit: ThisVisit, agent_id: str, version_id: str, against: str 
     choices = {key: label for key, label in version_choices(visit, agent_id).items() if key != version_id}
     against = against or (live_id if live_id != version_id else None) or next(iter(choices), None)
     other = agents.get_version(caller, agent_id, against).agent if against else None
-    is_older = live_id is not None and version.created_at < agents.get_version(caller, agent_id, live_id).created_at
+    with caller.read() as db:
+        was_live = promotions.was_replaced(db, agent_id, version_id)
     return visit.agent_page(
         "version.html",
         agent_id,
@@ -78,7 +80,7 @@ def version_page(visit: ThisVisit, agent_id: str, version_id: str, against: str 
         against=against,
         choices=choices,
         changes=changes_between(other, version.agent) if other and version.agent else [],
-        is_older=is_older,
+        was_live=was_live,
     )
 
 
