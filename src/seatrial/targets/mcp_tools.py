@@ -108,7 +108,9 @@ class _Server:
         try:
             from mcp import Client
         except ImportError:
-            raise SetupError("Tools from an MCP server need the extra: pip install 'seatrial[mcp]'") from None
+            raise SetupError(
+                "Tools from an MCP server need Seatrial's `mcp` extra. Install it, and run this again."
+            ) from None
         # Its failures come to us as exceptions too. Without a handler they would also be printed, unredacted.
         logging.getLogger("mcp").addHandler(logging.NullHandler())
         async with AsyncExitStack() as stack:
