@@ -13,6 +13,7 @@ from seatrial.core.errors import ConflictError, StoreError
 from seatrial.core.meter import Meter
 from seatrial.gate.switch import settle
 from seatrial.service.execution import RunOptions
+from seatrial.service.history import list_runs
 from seatrial.service.releases import promote, rollback
 from seatrial.service.versions import audit_trail, list_versions
 from seatrial.service.workspace import open_project
@@ -119,6 +120,9 @@ def test_turning_the_gate_off_must_itself_pass_the_gate(shop, model):
     ran = run("promote")
     assert (ran.code, ran.json["gate_report"], model.requests) == (0, None, [])
     assert trail()[0]["detail"]["gated"] is False
+    with open_project() as workspace:
+        headlines = [record.headline for record in list_runs(workspace)]
+    assert headlines == ["promoted with the gate off", "promoted", "blocked by refund", "promoted"]
 
 
 def test_versions_and_their_diff(shop):

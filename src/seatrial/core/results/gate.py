@@ -124,6 +124,17 @@ class GateReport(RunResult):
     switch: Switch | None = None
 
     def headline(self) -> str:
+        switch = self.switch
+        if switch is None or switch.outcome == "refused":
+            return self._verdict()
+        if switch.outcome == "conflict":
+            return "conflict: the live version changed meanwhile"
+        done = "promoted" if switch.action == "promote" else "rolled back"
+        if switch.overridden:
+            return f"{done} by override ({self._verdict()})"
+        return done if switch.gated else f"{done} with the gate off"
+
+    def _verdict(self) -> str:
         names = list(dict.fromkeys(blocker.id or blocker.check for blocker in self.blockers))
         more = f" and {len(names) - 3} more" if len(names) > 3 else ""
         return f"blocked by {', '.join(names[:3])}{more}" if names else self.decision
