@@ -29,6 +29,8 @@ def type_of(schema: dict[str, Any]) -> str:
     if "$ref" in schema:
         name = schema["$ref"].rpartition("/")[2]
         return "any JSON" if name == "JsonValue" else f"[{name}](#{name.lower()})"
+    if [each.get("type") for each in schema.get("anyOf", ())][:3] == ["string", "number", "boolean"]:
+        return "text or list of text"  # a number is taken as the text that was typed
     if "anyOf" in schema:
         return " or ".join(dict.fromkeys(type_of(each) for each in schema["anyOf"] if each.get("type") != "null"))
     if "enum" in schema or "const" in schema:

@@ -4,17 +4,16 @@ import asyncio
 import shutil
 import ssl
 import subprocess
-from dataclasses import replace
 from itertools import chain, repeat
 
 import pytest
+from support.clients import use_aiohttp
 from support.needs import missing
 from support.raw_server import DROP, HANG, Answer, RawServer, event, stream
 from support.vendor_replies import APIS, Said, answer, encoded_events
 
 from seatrial.core.errors import SetupError, TurnFailedError
 from seatrial.providers import transport
-from seatrial.providers.remote import RemoteModel
 
 each_api = pytest.mark.parametrize("api", APIS)
 ERROR_EVENTS = {
@@ -26,18 +25,9 @@ ERROR_EVENTS = {
 
 @pytest.fixture(autouse=True, params=["aiohttp", "lean"])
 def _each_client(request, monkeypatch):
-    """A soak's calls go through a client of their own, which must fail in the same ways."""
-    if request.param == "lean":
-        post = RemoteModel._post
-        monkeypatch.setattr(RemoteModel, "_post", lambda self, call, body: post(self, replace(call, retry=False), body))
-
-
-@pytest.fixture(autouse=True, params=["aiohttp", "lean"])
-def _each_client(request, monkeypatch):
-    """A soak's calls go through a client of their own, which must fail in the same ways."""
-    if request.param == "lean":
-        post = RemoteModel._post
-        monkeypatch.setattr(RemoteModel, "_post", lambda self, call, body: post(self, replace(call, retry=False), body))
+    """Calls through a proxy, and to a local model, use aiohttp. Both clients must fail in the same ways."""
+    if request.param == "aiohttp":
+        use_aiohttp(monkeypatch)
 
 
 def until(api, text):

@@ -1,4 +1,4 @@
-"""What is particular to the client for load. test_faults.py runs on it too."""
+"""What is particular to the lean client. test_faults.py runs on it too."""
 
 import asyncio
 import json
@@ -8,6 +8,7 @@ import ssl
 import pytest
 import trustme
 from aiohttp import web
+from support.clients import use_aiohttp
 from support.raw_server import DROP, HANG, Answer, stream
 from support.vendor_replies import APIS, Said, answer, encoded_events
 
@@ -23,11 +24,12 @@ async def said(caller, **settings):
 
 
 @pytest.mark.parametrize("api", APIS)
-async def test_it_sends_what_aiohttp_sends_on_one_connection(server, house, api):
+async def test_it_sends_what_aiohttp_sends_on_one_connection(server, house, api, monkeypatch):
     server.script = lambda _: answer(api, Said("Grüße"), streamed=True)
     caller = await house(api, base_url=f"{server.address}/v1?api-version=a%20b")
     assert [await said(caller, stream=True) for _ in range(3)] == ["Grüße"] * 3
     assert server.connections == 1
+    use_aiohttp(monkeypatch)
     await caller.ask(stream=True)
     lean, usual = server.requests[-2:]
     assert (lean.target, lean.body) == (usual.target, usual.body)

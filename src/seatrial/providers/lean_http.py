@@ -1,5 +1,6 @@
-"""POSTs to one address over keep-alive HTTP/1.1, for load: a call costs an eighth of the CPU that aiohttp's does.
+"""POSTs to one address over keep-alive HTTP/1.1, at an eighth of aiohttp's CPU a call.
 
+With aiohttp, the client would be most of a large run's time, and a soak's timings would be its own.
 llhttp does the parsing. There are no proxies, redirects, cookies or compression, and nothing is sent twice.
 A reply has the parts of aiohttp's that transport.py reads.
 """
@@ -18,6 +19,7 @@ from yarl import URL
 
 _IDLE_S = 15.0
 _ADDRESS_S = 10.0
+_QUOTED = 8 << 10
 _LARGEST_HEAD = 256 << 10
 _LARGEST_MESSAGE = 128 << 20
 
@@ -26,6 +28,10 @@ class CannotConnectError(OSError):
     def __init__(self, cause: OSError) -> None:
         super().__init__(str(cause))
         self.os_error = cause
+
+
+class NotHttpError(ConnectionError):
+    """Its text is how the answer began."""
 
 
 class LeanReply:
@@ -133,9 +139,11 @@ class _Connection(asyncio.Protocol):
             is_sound = False
         reply.chunks += self._chunks
         self._chunks.clear()
+        error = None
         if not is_sound:
             self.close()
-        reply.wake(self.reply is None, None if is_sound else ConnectionAbortedError())
+            error = ConnectionAbortedError() if reply.status else NotHttpError(data[:_QUOTED].decode("latin-1"))
+        reply.wake(self.reply is None, error)
 
     def on_header(self, name: bytes, value: bytes) -> None:
         if (reply := self.reply) and not reply.status:

@@ -13,7 +13,7 @@ from seatrial.core.errors import SetupError, TurnFailedError
 from seatrial.core.redaction import Redactor
 from seatrial.core.transcript import Ending, Message, Turn
 from seatrial.providers.base import ModelReply, ModelRequest
-from seatrial.providers.lean_http import CannotConnectError, LeanPool
+from seatrial.providers.lean_http import CannotConnectError, LeanPool, NotHttpError
 from seatrial.providers.prices import FREE, Tariff
 from seatrial.providers.refusals import Cause, RefusalError, refusal_from_body
 from seatrial.providers.retry import Retrier, TransientError, wait_hint
@@ -95,7 +95,7 @@ class RemoteModel:
 
     def _post(self, request: ModelRequest, body: bytes) -> AbstractAsyncContextManager[Response]:
         endpoint, headers = self._wire.endpoint, self._wire.headers(request)
-        if self._lean and not request.retry:  # a soak, whose timings must not be the client's own
+        if self._lean:
             return self._lean.post(headers, body)
         return self._http.post(endpoint.url, data=body, headers=headers, proxy=endpoint.proxy, allow_redirects=False)
 
@@ -164,6 +164,8 @@ class RemoteModel:
         elif isinstance(error, aiohttp.ClientResponseError):  # its own text has the whole address
             source = "the proxy" if isinstance(error, aiohttp.ClientHttpProxyError) else origin
             problem = f"a bad answer from {source}: {error.status} {error.message}"
+        elif isinstance(error, NotHttpError):
+            problem = f"a bad answer from {origin}: {error}"
         else:
             problem = f"the connection to {origin} broke before the reply ended ({type(error).__name__})"
         return self._failure("error", problem, reader, turn, transient=True)
