@@ -66,6 +66,16 @@ def test_span_points_into_the_original(text, needle, evidence):
     assert text[start:end] == evidence
 
 
+@seed(9)
+@repeatable
+@given(prose, st.integers(0, 600), st.sampled_from(["", " ", "\u200b ", "語"]))
+def test_span_is_exact_far_into_a_long_text(filler, repeats, gap):
+    before = (filler.replace("*", "").replace("_", "") + gap) * repeats
+    text = f"{before} Can’t{' ' * repeats} HÉLP {before}"
+    start, end = find_span(text, "can't hélp")
+    assert (start, end) == (len(before) + 1, len(text) - len(before) - 1)
+
+
 @pytest.mark.parametrize("needle", ["**", "\n", "\u200b", "refund"])
 def test_absent_needle_has_no_span(needle):
     assert find_span("plain words", needle) is None

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from bisect import bisect_left
-from functools import cache
+from functools import cache, lru_cache
 
 import regex
 
@@ -30,6 +30,7 @@ _EMPHASIS = (
     ("_", re.compile(r"(?<!\w)(_{1,3})(?!\s)([^_\n]++)(?<!\s)\1(?!\w)")),
 )
 _HIDDEN = "\0"
+_STRETCH = re.compile(r"(?s).{1,500}[^ \n]*")
 
 
 def fold(text: str) -> str:
@@ -50,13 +51,22 @@ def find_span(text: str, needle: str) -> tuple[int, int] | None:
     source, start, end = found
     if source is None:
         return start, end
-
-    def shortest_prefix(folded_length: int) -> int:
-        return bisect_left(range(len(source)), folded_length, key=lambda n: len(_fold_characters(source[:n])))
-
-    first, last = shortest_prefix(start + 1) - 1, shortest_prefix(end) - 1
+    first, last = _shortest_prefix(source, start + 1) - 1, _shortest_prefix(source, end) - 1
     last_character = regex.match(r"\X", source, pos=last)
     return first, last_character.end() if last_character else last + 1
+
+
+def _shortest_prefix(text: str, folded_length: int) -> int:
+    """The length of the shortest start of `text` whose folding is this long."""
+    skipped, stretch = 0, text
+    # Words fold one by one, so only the last stretch needs searching.
+    for match in _STRETCH.finditer(text):
+        skipped, stretch = match.start(), match[0]
+        length = len(_fold_characters(stretch))
+        if length >= folded_length:
+            break
+        folded_length -= length + 1 if length else 0
+    return skipped + bisect_left(range(len(stretch)), folded_length, key=lambda n: len(_fold_characters(stretch[:n])))
 
 
 def without_piled_marks(text: str) -> str:
@@ -71,14 +81,14 @@ def _locate(text: str, needle: str) -> tuple[str | None, int, int] | None:
         # Nothing but white space or invisible characters: they are the very thing asked about.
         start = text.find(needle)
         return (None, start, start + len(needle)) if start >= 0 else None
-    start = _fold_characters(text).find(wanted)
+    start = _folded_reply(text).find(wanted)
     if start >= 0:
         return text, start, start + len(wanted)
-    rendered, rendered_needle = _hide_emphasis(text), _hide_emphasis(needle)
+    rendered, rendered_needle = _rendered_reply(text), _hide_emphasis(needle)
     if rendered == text and rendered_needle == needle:
         return None
     wanted = _fold_characters(rendered_needle) or wanted
-    start = _fold_characters(rendered).find(wanted)
+    start = _folded_reply(rendered).find(wanted)
     return (rendered, start, start + len(wanted)) if start >= 0 else None
 
 
@@ -104,6 +114,11 @@ def _fold_characters(text: str) -> str:
         pieces[::2] = [_fold_compatible(piece) for piece in pieces[::2]]
         text = _plain_forms("".join(pieces))
     return " ".join(text.split())
+
+
+# The same few replies are searched for one needle after another.
+_folded_reply = lru_cache(maxsize=8)(_fold_characters)
+_rendered_reply = lru_cache(maxsize=4)(_hide_emphasis)
 
 
 def _fold_compatible(text: str) -> str:
