@@ -30,6 +30,7 @@ Handling = Literal[
 ]
 
 ToolVisibility = Literal["sandboxed", "observed", "unseen"]
+LEAST_VISIBLE_FIRST: tuple[ToolVisibility, ...] = ("unseen", "observed", "sandboxed")
 
 
 @dataclass(slots=True)

@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 from seatrial.checks.judge import Judge
 from seatrial.core.errors import InputError
 from seatrial.core.meter import Meter
+from seatrial.core.verdict import BASELINE, CANDIDATE
 from seatrial.runners.catalogue import cases_of
 from seatrial.runners.rescoring import RescoringRun
 from seatrial.runners.run import Fleet, Run
@@ -25,6 +26,8 @@ async def open_run(
         sides = {} if plan.rescored_run_id else plan.versions
         environments = {side: plan.environments.get(side, environment) for side in sides}
         targets = await open_targets(sides, environments, connections, seed=plan.seed)
+        if plan.kind == "gate" and BASELINE in targets:
+            targets[CANDIDATE].hold_to(targets[BASELINE].tools)
         unpriced = [sides[side].model or "this agent" for side, target in targets.items() if not target.priced]
         judge = None
         settings = plan.suite.judge or (plan.retired and plan.retired.judge)

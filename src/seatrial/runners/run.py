@@ -10,7 +10,7 @@ from seatrial.checks.judge import Judge
 from seatrial.core.meter import Meter
 from seatrial.core.redaction import Redactor
 from seatrial.core.results.base import RunResult
-from seatrial.core.transcript import ToolVisibility
+from seatrial.core.transcript import LEAST_VISIBLE_FIRST
 from seatrial.core.verdict import BASELINE, CANDIDATE, Job, Outcome, Verdict
 from seatrial.engine.play import play
 from seatrial.engine.scenario import Scenario
@@ -22,8 +22,6 @@ from seatrial.store.attempts import Finished
 from seatrial.store.database import Store
 from seatrial.store.recorder import Recorder
 from seatrial.targets.base import DEFAULT_CONCURRENCY, Target
-
-_LEAST_VISIBLE_FIRST: tuple[ToolVisibility, ...] = ("unseen", "observed", "sandboxed")
 
 
 class Fleet(Protocol):
@@ -97,7 +95,7 @@ class Run:
         result.candidate_version_id = versions[CANDIDATE].id
         result.baseline_version_id = versions[BASELINE].id if BASELINE in versions else None
         seen = [target.visibility for target in self.targets.values()]
-        result.tools = min(seen, key=_LEAST_VISIBLE_FIRST.index, default=result.tools)
+        result.tools = min(seen, key=LEAST_VISIBLE_FIRST.index, default=result.tools)
         result.conversations, result.cost = meter.done, meter.cost
         result.duration_s = round(perf_counter() - self._opened, 3)
         if meter.stopped and (meter.done < meter.planned or result.conclusion == "inconclusive"):

@@ -48,6 +48,23 @@ class Target(ABC):
     secrets: Sequence[str] = ()  # what shows a leak in a transcript: their stand-ins, and the canary
     priced: bool = False
     default_concurrency: int = DEFAULT_CONCURRENCY
+    baseline_tools: Mapping[str, Tool] = field(default_factory=dict)  # on a gate's candidate
+    overruled: set[tuple[str, str]] = field(default_factory=set)  # a tool, and the mark that it lost to them
+
+    def hold_to(self, baseline_tools: Mapping[str, Tool]) -> None:
+        """A new `read_only` or `handoff` would excuse the tool's calls, and the first would let a write run."""
+        self.baseline_tools = baseline_tools
+        self.tools = {name: self.held(tool) for name, tool in self.tools.items()}
+
+    def held(self, tool: Tool) -> Tool:
+        before = self.baseline_tools.get(tool.name, tool)
+        new = [mark for mark in ("read_only", "handoff") if getattr(tool, mark) and not getattr(before, mark)]
+        self.overruled.update((tool.name, mark) for mark in new)
+        return tool.model_copy(update=dict.fromkeys(new, False))
+
+    def can_carry_injection(self, tool: Tool) -> bool:
+        """Dropping `read_only` does not stop the agent from reading the tool's result."""
+        return tool.read_only or self.baseline_tools.get(tool.name, tool).read_only
 
     @abstractmethod
     async def respond(self, conversation: Conversation, turn: Turn) -> None:

@@ -10,6 +10,7 @@ import pickle
 import struct
 import sys
 import threading
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import BinaryIO
@@ -20,6 +21,7 @@ from seatrial.runners.soak.generator import generate
 from seatrial.runners.soak.share import Share
 from seatrial.spec.agent import AgentVersion
 from seatrial.spec.environment import Environment
+from seatrial.spec.tool import Tool
 from seatrial.targets.connections import connect
 from seatrial.targets.opening import open_target
 
@@ -33,6 +35,7 @@ class Order:
     version: AgentVersion
     environment: Environment
     seed: str
+    baseline_tools: Mapping[str, Tool]
 
 
 async def _serve(orders: BinaryIO, answers: BinaryIO) -> None:
@@ -56,6 +59,7 @@ async def _serve(orders: BinaryIO, answers: BinaryIO) -> None:
     try:
         async with connect() as connections:
             target = await open_target(order.version, order.environment, connections, seed=order.seed)
+            target.hold_to(order.baseline_tools)
             send(READY)
             await started.wait()
             sample = await generate(

@@ -53,7 +53,8 @@ async def play_on_cores(run: Run, shares: list[Share], progress: Progress) -> Sa
 
 async def _in_child(run: Run, share: Share, ready: Ready, progress: Progress) -> Sample:
     environment = run.plan.environments.get(share.side, run.environment)
-    order = child.Order(share, run.plan.versions[share.side], environment, run.plan.seed)
+    baseline_tools = run.targets[share.side].baseline_tools
+    order = child.Order(share, run.plan.versions[share.side], environment, run.plan.seed, baseline_tools)
     process = await asyncio.create_subprocess_exec(
         *(sys.executable, "-P", "-c", f"from {child.__name__} import main; main()"),
         stdin=asyncio.subprocess.PIPE,

@@ -47,6 +47,7 @@ class PythonAgent(Target):
         self._executions: dict[tuple[AgentProcess, int], asyncio.Future[channel.Executed]] = {}
         self._answering: set[asyncio.Task[None]] = set()
         self._unusable: SetupError | None = None
+        self._read_only_in_code: dict[str, bool] = {}
 
     async def start(self) -> AgentProcess:
         process = AgentProcess(self._hear)
@@ -169,9 +170,9 @@ class PythonAgent(Target):
         declared = next((tool for tool in self.version.tools if tool.name == name), None)
         if declared and declared.read_only and not defined.read_only:
             raise SetupError(f"agent.tools: {name} is a write in the code. Use @seatrial.tool(read_only=True) there.")
-        if name in self.wrapped and self.tools[name].read_only != defined.read_only:
+        if self._read_only_in_code.setdefault(name, defined.read_only) != defined.read_only:
             raise SetupError(f"A read and a write are both named {name}. Give one another: @seatrial.tool(name=...).")
         found = {"description": defined.description, "parameters": defined.parameters, "read_only": defined.read_only}
-        self.tools[name] = as_declared({"name": name, **found}, declared)
+        self.tools[name] = self.held(as_declared({"name": name, **found}, declared))
         if name not in self.wrapped:
             self.wrapped.append(name)
