@@ -153,6 +153,9 @@ def test_all_mistakes_come_at_once_with_file_and_line_before_any_call(model):
         ({"t_json": json.dumps(case("a", matches="(a{9999}){9999}"))}, "repeats too much"),
         ({"t_json": json.dumps(case("a", judge="Is polite."))}, "needs a judge"),
         ({"t_json": json.dumps(case("a", {"role": "assistant", "content": "x"}, contains="x"))}, "end with a user"),
+        ({"t_yaml": "name: a\nconversation:\n- Note: hi"}, 'needs quotes, as in "Note: hi"'),
+        ({"t_yaml": "name: a\nconversation:\n- user: hi"}, "write this turn as {role: user, content: ...}"),
+        ({"t_yaml": "name: a\nconversation:\n- contnet: hi"}, "did you mean 'content'"),
         ({"t_json": json.dumps([{}] * 100_001)}, "more than the limit of 100,000"),
     ],
 )

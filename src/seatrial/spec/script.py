@@ -1,7 +1,8 @@
 """A scripted conversation: the user's turns, and any history that is given."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any, Self
+from difflib import get_close_matches
+from typing import Annotated, Any, Self, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
@@ -44,6 +45,14 @@ def _as_messages(messages: Any) -> Any:
     messages = one_or_many(messages)
     if not isinstance(messages, list | tuple):
         return messages
+    for message in messages:
+        # YAML reads `- Note: it is late` as a mapping.
+        if isinstance(message, dict) and len(message) == 1 and not message.keys() & ScriptMessage.model_fields.keys():
+            [(before, after)] = message.items()
+            if before in get_args(Role):
+                raise ValueError(f"write this turn as {{role: {before}, content: ...}}")
+            if isinstance(after, str) and not get_close_matches(str(before), ScriptMessage.model_fields, cutoff=0.8):
+                raise ValueError(f"a turn with ': ' in it needs quotes, as in \"{before}: {after}\"")
     return [{"content": message} if isinstance(message, str) else message for message in messages]
 
 
