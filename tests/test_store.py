@@ -1,10 +1,13 @@
 """The store: its schema, and that no fault loses what was done."""
 
+import json
 import resource
 import signal
 import sqlite3
 import time
-from collections import Counter
+import tracemalloc
+from collections import Counter, deque
+from pathlib import Path
 
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -94,6 +97,34 @@ def test_a_stopped_run_resumes_without_repeating_what_was_done(model, stop):
     assert (resumed.code, resumed.json["summary"]["passed"]) == (0, 120)
     assert repeats(model) <= 4
     assert "nothing to resume" in seatrial("test", "--resume").err
+
+
+def test_twenty_thousand_tests_survive_being_killed_halfway(model):
+    Path("many.jsonl").write_text("".join(json.dumps(case(f"t{n}", contains="hello")) + "\n" for n in range(20_000)))
+    write_project(tests=["many.jsonl"])
+    process = start_and_wait(model, 10_000)
+    process.kill()
+    process.communicate()
+    resumed = seatrial("test", "--json", "--resume")
+    assert (resumed.code, resumed.json["summary"]["passed"]) == (0, 20_000)
+    assert repeats(model) <= 32  # those under way, and those waiting to be saved
+
+
+def test_finished_conversations_are_not_kept_in_memory(model):
+    model.script = lambda request: "Hello." if request.user == "last" else "Hello. " * 15_000
+
+    def peak_bytes(count):
+        write_project(tests=[case(f"t{number}", "first", "last", verbatim="Hello.") for number in range(count)])
+        tracemalloc.start()
+        try:
+            assert seatrial("test", "--concurrency", 2).code == 0
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    model.requests = deque(maxlen=0)
+    peak_bytes(1)  # imports
+    assert peak_bytes(200) - peak_bytes(20) < 180 * 105_000 / 4
 
 
 def test_ctrl_c_does_not_wait_for_a_stalled_model(model):
