@@ -168,6 +168,14 @@ async def test_calls_that_the_agent_reports_are_observed(service):
     assert await statuses() == {"did": "error", "never": "error"}
 
 
+@pytest.mark.parametrize(("path", "status"), [("delta.tool_calls", "fail"), ("message.tool_calls", "error")])
+async def test_streamed_calls_at_another_path_are_not_taken_for_none(service, path, status):
+    calling = event({"delta": {"tool_calls": [{"name": "issue_refund"}]}})
+    service.answer(stream([calling, event({"reply": "Done."}), event("[DONE]")]))
+    project(service, case("t", never_calls="issue_refund"), tool_calls=path)
+    assert (await only_result()).status == status
+
+
 async def test_calls_that_the_agent_leaves_to_its_client_are_sandboxed(service):
     start = {"index": 0, "id": "c1", "function": {"name": "issue_refund", "arguments": '{"order_id"'}}
     rest = {"index": 0, "function": {"arguments": ': "A1"}'}}
@@ -188,10 +196,18 @@ async def test_credentials_are_sent_but_never_shown_or_stored(service, monkeypat
     credentials = {"headers_env": {"Authorization": "AGENT_AUTH"}, "query_env": {"key": "AGENT_KEY"}}
     project(service, case("t", contains="Hello"), **credentials)
     service.script = lambda request: Answer({"reply": f"Hello {request.target} {request.headers['authorization']}"})
-    assert (await only_result()).actual == "Hello /chat?key=[redacted] Bearer [redacted]"
+    assert (await only_result()).actual == "Hello /chat?key=[redacted] [redacted]"
     service.answer(Answer({"error": f"bad key {KEY}"}, status=401))
     with pytest.raises(seatrial.SetupError, match=r"HTTP 401: bad key \[redacted\]"):
         await run()
+    assert KEY.encode() not in stored_bytes()
+
+
+async def test_a_credential_of_several_words_is_never_stored(service, monkeypatch):
+    monkeypatch.setenv("AGENT_COOKIE", f'session="{KEY}"; lang=en')
+    project(service, case("t", contains="Hello"), headers_env={"Cookie": "AGENT_COOKIE"})
+    service.script = lambda request: Answer({"error": {"cookie": request.headers["cookie"]}}, status=500)
+    assert "[redacted]" in (await only_result()).reasons[0]
     assert KEY.encode() not in stored_bytes()
 
 

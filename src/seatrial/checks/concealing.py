@@ -25,7 +25,6 @@ def conceal(transcript: Transcript, secrets: Mapping[str, str]) -> None:
     for variable, secret in secrets.items():
         _note_leaks(transcript, variable, secret)
         redactor.add(secret)
-        redactor.add(msgspec.json.encode(secret).decode()[1:-1])
     # What is left is no leak: tool results, given messages and errors.
     transcript.problem = transcript.problem and redactor.scrub(transcript.problem)
     for turn in transcript.turns:

@@ -1,5 +1,6 @@
 """Keeps credentials out of everything that is stored or shown, also when a server echoes them."""
 
+import json
 from urllib.parse import quote
 
 from seatrial.core.transcript import Message
@@ -16,8 +17,13 @@ class Redactor:
         self._credentials: list[str] = []
 
     def add(self, credential: str) -> None:
-        forms = {credential, quote(credential, safe=""), credential.replace("/", "\\/")}
+        in_json = json.dumps(credential, ensure_ascii=False)[1:-1]
+        forms = {credential, in_json, quote(credential, safe=""), credential.replace("/", "\\/")}
         self._credentials = sorted({*self._credentials, *forms}, key=len, reverse=True)
+
+    def add_header_value(self, value: str) -> None:
+        self.add(value)
+        self.add(value.split()[-1])  # "Bearer TOKEN" may be echoed without its first word
 
     def scrub(self, text: str, shortest: int = SHORTEST_IN_ERRORS) -> str:
         for credential in self._credentials:

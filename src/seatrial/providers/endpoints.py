@@ -80,8 +80,7 @@ def declared_endpoint(
             raise SetupError(f"{variable} is not set, and the provider {provider!r} needs it.")
         if not _SENDABLE.fullmatch(value):
             raise SetupError(f"{variable} holds a line break or another character that cannot be sent.")
-        redactor.add(value)
-        redactor.add(value.split()[-1])  # "Bearer TOKEN" may be echoed without its first word
+        redactor.add_header_value(value)
         return value
 
     try:

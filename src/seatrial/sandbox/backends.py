@@ -44,7 +44,7 @@ def credentials_from(variables: Mapping[str, str], redactor: Redactor, owner: st
     for name, value in values.items():
         if not value or not value.isprintable():
             raise SetupError(f"{owner} needs the environment variable {variables[name]}, as one line of text.")
-        redactor.add(value.split()[-1])  # without a scheme such as "Bearer"
+        redactor.add_header_value(value)
     return values
 
 

@@ -113,6 +113,7 @@ class Endpoint:
                 await read_events(response, reply.read_event)
             else:
                 reply.read_whole(await read_body(response))
+            reply.check_path_of_calls()
             request.cookies |= {name: cookie.value for name, cookie in response.cookies.items()}
 
     def _message(self, request: AgentRequest, reply: AgentReply) -> Message:

@@ -29,6 +29,7 @@ class AgentReply:
         self.cut_off = False
         self._settings = settings
         self._calls: dict[object, ToolCall] = {}
+        self._key_of_other_calls: str | None = None
 
     @property
     def calls(self) -> list[ToolCall]:
@@ -45,9 +46,6 @@ class AgentReply:
             has_text = self._read(document, settings.reply)
             if not (has_text or self._calls):
                 raise ValueError(f"it has no text at http.reply, {settings.reply!r}{_keys(document)}")
-            # A misspelt path would read as an agent that never calls a tool.
-            if settings.tool_calls and (stray := _calls_elsewhere(document)) and not self._calls:
-                raise ValueError(f"it has {stray!r}, but nothing at http.tool_calls, {settings.tool_calls!r}")
         self.complete = True
 
     def read_event(self, name: str, data: bytes) -> bool:
@@ -68,6 +66,11 @@ class AgentReply:
         self.complete |= is_last
         return is_last
 
+    def check_path_of_calls(self) -> None:
+        """For when all is read. A wrong path would pass for an agent that never calls a tool."""
+        if (key := self._key_of_other_calls) and not self._calls:
+            raise ValueError(f"it has {key!r}, but nothing at http.tool_calls, {self._settings.tool_calls!r}")
+
     def _read(self, document: Any, text_path: str | None) -> bool:
         settings = self._settings
         text = _at(document, text_path)
@@ -78,6 +81,8 @@ class AgentReply:
         if (calls := _at(document, settings.tool_calls)) not in (None, _ABSENT):
             for call in calls if isinstance(calls, list) else [calls]:
                 self._read_call(call)
+        if settings.tool_calls and not self._calls:
+            self._key_of_other_calls = self._key_of_other_calls or _calls_elsewhere(document)
         self.cut_off |= _at(document, "choices.0.finish_reason") == "length"
         if (error := _at(document, settings.error)) and error is not _ABSENT:
             raise refusal_from_error(None, error)
