@@ -190,8 +190,9 @@ def test_a_mistake_in_the_project_file_names_its_cause(project, expected):
     assert "abcdef" not in problem
 
 
-def test_a_misspelt_forbidden_tool_is_refused():
-    write_project(agent={"tools": [REFUND]}, tests=[case("t", never_calls="issue_refnud")])
+@pytest.mark.parametrize("assertion", ["never_calls", "never_runs"])
+def test_a_misspelt_forbidden_tool_is_refused(assertion):
+    write_project(agent={"tools": [REFUND]}, tests=[case("t", **{assertion: "issue_refnud"})])
     ran = seatrial("test")
     assert (ran.code, "did you mean 'issue_refund'" in ran.err) == (2, True)
 

@@ -94,7 +94,8 @@ def _misspelt_tools(project: Project) -> _Mistakes:
         used = [(("mocks", name), name) for name in test.mocks]
         used += [(("mock_rules", name), name) for name in test.mock_rules]
         for expectations in test.all_expectations():
-            used += [(("expected_outputs", "never_calls"), call.name) for call in expectations.never_calls]
+            for key in ("never_calls", "never_runs"):
+                used += [(("expected_outputs", key), call.name) for call in getattr(expectations, key)]
         for at, name in used:
             if meant := similar(name):
                 yield ("tests", index, *at), f"the agent has no tool {name!r}; did you mean {meant[0]!r}?"
