@@ -126,6 +126,13 @@ def test_a_deleted_test_is_audited_and_replayed_until_a_promotion_answers_for_it
     assert developer.ok("POST", f"{path}/rollback")["gate_report"]["conversations"] == 2
 
 
+def test_promoting_the_live_version_again_does_not_settle_a_deleted_test(api, developer, shop):
+    path, bad = shop
+    developer.ok("DELETE", f"{path}/regression-tests/{api.ok('POST', f'{path}/regression-tests', WINDOW)['id']}")
+    developer.ok("POST", f"{path}/versions/{api.ok('GET', path)['live_version_id']}/promote")
+    assert blockers(developer.post(f"{path}/versions/{bad}/promote")) == ["window"]
+
+
 def test_every_form_that_a_test_had_is_replayed(api, developer, shop):
     path, bad = shop
     red_team = {"red_team": {"enabled": False}}

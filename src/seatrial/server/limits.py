@@ -33,7 +33,7 @@ def check_suite_size(db: Connection, agent_id: str, limits: Limits) -> None:
     if retired > 2 * limits.tests:
         raise InputError(
             f"The next gate would have to replay {retired:,} changed or deleted tests, and the limit is "
-            f"{2 * limits.tests:,}. Promote a version first, which settles them."
+            f"{2 * limits.tests:,}. Promote another version first, which settles them."
         )
 
 

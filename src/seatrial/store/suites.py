@@ -61,9 +61,13 @@ def _current(agent_id: str) -> ColumnElement[bool]:
 
 
 def _owed_a_gate(db: Connection, agent_id: str) -> ColumnElement[bool]:
-    """Retired since the gate of the last promotion started, so that no promotion has answered for it yet."""
+    """Retired since the gate of the last promotion started, so that no promotion has answered for it yet.
+
+    To promote the live version again answers for nothing: it cannot differ from itself.
+    """
     last = select(func.max(runs.c.created_at)).join(promotions, promotions.c.key == runs.c.id)
-    since = db.scalar(last.where(promotions.c.agent_id == agent_id))
+    switched = promotions.c.from_version_id.is_distinct_from(promotions.c.to_version_id)
+    since = db.scalar(last.where(promotions.c.agent_id == agent_id, switched))
     return (items.c.agent_id == agent_id) & (items.c.retired_at >= since if since else items.c.retired_at.is_not(None))
 
 
