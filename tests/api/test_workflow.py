@@ -183,7 +183,14 @@ def test_a_run_can_be_started_watched_and_read(api, model):
     assert (waiting["status"] in ("queued", "running"), waiting["result"]) == (True, None)
     go.set()
     done = api.ok("GET", run, params={"wait": 60})
-    assert (done["status"], done["progress"]) == ("done", {"planned": 3, "done": 3})
+    assert done["status"] == "done"
+    assert done["progress"] == {
+        "planned": 3,
+        "done": 3,
+        "failed": done["result"]["summary"]["failed"],
+        "errored": 0,
+        "phase": None,
+    }
 
     ids = [each["conversation_id"] for each in done["result"]["results"]]
     said = api.ok("GET", f"{run}/transcripts/{ids[1]}")["messages"]

@@ -187,6 +187,31 @@ def test_a_soak_stage_runs_on_all_workers_at_once(cluster, postgres, model):
     assert (len(model.requests), model.most_in_flight) == (48, 4)
 
 
+def test_a_soaks_progress_moves_within_a_stage(cluster, database_url, model):
+    site = cluster(database_url, soak=soak_of(2000))
+    site.add_workers(1)
+    run_id = site.submit(plan_soak(site.workspace))
+    until(lambda: site.read(lambda db: runs.load(db, run_id)).done)
+    under_way = site.read(lambda db: runs.load(db, run_id))
+    assert (under_way.status, under_way.phase, under_way.done < 2000) == ("running", "soak 1/1", True)
+    control.cancel(site.workspace.store, run_id)
+    ended = site.wait(run_id)
+    assert (ended.status, ended.phase, ended.done >= under_way.done) == ("cancelled", None, True)
+
+
+def test_progress_counts_failures_and_errors(cluster, model, tmp_path):
+    replies = [Reply("Hello.", delay=0.1), Reply("No.", delay=0.1), Reply(status=400, error={"message": "No."})]
+    model.script = lambda request: replies[len(model.requests) % 3]
+    site = cluster(f"sqlite:///{tmp_path}/store.db", tests=2000)
+    site.add_workers(1)
+    run_id = site.submit()
+    until(lambda: (run := site.read(lambda db: runs.load(db, run_id))).failed and run.errored and not run.has_ended)
+    control.cancel(site.workspace.store, run_id)
+    ended = site.wait(run_id)
+    statuses = Counter(outcome.status for outcome in get_outcomes(site.workspace, run_id))
+    assert (ended.failed, ended.errored) == (statuses["fail"], statuses["error"])
+
+
 @pytest.mark.parametrize("victim", [0, 1])
 def test_a_soak_stage_that_loses_a_worker_is_measured_again(cluster, postgres, model, victim):
     site = cluster(postgres.new_database(), soak=soak_of(4, 60))

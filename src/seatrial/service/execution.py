@@ -86,7 +86,7 @@ async def carry_out(run: Run) -> RunResult:
     result = await runner(run)
     run.complete(result)
     status: RunStatus = "cancelled" if result.stopped else "done"
-    await run.store.awrite(lambda db: runs.finish(db, result, status, run.meter.planned))
+    await run.store.awrite(lambda db: runs.finish(db, result, status, run.meter))
     return result
 
 

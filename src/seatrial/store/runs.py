@@ -9,6 +9,7 @@ from sqlalchemy import Connection, select
 
 from seatrial.core.errors import NotFoundError
 from seatrial.core.ids import new_id
+from seatrial.core.meter import Meter
 from seatrial.core.results.base import Conclusion, RunKind, RunResult
 from seatrial.core.results.kinds import result_model
 from seatrial.core.verdict import BASELINE, CANDIDATE
@@ -34,6 +35,9 @@ class RunRecord:
     error: str | None
     planned: int
     done: int
+    failed: int
+    errored: int
+    phase: str | None
     cost: float | None
     created_at: datetime
     finished_at: datetime | None
@@ -109,21 +113,26 @@ def update(db: Connection, run_id: str, **values: object) -> None:
     db.execute(runs.update().filter_by(id=run_id).values(**values))
 
 
-def report_progress(db: Connection, run_id: str, planned: int, done: int, cost: float | None) -> None:
-    db.execute(runs.update().filter_by(id=run_id, status="running").values(planned=planned, done=done, cost=cost))
+def report_progress(db: Connection, run_id: str, meter: Meter) -> None:
+    figures = _counts(meter) | {"phase": meter.phase or None, "cost": meter.cost}
+    db.execute(runs.update().filter_by(id=run_id, status="running").values(figures))
 
 
-def finish(db: Connection, result: RunResult, status: RunStatus, planned: int) -> None:
+def _counts(meter: Meter) -> dict[str, int]:
+    return {"planned": meter.planned, "done": meter.done, "failed": meter.failed, "errored": meter.errored}
+
+
+def finish(db: Connection, result: RunResult, status: RunStatus, meter: Meter) -> None:
     """Stores the result, in place of the partial one that a resumed run has."""
     db.execute(results.delete().filter_by(run_id=result.run_id))
     db.execute(results.insert(), {"run_id": result.run_id, "body": result.model_dump_json().encode()})
-    figures = {"planned": planned, "done": result.conversations, "cost": result.cost}
+    figures = _counts(meter) | {"phase": None, "cost": result.cost}
     summary = {"conclusion": result.conclusion, "headline": result.headline(), "error": None}
     update(db, result.run_id, status=status, finished_at=now(), **figures, **summary)
 
 
 def fail(db: Connection, run_id: str, error: str) -> None:
-    update(db, run_id, status="failed", error=error.replace("\0", ""), finished_at=now())
+    update(db, run_id, status="failed", phase=None, error=error.replace("\0", ""), finished_at=now())
 
 
 def result_json(db: Connection, run_id: str) -> bytes | None:
@@ -139,6 +148,11 @@ def result_of(db: Connection, run: RunRecord) -> RunResult | None:
 def save_checkpoint(db: Connection, run_id: str, key: str, body: bytes) -> None:
     """Finished work other than a conversation, which a resumed run does not repeat."""
     db.execute(insert_if_new(db, checkpoints), {"run_id": run_id, "key": key, "body": body})
+
+
+def replace_checkpoint(db: Connection, run_id: str, key: str, body: bytes) -> None:
+    db.execute(checkpoints.delete().filter_by(run_id=run_id, key=key))
+    save_checkpoint(db, run_id, key, body)
 
 
 def checkpoint(db: Connection, run_id: str, key: str) -> bytes | None:

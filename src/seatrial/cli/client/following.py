@@ -55,6 +55,7 @@ async def _followed(api: Api, run_id: str, meter: Meter) -> dict[str, Any]:
         if progress["planned"] and not meter.planned:
             meter.announce(f"Planned: {progress['planned']:,} conversations, as {run_id}")
         meter.planned, meter.done = progress["planned"], progress["done"]
+        meter.failed, meter.errored, meter.phase = progress["failed"], progress["errored"], progress["phase"] or ""
         meter.spent, meter.spend_known = run["cost"] or 0.0, run["cost"] is not None
 
 

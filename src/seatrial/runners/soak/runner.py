@@ -149,13 +149,18 @@ async def _measure(run: Run, share: Share, progress: Progress) -> Sample:
         return await generate(share, run.targets[share.side], run.redactor, meter, progress)
     for _ in range(MOST_TRIES):
         shares = share.split(1 if runs_in_process(run, share.side) else await run.fleet.size(), budget)
-        answers = await run.fleet.together(run, [each.encode() for each in shares])
-        sample = merged([Sample.decode(answer) for answer in answers]) if answers else Sample()
+        orders = [each.encode() for each in shares]
+        answers = await run.fleet.together(run, orders, lambda so_far: progress(_merged_answers(so_far)))
+        sample = _merged_answers(answers)
         counts = sample.counts
         ran_dry = sample.out_of_money or (budget is not None and counts.unpriced_turns)
         if counts.sessions == share.stage.session_count or ran_dry or meter.stopped:
             return sample
     raise SetupError(f"Stage {share.stage_index + 1} of the soak lost a worker {MOST_TRIES} times in a row.")
+
+
+def _merged_answers(answers: list[bytes] | None) -> Sample:
+    return merged([Sample.decode(answer) for answer in answers]) if answers else Sample()
 
 
 def _saving(run_id: str, sample: Sample, key: str | None) -> Callable[[Connection], None]:

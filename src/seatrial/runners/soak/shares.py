@@ -24,13 +24,13 @@ def runs_in_process(run: Run, side: str) -> bool:
     return (run.plan.versions[side].model or "").startswith("local/")
 
 
-async def play_share(run: Run, share: bytes, ready: Ready) -> bytes:
+async def play_share(run: Run, share: bytes, ready: Ready, progress: Progress) -> bytes:
     """For a worker. It calls `ready` once it is set up, and starts when that returns."""
     part = Share.model_validate_json(share)
     if runs_in_process(run, part.side):
         await ready()
-        return (await generate(part, run.targets[part.side], run.redactor, run.meter, lambda _: None)).encode()
-    return (await _in_child(run, part, ready, lambda _: None)).encode()
+        return (await generate(part, run.targets[part.side], run.redactor, run.meter, progress)).encode()
+    return (await _in_child(run, part, ready, progress)).encode()
 
 
 async def play_on_cores(run: Run, shares: list[Share], progress: Progress) -> Sample:

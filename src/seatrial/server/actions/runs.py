@@ -26,6 +26,9 @@ from seatrial.store.runs import RunRecord, RunStatus
 class Progress(Document):
     planned: int = Field(description="Conversations. A gate plans more as it finds flips to confirm.")
     done: int
+    failed: int = Field(description="Of those done, on either version.")
+    errored: int = Field(description="Likewise.")
+    phase: str | None = Field(description="Which stage of a soak is under way.")
 
 
 class Run(Document):
@@ -139,5 +142,5 @@ def get_transcript(caller: Caller, run_id: str, conversation_id: str) -> Transcr
 
 def _run(record: RunRecord) -> Run:
     error = problem_of(RunFailedError(record.error)) if record.error else None
-    progress = Progress(planned=record.planned, done=record.done)
+    progress = {name: getattr(record, name) for name in Progress.model_fields}
     return Run.model_validate(vars(record) | {"run_id": record.id, "progress": progress, "error": error})

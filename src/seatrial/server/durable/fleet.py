@@ -1,8 +1,9 @@
 """Spreads one run over the workers: jobs in shards, and a soak stage in shares."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import count
+from time import monotonic
 from typing import Any
 
 from dbos import WorkflowStatus
@@ -18,6 +19,7 @@ from seatrial.store.database import Store
 
 SHARDS_A_WORKER = 16
 LARGEST_SHARD = 500
+PROGRESS_S = 0.5
 
 
 def _output(workflow: WorkflowStatus) -> Any:
@@ -59,7 +61,9 @@ class WorkerFleet:
         unsettled = [job for its_jobs in shards.values() for job in its_jobs]
         return outcomes | await run.stored(unsettled)
 
-    async def together(self, run: Run, shares: Sequence[bytes]) -> list[bytes] | None:
+    async def together(
+        self, run: Run, shares: Sequence[bytes], progress: Callable[[list[bytes]], None]
+    ) -> list[bytes] | None:
         for number in count():
             if await (launch := Launch(self._store, run.id, number, len(shares))).open():
                 break
@@ -69,8 +73,12 @@ class WorkerFleet:
         for index, share in enumerate(shares):
             await self._queues.put(SHARE, ids[index], run.id, number, len(shares), index, share, partition=prefix)
         answers: dict[str, bytes | None] = {}
+        shown_at = 0.0
         while len(answers) < len(shares):
             await asyncio.sleep(POLL_S)
+            if monotonic() - shown_at >= PROGRESS_S:
+                progress(await launch.so_far())
+                shown_at = monotonic()
             answers |= {each.workflow_id: _output(each) for each in await self._queues.take_finished(ids)}
             living = {worker.id for worker in await self._store.aread(workers.listed)}
             if None in answers.values() or not crew <= living or len(crew) < len(shares):

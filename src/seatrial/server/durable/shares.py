@@ -29,6 +29,7 @@ class Launch:
 
     async def play(self, run: Run, index: int, share: bytes) -> bytes | None:
         """None if the launch was called off, or if this share was begun by a worker that is gone."""
+        from seatrial.runners.soak.sample import Sample
         from seatrial.runners.soak.shares import play_share
 
         async def ready() -> None:
@@ -41,16 +42,33 @@ class Launch:
 
         if not await self._mark(f"{self.number}/begun/{index}"):
             return None
-        playing = asyncio.create_task(play_share(run, share, ready))
+        unreported: list[Sample] = []
+        playing = asyncio.create_task(play_share(run, share, ready, unreported.append))
         try:
             while not await self.store.aread(lambda db: self._is_marked(db, f"{self.number + 1}")):
                 done, _ = await asyncio.wait([playing], timeout=_CALL_OFF_POLL_S)
                 if done:
                     return playing.result()
+                if unreported:
+                    await self._report(index, unreported[-1].encode())
+                    unreported.clear()
             return None
         finally:
             playing.cancel()
             await asyncio.wait([playing])
+
+    async def so_far(self) -> list[bytes]:
+        """What each share last reported."""
+        keys = [self._report_key(index) for index in range(self.size)]
+        return await self.store.aread(
+            lambda db: [each for key in keys if (each := runs.checkpoint(db, self.run_id, key))]
+        )
+
+    async def _report(self, index: int, sample: bytes) -> None:
+        await self.store.awrite(lambda db: runs.replace_checkpoint(db, self.run_id, self._report_key(index), sample))
+
+    def _report_key(self, index: int) -> str:
+        return f"launch/{self.number}/so-far/{index}"
 
     def _is_marked(self, db: Connection, mark: str) -> bool:
         return runs.checkpoint(db, self.run_id, f"launch/{mark}") is not None

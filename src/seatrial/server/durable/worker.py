@@ -81,10 +81,9 @@ class Worker:
         await asyncio.to_thread(self._finished, run_id)
 
     async def _report_progress(self, run: Run) -> None:
-        meter = run.meter
         while True:
             await asyncio.sleep(WATCH_S)
-            await self._store.awrite(lambda db: runs.report_progress(db, run.id, meter.planned, meter.done, meter.cost))
+            await self._store.awrite(lambda db: runs.report_progress(db, run.id, run.meter))
 
     async def _play_shard(self, run_id: str, listed: list[tuple[str, str, int]]) -> None:
         jobs = [Job(*job) for job in listed]
