@@ -1,20 +1,10 @@
 """Tests as a file that a person can read and edit, and that loads back as the same tests."""
 
-import re
 from collections.abc import Sequence
-from decimal import Decimal
 from typing import Any
 
-import yaml
-
 from seatrial.spec.regression import RegressionTest
-
-WIDTH = 120
-LONGEST_ON_ONE_LINE = 90
-
-_TAG = "tag:yaml.org,2002:"
-_NUMBER_LIKE = re.compile(r"[-+.\deE]*\d")
-_NEEDS_ESCAPES = re.compile("[\x85\u2028\u2029\ufeff]")  # YAML reads these as line breaks, or skips them
+from seatrial.spec.yaml_writing import data_as_yaml
 
 
 def as_written(test: RegressionTest) -> dict[str, Any]:
@@ -30,42 +20,4 @@ def as_written(test: RegressionTest) -> dict[str, Any]:
 
 
 def as_yaml(tests: Sequence[RegressionTest]) -> str:
-    return "\n".join(map(_one, tests))
-
-
-def _one(test: RegressionTest) -> str:
-    node = _node([as_written(test)])
-    text: str = yaml.serialize(node, Dumper=yaml.CSafeDumper, allow_unicode=True, width=WIDTH)
-    # The fast emitter escapes emoji.
-    return yaml.serialize(node, Dumper=yaml.SafeDumper, allow_unicode=True, width=WIDTH) if "\\U" in text else text
-
-
-def _node(value: Any, key: str = "") -> yaml.Node:
-    if isinstance(value, dict):
-        pairs = [(_node(name), _node(item, name)) for name, item in value.items()]
-        return yaml.MappingNode(f"{_TAG}map", pairs, flow_style=_is_short([node for pair in pairs for node in pair]))
-    if isinstance(value, list):
-        items = [_node(item) for item in value]
-        return yaml.SequenceNode(f"{_TAG}seq", items, flow_style=key != "conversation" and _is_short(items))
-    if isinstance(value, str):
-        return yaml.ScalarNode(f"{_TAG}str", value, style=_style(value))
-    if isinstance(value, float):
-        plain = format(Decimal(repr(value)), "f")
-        return yaml.ScalarNode(f"{_TAG}float", plain if "." in plain else f"{plain}.0")
-    kind = "null" if value is None else type(value).__name__
-    return yaml.ScalarNode(_TAG + kind, "null" if value is None else str(value).lower())
-
-
-def _style(text: str) -> str | None:
-    if _NEEDS_ESCAPES.search(text):
-        return '"'
-    if "\n" in text:
-        # A block that ends in blank lines would take in the one that parts the tests.
-        return '"' if text.endswith("\n\n") or not text.strip() else "|"
-    return "'" if _NUMBER_LIKE.fullmatch(text) else None
-
-
-def _is_short(nodes: list[yaml.Node]) -> bool:
-    if not all(isinstance(node, yaml.ScalarNode) and "\n" not in node.value for node in nodes):
-        return False
-    return sum(len(node.value) + 2 for node in nodes) <= LONGEST_ON_ONE_LINE
+    return "\n".join(data_as_yaml([as_written(test)]) for test in tests)

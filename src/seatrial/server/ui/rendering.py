@@ -5,12 +5,12 @@ from functools import cache
 from importlib.resources import files
 from typing import Any
 
-import yaml
 from jinja2 import Environment, PackageLoader
 
 from seatrial.core.ids import digest
 from seatrial.reports.html import assets
 from seatrial.reports.html.templating import new_environment
+from seatrial.spec.yaml_writing import data_as_yaml
 
 ROOT = "/ui"
 
@@ -33,8 +33,8 @@ def static_files() -> dict[str, str]:
     return {f"{digest(style)}.css": style, f"{digest(script)}.js": script}
 
 
-def as_yaml(data: Any) -> str:
-    return yaml.safe_dump(data, sort_keys=False, allow_unicode=True, width=100) if data else ""
+def _as_yaml(data: Any) -> str:
+    return data_as_yaml(data) if data else ""
 
 
 def _short_id(version_id: str) -> str:
@@ -52,7 +52,7 @@ def _as_text(value: Any) -> str:
 @cache
 def templates() -> Environment:
     environment = new_environment(PackageLoader("seatrial.server.ui"))
-    environment.filters |= {"yaml": as_yaml, "short": _short_id, "as_text": _as_text, "without": _without}
+    environment.filters |= {"yaml": _as_yaml, "short": _short_id, "as_text": _as_text, "without": _without}
     stylesheet, script = (f"{ROOT}/static/{name}" for name in static_files())
     environment.globals |= {"root": ROOT, "stylesheet": stylesheet, "script": script}
     return environment
