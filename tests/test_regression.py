@@ -7,6 +7,7 @@ import time
 
 import pytest
 from support.model_server import Reply, call
+from support.own_agents import commit_all
 from support.projects import LOOKUP, REFUND, case, seatrial, start_seatrial, write_project
 
 import seatrial as api
@@ -247,6 +248,24 @@ def test_a_git_baseline_reads_that_revision_and_leaves_the_work_tree(model, tmp_
     for ref in ("git:nowhere", "git:--output=x"):
         ran = seatrial("test", "-c", "bot", "--baseline", ref)
         assert (ran.code, ref in ran.err) == (2, True)
+
+
+@pytest.mark.parametrize("linked", [False, True])
+def test_a_git_baseline_does_not_reach_todays_files_by_their_full_paths(model, tmp_path, linked):
+    model.script = by_prompt
+    (tmp_path / "cases").mkdir()
+    (tmp_path / "cases/a.json").write_text(json.dumps(case("window", contains="30 days")))
+    (tmp_path / "prompt.md").write_text("careful")
+    (tmp_path / "link.md").symlink_to(tmp_path / "prompt.md")
+    agent = {"model": "openai/scripted", "system_prompt_file": "link.md" if linked else str(tmp_path / "prompt.md")}
+    project = {"name": "s", "agent": agent, "tests": f"{tmp_path}/cases/*.json", "red_team": {"enabled": False}}
+    (tmp_path / "seatrial.yaml").write_text(json.dumps(project))
+    commit_all()
+    (tmp_path / "prompt.md").write_text("generous")
+    (tmp_path / "cases/a.json").unlink()
+    (tmp_path / "cases/b.json").write_text(json.dumps(case("other", excludes="nothing")))
+    blockers = seatrial("gate", "--json", "--baseline", "git:HEAD").json["blockers"]
+    assert [blocker["id"] for blocker in blockers] == ["window"]
 
 
 def test_a_pinned_test_runs_on_its_version(model):

@@ -9,7 +9,7 @@ from seatrial.core.errors import InputError
 from seatrial.service.workspace import Workspace, read_project
 from seatrial.spec.agent import AgentVersion
 from seatrial.spec.environment import Environment
-from seatrial.spec.loading.git import check_out
+from seatrial.spec.loading.git import check_out, within_checkout
 from seatrial.spec.project import Project
 from seatrial.spec.suite import Suite
 from seatrial.store import versions
@@ -64,6 +64,7 @@ def _at_revision(workspace: Workspace, ref: str) -> Project:
         with suppress(OSError):  # it is rarely committed, and an agent's own code may load it
             (folder / ".env").symlink_to(variables)
     try:
-        return read_project(folder / workspace.path.name, workspace.environment.root)
+        locate = within_checkout(workspace.path.parent, scratch)
+        return read_project(folder / workspace.path.name, workspace.environment.root, locate)
     except InputError as error:
         raise InputError([each.replace(f"{folder}/", f"git:{ref}:") for each in error.problems]) from None

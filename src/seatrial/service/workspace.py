@@ -10,6 +10,7 @@ from seatrial.core.ids import digest
 from seatrial.providers.registry import check_model_name
 from seatrial.spec.agent import AgentVersion
 from seatrial.spec.environment import Environment
+from seatrial.spec.loading.assembly import Locate
 from seatrial.spec.loading.project import load_project
 from seatrial.spec.project import PROJECT_FILE, Project
 from seatrial.spec.suite import Suite
@@ -40,9 +41,9 @@ class Workspace:
         self.close()
 
 
-def read_project(path: str | PathLike[str], candidate_root: Path | None = None) -> Project:
+def read_project(path: str | PathLike[str], candidate_root: Path | None = None, locate: Locate = Path) -> Project:
     """Raises one `InputError` with every mistake in the project's files. A baseline gives `candidate_root`."""
-    return with_revision(load_project(Path(path), check_model_name), candidate_root)
+    return with_revision(load_project(Path(path), check_model_name, locate), candidate_root)
 
 
 def open_project(path: str | PathLike[str] = PROJECT_FILE, *, database_url: str | None = None) -> Workspace:

@@ -1,7 +1,7 @@
 """Reads the files that a project file names into its data, and remembers where each part came from."""
 
 import glob
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -19,6 +19,7 @@ from seatrial.spec.regression import MOST_TESTS
 from seatrial.spec.tool import expand_tool
 
 _Entry = tuple[Any, Document, Location]
+Locate = Callable[[Path], Path]  # from a path that the project names to the one that is read
 
 
 def _filled(section: Any) -> Any:
@@ -27,8 +28,8 @@ def _filled(section: Any) -> Any:
 
 
 class Assembly:
-    def __init__(self, path: Path) -> None:
-        self._path = path.absolute()
+    def __init__(self, path: Path, locate: Locate = Path) -> None:
+        self._path, self._locate = path.absolute(), locate
         self._document = read_document(path)
         self._origins: dict[Location, list[_Entry]] = {}
         self.problems: list[str] = []
@@ -66,11 +67,14 @@ class Assembly:
 
     def _files(self, pattern: str, location: Location) -> list[Path]:
         root = self._path.parent
-        named = root / pattern.replace("\\", "/")
+        pattern = pattern.replace("\\", "/")
+        named = self._locate(root / pattern)
         if named.is_file():
             return [named]
-        pattern = f"{glob.escape(pattern)}/**" if named.is_dir() else pattern.replace("\\", "/")
-        found = [root / each for each in sorted(glob.glob(pattern, root_dir=root, recursive=True))]  # noqa: PTH207
+        wanted = pattern if named == root / pattern else str(named)
+        wanted = f"{glob.escape(wanted)}/**" if named.is_dir() else wanted
+        names = sorted(glob.glob(wanted, root_dir=root, recursive=True))  # noqa: PTH207
+        found = [self._locate(root / each) for each in names]
         # A spreadsheet that is open leaves a lock file beside itself.
         files = [
             path
@@ -133,7 +137,7 @@ class Assembly:
             with self._noting_problems():
                 if "system_prompt" in agent:
                     raise self._mistake(location, "give this or system_prompt, not both")
-                if not (path := self._path.parent / file.replace("\\", "/")).exists():
+                if not (path := self._locate(self._path.parent / file.replace("\\", "/"))).exists():
                     raise self._mistake(location, f"there is no file {file!r}")
                 agent["system_prompt"] = read_text(path)
         if isinstance(tools := one_or_many(agent.get("tools")), list):

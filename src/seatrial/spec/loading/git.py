@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+from collections.abc import Callable
 from pathlib import Path
 
 from seatrial.core.errors import InputError
@@ -33,3 +34,14 @@ def check_out(folder: Path, ref: str, scratch: Path) -> Path:
         hint = " (in CI, fetch it first)" if "no such commit" in str(error) else ""
         raise InputError(f"git:{ref}: {error}{hint}") from None
     return scratch / "tree" / folder.resolve().relative_to(top.resolve())
+
+
+def within_checkout(folder: Path, scratch: Path) -> Callable[[Path], Path]:
+    """An absolute path or link into the work tree would give the checked-out project today's file."""
+    top, tree = Path(git(folder, "rev-parse", "--show-toplevel")).resolve(), (scratch / "tree").resolve()
+
+    def locate(path: Path) -> Path:
+        real = Path(os.path.realpath(path))
+        return tree / real.relative_to(top) if real.is_relative_to(top) and not real.is_relative_to(tree) else path
+
+    return locate

@@ -9,7 +9,7 @@ from typing import Any
 from seatrial.core.errors import InputError
 from seatrial.spec.agent import AgentVersion
 from seatrial.spec.environment import Environment
-from seatrial.spec.loading.assembly import Assembly
+from seatrial.spec.loading.assembly import Assembly, Locate
 from seatrial.spec.loading.document import Location
 from seatrial.spec.loading.files import shown
 from seatrial.spec.loading.problems import validate
@@ -28,9 +28,9 @@ def find_project_file(path: Path) -> Path:
     return file
 
 
-def load_project(path: Path, check_model: ModelCheck) -> Project:
+def load_project(path: Path, check_model: ModelCheck, locate: Locate = Path) -> Project:
     path = find_project_file(path)
-    assembly = Assembly(path)
+    assembly = Assembly(path, locate)
     problems = assembly.problems
     problems += [f"{assembly.place(at)}: {problem}" for at, problem in _repeated_names(assembly)]
     try:
