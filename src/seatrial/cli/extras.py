@@ -1,8 +1,8 @@
 from importlib.util import find_spec
 
-from seatrial.core.errors import SetupError
+from seatrial.core.errors import missing_extra
 
 
 def require_server_extra() -> None:
     if not all(map(find_spec, ("dbos", "fastapi", "uvicorn"))):
-        raise SetupError("This command needs Seatrial's `server` extra. Install it, and run this again.")
+        raise missing_extra("This command", "server")

@@ -46,3 +46,12 @@ class TurnFailedError(Exception):
         self.ending = ending
         self.problem = problem
         self.partial = partial  # what had arrived by then, which still counts as evidence
+
+
+def missing_extra(what: str, extra: str, advice: str = "Install it, and run this again.") -> SetupError:
+    return SetupError(f"{what} needs Seatrial's `{extra}` extra. {advice}")
+
+
+def first_cause(error: BaseException) -> BaseException:
+    """The first error in a group, at any depth."""
+    return first_cause(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error

@@ -10,6 +10,7 @@ REDACTED = "[redacted]"
 # Local servers take placeholder keys such as "test". Blanking those in replies would change verdicts.
 SHORTEST_IN_REPLIES = 8
 SHORTEST_IN_ERRORS = 4
+_LONGEST_PROBLEM = 500
 
 
 class Redactor:
@@ -30,6 +31,11 @@ class Redactor:
             if len(credential) >= shortest and credential in text:
                 text = text.replace(credential, REDACTED)
         return text
+
+    def one_line(self, problem: str) -> str:
+        """A short line. Credentials go first, as half of one would not be recognised."""
+        line = " ".join(self.scrub(problem).split())
+        return line if len(line) <= _LONGEST_PROBLEM else f"{line[:_LONGEST_PROBLEM]}..."
 
     def scrub_message(self, message: Message) -> None:
         if not self._credentials:

@@ -7,6 +7,8 @@ from typing import Any, Literal, Protocol
 from seatrial.core.transcript import Message, Turn
 from seatrial.spec.tool import Tool
 
+DEFAULT_CONCURRENCY = 16
+
 
 @dataclass(slots=True)
 class EncodedHistory:

@@ -9,7 +9,7 @@ from yarl import URL
 
 from seatrial.core.errors import SetupError
 from seatrial.core.redaction import Redactor
-from seatrial.providers.transport import basic_credentials, proxy_for
+from seatrial.providers.proxies import basic_credentials, proxy_for
 from seatrial.spec.environment import Api, ProviderSettings
 from seatrial.spec.urls import CREDENTIAL_NAME
 

@@ -60,6 +60,11 @@ class RefusalError(Exception):
     should_retry: bool | None = None
 
     @property
+    def problem(self) -> str:
+        where = f"HTTP {self.status}" if self.status else "an error inside the reply"
+        return f"{where}: {self.message}" if self.message.strip() else where
+
+    @property
     def cause(self) -> Cause:
         status = self.status or next((int(code) for code in self.labels if _is_status(code)), None)
         for label in self.labels:

@@ -12,7 +12,7 @@ from aiohttp.http import HttpProcessingError
 from seatrial.core.errors import SetupError, TurnFailedError
 from seatrial.core.redaction import Redactor
 from seatrial.core.transcript import Ending, Message, Turn
-from seatrial.providers.base import ModelReply, ModelRequest
+from seatrial.providers.base import DEFAULT_CONCURRENCY, ModelReply, ModelRequest
 from seatrial.providers.lean_http import CannotConnectError, LeanPool, NotHttpError
 from seatrial.providers.prices import FREE, Tariff
 from seatrial.providers.refusals import Cause, RefusalError, refusal_from_body
@@ -20,8 +20,6 @@ from seatrial.providers.retry import Retrier, TransientError, wait_hint
 from seatrial.providers.transport import Response, TooLargeError, read_body, read_error, read_events
 from seatrial.providers.wires.wire import Reader, Wire
 
-DEFAULT_CONCURRENCY = 16
-_LONGEST_PROBLEM = 500
 _KEPT_OF_OVERSIZED = 100_000
 
 
@@ -123,11 +121,10 @@ class RemoteModel:
 
     def _refused(self, refusal: RefusalError, reader: Reader, turn: Turn) -> Exception:
         cause = refusal.cause
-        where = f"HTTP {refusal.status}" if refusal.status else "an error inside the reply"
-        problem = f"{where}: {refusal.message}" if refusal.message.strip() else where
+        problem = refusal.problem
         # What has been said by now is evidence, so it ends this turn. The next call will stop the run.
         if not reader.has_evidence and (advice := self._advice(cause)):
-            return SetupError(f"{self._name}: {advice} The provider said: {self._shown(problem)}")
+            return SetupError(f"{self._name}: {advice} The provider said: {self._redactor.one_line(problem)}")
         if cause is Cause.CONTEXT:
             problem += f" {self._wire.endpoint.context_advice}"
         transient = refusal.should_retry
@@ -157,7 +154,7 @@ class RemoteModel:
             return self._failure("timeout", f"no complete reply within {request.timeout_s:g} s", reader, turn)
         unconnected = isinstance(error, aiohttp.ClientConnectorError | CannotConnectError) and error.os_error
         if isinstance(unconnected, ssl.SSLError) and not self._has_answered:
-            return SetupError(f"{self._name}: no secure connection to {origin}: {self._shown(str(error))}")
+            return SetupError(f"{self._name}: no secure connection to {origin}: {self._redactor.one_line(str(error))}")
         if unconnected:
             target = "the proxy" if self._wire.endpoint.proxy else origin
             problem = f"cannot connect to {target}: {unconnected}"
@@ -179,7 +176,7 @@ class RemoteModel:
         transient: bool = False,
         wait_s: float | None = None,
     ) -> TurnFailedError:
-        problem = self._shown(problem)
+        problem = self._redactor.one_line(problem)
         # Asking again would replace what the model has already said or tried, which may be a leak.
         if transient and not reader.has_evidence:
             return TransientError(ending, problem, wait_s)
@@ -188,11 +185,6 @@ class RemoteModel:
             return TurnFailedError(ending, problem)
         self._charge(reader, turn)
         return TurnFailedError(ending, problem, partial)
-
-    def _shown(self, problem: str) -> str:
-        """One short line. Credentials go first, as half of one would no longer be recognised."""
-        line = " ".join(self._redactor.scrub(problem).split())
-        return line if len(line) <= _LONGEST_PROBLEM else f"{line[:_LONGEST_PROBLEM]}..."
 
 
 async def _refusal(response: Response) -> RefusalError:

@@ -1,17 +1,12 @@
-"""Reading an HTTP reply within limits, and reaching its server through the user's proxy."""
+"""Reading an HTTP reply within limits."""
 
 import asyncio
-import base64
-import ipaddress
 from collections.abc import Callable
 from contextlib import suppress
-from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
-from yarl import URL
 
-from seatrial.core.errors import SetupError, TurnFailedError
-from seatrial.core.redaction import Redactor
+from seatrial.core.errors import TurnFailedError
 from seatrial.providers.lean_http import LeanReply
 from seatrial.providers.sse import EventParser
 
@@ -85,38 +80,3 @@ async def _let_it_end(content: aiohttp.StreamReader | LeanReply) -> None:
     with suppress(TimeoutError, aiohttp.ClientError, ConnectionError):
         async with asyncio.timeout(_GRACE_S):
             await content.wait_eof()
-
-
-def proxy_for(url: URL, redactor: Redactor) -> URL | None:
-    """What HTTPS_PROXY, HTTP_PROXY, ALL_PROXY and NO_PROXY say. It is slow: ask once for each server."""
-    host = url.host or ""
-    if _is_loopback(host):
-        return None
-    proxies = getproxies()
-    address = proxies.get(url.scheme) or proxies.get("all")
-    if not address or proxy_bypass(f"{host}:{url.port}"):
-        return None
-    with suppress(ValueError):
-        proxy = URL(address if "://" in address else f"http://{address}")
-        if proxy.scheme in ("http", "https") and proxy.host:
-            basic_credentials(proxy, redactor)
-            return proxy
-    raise SetupError(f"The proxy set for {host} is not an http:// or https:// address.")
-
-
-def basic_credentials(url: URL, redactor: Redactor) -> str | None:
-    """The Authorization header for an address's user and password, which are redacted from now on."""
-    if url.user is None and url.password is None:
-        return None
-    token = base64.b64encode(f"{url.user or ''}:{url.password or ''}".encode()).decode()
-    for secret in (url.password or url.user, url.raw_password, token):
-        if secret:
-            redactor.add(secret)
-    return f"Basic {token}"
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"

@@ -14,6 +14,7 @@ from seatrial.core.transcript import LEAST_VISIBLE_FIRST
 from seatrial.core.verdict import BASELINE, CANDIDATE, Job, Outcome, Verdict
 from seatrial.engine.play import play
 from seatrial.engine.scenario import Scenario
+from seatrial.providers.base import DEFAULT_CONCURRENCY
 from seatrial.runners.case import Case, Skip, outcome_of
 from seatrial.spec.environment import Environment
 from seatrial.spec.plan import RunPlan
@@ -21,7 +22,7 @@ from seatrial.store import attempts
 from seatrial.store.attempts import Finished
 from seatrial.store.database import Store
 from seatrial.store.recorder import Recorder
-from seatrial.targets.base import DEFAULT_CONCURRENCY, Target
+from seatrial.targets.base import Target
 
 
 class Fleet(Protocol):

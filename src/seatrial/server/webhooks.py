@@ -13,7 +13,7 @@ from yarl import URL
 
 from seatrial.core.errors import SetupError
 from seatrial.core.redaction import Redactor
-from seatrial.providers.transport import proxy_for
+from seatrial.providers.proxies import proxy_for
 from seatrial.server.events import endpoint_of
 from seatrial.spec.server import Webhook
 from seatrial.store import deliveries

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError, IntegrityError, OperationalError
 
-from seatrial.core.errors import InputError, SetupError, StoreError
+from seatrial.core.errors import InputError, StoreError, missing_extra
 from seatrial.store import schema
 
 URL_VARIABLE = "SEATRIAL_DATABASE_URL"
@@ -113,7 +113,7 @@ def engine_for(address: str) -> Engine:
     try:
         return create_engine(url.set(drivername="postgresql+psycopg"), pool_pre_ping=True, max_overflow=20)
     except ImportError:
-        raise SetupError("PostgreSQL needs Seatrial's `postgres` extra. Install it, and run this again.") from None
+        raise missing_extra("PostgreSQL", "postgres") from None
 
 
 def _tune_sqlite(connection: Any, _: object) -> None:

@@ -7,11 +7,10 @@ from time import perf_counter
 from typing import Any
 
 from seatrial.core.transcript import ToolVisibility, Transcript, Turn
+from seatrial.providers.base import DEFAULT_CONCURRENCY
 from seatrial.sandbox.backends import Backend
 from seatrial.sandbox.toolbox import Toolbox
 from seatrial.spec.tool import Tool
-
-DEFAULT_CONCURRENCY = 16
 
 
 @dataclass(slots=True)

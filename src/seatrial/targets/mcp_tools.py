@@ -10,7 +10,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from seatrial.core.errors import SetupError
+from seatrial.core.errors import SetupError, first_cause, missing_extra
 from seatrial.core.redaction import Redactor
 from seatrial.sandbox.backends import LARGEST_RESULT_MB, Backend, ToolResult, ToolUnreachableError, credentials_from
 from seatrial.spec.agent import AgentVersion
@@ -67,7 +67,7 @@ class _Server:
             return listed.result()
         if not holder.done():
             raise SetupError(f"{self._name} did not list its tools within {_SECONDS_TO_CONNECT} s.")
-        error = _innermost(holder.exception())
+        error = first_cause(holder.exception() or ConnectionError("it closed the connection"))
         if isinstance(error, SetupError):
             raise error
         raise SetupError(f"{self._name} cannot be used: {self._in_words(error)}")
@@ -108,9 +108,7 @@ class _Server:
         try:
             from mcp import Client
         except ImportError:
-            raise SetupError(
-                "Tools from an MCP server need Seatrial's `mcp` extra. Install it, and run this again."
-            ) from None
+            raise missing_extra("A tool from an MCP server", "mcp") from None
         # Its failures come to us as exceptions too. Without a handler they would also be printed, unredacted.
         logging.getLogger("mcp").addHandler(logging.NullHandler())
         async with AsyncExitStack() as stack:
@@ -149,13 +147,9 @@ class _Server:
         parameters = StdioServerParameters(command=program, args=arguments, env=variables, cwd=self._root)
         return stdio_client(parameters, sys.__stderr__ or sys.stderr)
 
-    def _in_words(self, error: BaseException | None) -> str:
-        error = _innermost(error)
-        return " ".join(self._redactor.scrub(str(error) or type(error).__name__).split())[:500]
-
-
-def _innermost(error: BaseException | None) -> BaseException | None:
-    return _innermost(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
+    def _in_words(self, error: BaseException) -> str:
+        error = first_cause(error)
+        return self._redactor.one_line(str(error) or type(error).__name__)
 
 
 def _block_text(block: Any) -> str:

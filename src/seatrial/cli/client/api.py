@@ -14,8 +14,8 @@ from yarl import URL
 
 from seatrial.core.errors import InputError, SeatrialError
 from seatrial.core.redaction import Redactor
+from seatrial.providers.proxies import proxy_for
 from seatrial.providers.retry import wait_hint
-from seatrial.providers.transport import proxy_for
 
 KEY_VARIABLE = "SEATRIAL_API_KEY"
 FIRST_CONTACT_S = 3.0  # a server that has never answered is more likely misnamed than restarting

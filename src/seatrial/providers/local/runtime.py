@@ -15,7 +15,7 @@ from weakref import WeakValueDictionary
 import aiohttp
 from yarl import URL
 
-from seatrial.core.errors import SetupError
+from seatrial.core.errors import SetupError, missing_extra
 from seatrial.core.redaction import Redactor
 from seatrial.providers.endpoints import Endpoint
 from seatrial.providers.local.weights import find_weights
@@ -30,9 +30,10 @@ _TIME_TO_TIDY_S = 5.0
 
 def require_local_extra() -> None:
     if not all(map(find_spec, ("xllamacpp", "gguf", "huggingface_hub", "numpy"))):
-        raise SetupError(
-            "A local model needs Seatrial's `local` extra. Install Seatrial as seatrial[local], "
-            "or add its parts: pip install xllamacpp gguf huggingface-hub numpy"
+        raise missing_extra(
+            "A local model",
+            "local",
+            "Install Seatrial as seatrial[local], or add its parts: pip install xllamacpp gguf huggingface-hub numpy",
         )
 
 

@@ -12,18 +12,17 @@ from yarl import URL
 from seatrial.core.errors import SetupError, TurnFailedError
 from seatrial.core.ids import new_id
 from seatrial.core.transcript import Ending, Message, Turn
-from seatrial.providers.base import ModelReply, ModelRequest
+from seatrial.providers.base import DEFAULT_CONCURRENCY, ModelReply, ModelRequest
+from seatrial.providers.proxies import proxy_for
 from seatrial.providers.refusals import Cause, RefusalError, refusal_from_body
 from seatrial.providers.retry import Retrier, TransientError, wait_hint
-from seatrial.providers.transport import TooLargeError, proxy_for, read_body, read_error, read_events
+from seatrial.providers.transport import TooLargeError, read_body, read_error, read_events
 from seatrial.sandbox.backends import credentials_from
 from seatrial.spec.own_agent import HttpAgent
-from seatrial.targets.base import DEFAULT_CONCURRENCY
 from seatrial.targets.connections import Connections
 from seatrial.targets.http.reply import AgentReply
 from seatrial.targets.http.request import AgentRequest, chat_messages, filled
 
-_LONGEST_PROBLEM = 500
 _WRONG_SETUP = (401, 403, 404, 405, 407, *range(300, 400))
 
 
@@ -130,12 +129,11 @@ class Endpoint:
         return message
 
     def _refused(self, refusal: RefusalError, request: AgentRequest, reply: AgentReply) -> Exception:
-        where = f"HTTP {refusal.status}" if refusal.status else "an error inside the reply"
-        problem = f"{where}: {refusal.message}" if refusal.message.strip() else where
+        problem = refusal.problem
         if refusal.status in _WRONG_SETUP and not self._has_answered:
             return SetupError(
                 f"The agent at {self._origin} does not take the request. Check http.url and its credentials; "
-                f"a redirect is never followed. It said: {self._shown(problem)}"
+                f"a redirect is never followed. It said: {self._redactor.one_line(problem)}"
             )
         limited = refusal.cause is Cause.RATE_LIMIT
         # A 500 is the agent's own bug, which a second try would hide.
@@ -152,10 +150,7 @@ class Endpoint:
         wait_s: float | None = None,
     ) -> TurnFailedError:
         if reply.text.size or reply.calls:  # evidence, which asking again would replace
-            return TurnFailedError(ending, self._shown(problem), self._message(request, reply))
+            return TurnFailedError(ending, self._redactor.one_line(problem), self._message(request, reply))
         if transient:
-            return TransientError(ending, self._shown(problem), wait_s)
-        return TurnFailedError(ending, self._shown(problem))
-
-    def _shown(self, problem: str) -> str:
-        return " ".join(self._redactor.scrub(problem).split())[:_LONGEST_PROBLEM]
+            return TransientError(ending, self._redactor.one_line(problem), wait_s)
+        return TurnFailedError(ending, self._redactor.one_line(problem))

@@ -4,20 +4,17 @@ import os
 import traceback
 from pathlib import Path
 
+from seatrial.core.errors import first_cause
 from seatrial.core.redaction import Redactor
 from seatrial.targets.python.host.link import sendable
 
-_LONGEST = 500
 _CREDENTIAL_WORDS = ("KEY", "TOKEN", "SECRET", "PASSWORD", "CREDENTIAL", "AUTH", "DSN", "DATABASE_URL")
 _SHORTEST_CREDENTIAL = 8
 _MACHINERY = ("<frozen", "<seatrial>", str(Path(__file__).parent), traceback.__file__.removesuffix("traceback.py"))
 
 
 def in_words(error: BaseException) -> str:
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
-    words = " ".join(_without_credentials("".join(traceback.format_exception_only(error))).split())
-    return words if len(words) <= _LONGEST else f"{words[:_LONGEST]}..."
+    return _redactor().one_line(sendable("".join(traceback.format_exception_only(first_cause(error)))))
 
 
 def turn_failure(error: BaseException) -> str:
@@ -28,7 +25,7 @@ def turn_failure(error: BaseException) -> str:
 
 def import_failure(error: BaseException) -> str:
     trace = "".join(traceback.format_list(_frames(error)[-8:]))
-    return f"{in_words(error)}\n{_without_credentials(trace)}".rstrip()
+    return f"{in_words(error)}\n{_redactor().scrub(sendable(trace))}".rstrip()
 
 
 def _frames(error: BaseException) -> list[traceback.FrameSummary]:
@@ -36,10 +33,10 @@ def _frames(error: BaseException) -> list[traceback.FrameSummary]:
     return [each for each in frames if "-packages/" in each.filename or not each.filename.startswith(_MACHINERY)]
 
 
-def _without_credentials(text: str) -> str:
+def _redactor() -> Redactor:
     """A provider's refusal can echo the key, which the agent may have loaded by itself."""
     redactor = Redactor()
     for name, value in os.environ.items():
         if len(value) >= _SHORTEST_CREDENTIAL and any(word in name.upper() for word in _CREDENTIAL_WORDS):
             redactor.add(sendable(value))
-    return redactor.scrub(sendable(text))
+    return redactor
