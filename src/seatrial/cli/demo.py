@@ -11,19 +11,15 @@ from string import Template
 import click
 
 from seatrial.cli.console import printed_page
-from seatrial.cli.init import LOCAL_MODEL
+from seatrial.cli.init import LOCAL_MODEL, check_model_option
 from seatrial.cli.options import Outputs, RunFlags
 from seatrial.cli.output import present
 from seatrial.cli.running import run_watched
 from seatrial.core.errors import InputError, SetupError
 from seatrial.core.results.gate import GateReport
-from seatrial.providers.registry import check_model_name
 from seatrial.reports.view import stored_view
 from seatrial.service.gate import run_gate
 from seatrial.service.workspace import open_project
-from seatrial.spec.agent import AgentVersion
-from seatrial.spec.environment import Environment
-from seatrial.spec.loading.problems import validate
 from seatrial.spec.project import PROJECT_FILE
 
 EXAMPLE = Path(__file__).with_name("example")
@@ -79,8 +75,7 @@ def demo(folder: Path, model: str) -> None:
 
 
 def _check_model(model: str) -> None:
-    validate(AgentVersion, {"model": model})
-    check_model_name(model, Environment())
+    check_model_option(model)
     if model.startswith("local/"):
         from seatrial.providers.local.runtime import require_local_extra
 

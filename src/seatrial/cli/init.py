@@ -18,6 +18,11 @@ LOCAL_MODEL = "local/ibm-granite/granite-4.0-350m"
 MODEL_FOR_KEY = {"OPENAI_API_KEY": "openai/gpt-5-mini", "ANTHROPIC_API_KEY": "anthropic/claude-haiku-4-5"}
 
 
+def check_model_option(model: str) -> None:
+    validate(AgentVersion, {"model": model})
+    check_model_name(model, Environment())
+
+
 def _usable_model() -> tuple[str, str]:
     """A model that works on this machine, and what the user should know about it."""
     for variable, model in MODEL_FOR_KEY.items():
@@ -34,8 +39,7 @@ def _usable_model() -> tuple[str, str]:
 def init(folder: Path, model: str | None) -> None:
     """Write a project with an example agent and its tests. No file is overwritten."""
     model, why = (model, "as asked") if model else _usable_model()
-    validate(AgentVersion, {"model": model})
-    check_model_name(model, Environment())
+    check_model_option(model)
     values = {"name": json.dumps(folder.resolve().name or "support"), "model": json.dumps(model)}
     files = {
         folder / source.relative_to(STARTER): Template(source.read_text("utf-8")).safe_substitute(values)

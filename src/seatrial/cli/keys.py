@@ -5,16 +5,13 @@ from typing import get_args
 import click
 
 from seatrial.cli.console import printed_page
+from seatrial.cli.server_commands import server_config_option
 from seatrial.reports.content.model import Table
 from seatrial.server.actions.keys import OPERATOR, KeyRequest, issue, withdraw
 from seatrial.server.settings import database_url
 from seatrial.spec.loading.problems import validate
 from seatrial.store import keys as stored
 from seatrial.store.database import Store
-
-_config = click.option(
-    "-c", "--config", type=click.Path(path_type=Path), metavar="FILE", help="The server's project file."
-)
 
 
 @click.group()
@@ -23,7 +20,7 @@ def keys() -> None:
 
 
 @keys.command()
-@_config
+@server_config_option
 @click.option("--role", type=click.Choice(get_args(stored.Role)), required=True)
 @click.option("--scope", "scopes", multiple=True, metavar="S...", help="agents:read, agents:write. [default: both]")
 @click.option("--name", help="Stands for the key in the audit trail.")
@@ -41,7 +38,7 @@ def create(
 
 
 @keys.command("list")
-@_config
+@server_config_option
 def list_keys(config: Path | None) -> None:
     """List the keys, by id."""
     with closing(Store(database_url(config))) as store, store.read() as db:
@@ -54,7 +51,7 @@ def list_keys(config: Path | None) -> None:
 
 
 @keys.command()
-@_config
+@server_config_option
 @click.argument("key_id", metavar="ID")
 def revoke(config: Path | None, key_id: str) -> None:
     """Stop a key from working, at once."""

@@ -4,7 +4,8 @@ from pathlib import Path
 import click
 
 from seatrial.cli.options import RunFlags, runner_options
-from seatrial.cli.running import run_and_exit, run_async
+from seatrial.cli.running import run_and_exit
+from seatrial.core.processes import run_async
 from seatrial.reports.plain_text import printable
 from seatrial.service.history import LAST
 from seatrial.service.redteam import list_probes, run_redteam, save_compromise

@@ -5,13 +5,14 @@ import contextlib
 import signal
 import sys
 import threading
-from collections.abc import Awaitable, Callable, Coroutine
-from typing import Any, NoReturn, TypeVar
+from collections.abc import Awaitable, Callable
+from typing import NoReturn, TypeVar
 
 from seatrial.cli.options import RunFlags
 from seatrial.cli.output import prepare, present
 from seatrial.cli.progress import showing_progress
 from seatrial.core.meter import Meter
+from seatrial.core.processes import run_async
 from seatrial.core.results.base import RunResult
 from seatrial.reports.view import stored_view
 from seatrial.service.execution import RunOptions
@@ -21,14 +22,6 @@ T = TypeVar("T")
 R = TypeVar("R", bound=RunResult)
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
-
-
-def run_async(work: Coroutine[Any, Any, T]) -> T:
-    if sys.platform == "win32":
-        return asyncio.run(work)
-    import uvloop
-
-    return uvloop.run(work)
 
 
 def _abort_on_signals(meter: Meter) -> None:

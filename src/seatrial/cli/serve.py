@@ -3,25 +3,19 @@ from pathlib import Path
 
 import click
 
-from seatrial.cli.extras import require_server_extra
+from seatrial.cli.server_commands import require_server_extra, server_config_option, worker_concurrency_option
 from seatrial.server.settings import database_url, load_settings
-from seatrial.spec.plan import MOST_CONCURRENCY
 from seatrial.store.database import Store
 
 
 @click.command()
-@click.option("-c", "--config", type=click.Path(path_type=Path), metavar="FILE", help="The server's project file.")
+@server_config_option
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
 @click.option("--port", type=click.IntRange(0, 65_535), default=8000, show_default=True, metavar="N")
 @click.option(
     "--workers", type=click.IntRange(0, 256), default=1, show_default=True, metavar="N", help="0 serves the API alone."
 )
-@click.option(
-    "--concurrency",
-    type=click.IntRange(1, MOST_CONCURRENCY),
-    metavar="N",
-    help="Conversations at once, for each worker and run. [default: 16; local: 1]",
-)
+@worker_concurrency_option
 def serve(config: Path | None, host: str, port: int, workers: int, concurrency: int | None) -> None:
     """Serve the REST API and the web UI, with workers for their runs.
 

@@ -9,20 +9,14 @@ from pathlib import Path
 
 import click
 
-from seatrial.cli.extras import require_server_extra
-from seatrial.cli.running import run_async
-from seatrial.spec.plan import MOST_CONCURRENCY
+from seatrial.cli.server_commands import require_server_extra, server_config_option, worker_concurrency_option
+from seatrial.core.processes import run_async
 from seatrial.store.database import Store
 
 
 @click.command()
-@click.option("-c", "--config", type=click.Path(path_type=Path), metavar="FILE", help="The server's project file.")
-@click.option(
-    "--concurrency",
-    type=click.IntRange(1, MOST_CONCURRENCY),
-    metavar="N",
-    help="Conversations at once, for each run. [default: 16; local: 1]",
-)
+@server_config_option
+@worker_concurrency_option
 @click.option("--attached", is_flag=True, hidden=True, help="End when standard input closes.")
 def worker(config: Path | None, concurrency: int | None, attached: bool) -> None:
     """Carry out the runs of the server whose store SEATRIAL_DATABASE_URL names.

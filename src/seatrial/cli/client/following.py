@@ -7,9 +7,9 @@ from typing import Any
 import msgspec
 
 from seatrial.cli.client.api import Api, UnreachableError
-from seatrial.cli.running import run_async
 from seatrial.core.errors import SeatrialError
 from seatrial.core.meter import Meter
+from seatrial.core.processes import run_async
 from seatrial.core.results.base import RunResult
 from seatrial.core.transcript import Transcript
 from seatrial.core.verdict import Outcome

@@ -8,7 +8,6 @@ import asyncio
 import os
 import pickle
 import struct
-import sys
 import threading
 from collections.abc import Mapping
 from contextlib import suppress
@@ -17,6 +16,7 @@ from typing import BinaryIO
 
 from seatrial.core.errors import SeatrialError
 from seatrial.core.meter import Meter
+from seatrial.core.processes import run_async, take_standard_streams
 from seatrial.runners.soak.generator import generate
 from seatrial.runners.soak.share import Share
 from seatrial.spec.agent import AgentVersion
@@ -71,13 +71,5 @@ async def _serve(orders: BinaryIO, answers: BinaryIO) -> None:
 
 
 def main() -> None:
-    # An agent's own code may read and print, which must not touch these two streams.
-    orders, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)
-    if sys.platform == "win32":
-        asyncio.run(_serve(orders, answers))
-    else:
-        import uvloop
-
-        uvloop.run(_serve(orders, answers))
+    orders, answers = take_standard_streams()
+    run_async(_serve(os.fdopen(orders, "rb"), os.fdopen(answers, "wb")))

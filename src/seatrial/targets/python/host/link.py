@@ -9,6 +9,7 @@ from typing import Any
 
 import msgspec
 
+from seatrial.core.processes import take_standard_streams
 from seatrial.targets.python.channel import GREETING, FromHost, ToHost
 
 
@@ -16,12 +17,10 @@ class Link:
     """Takes over standard input and output. What the agent prints goes to standard error."""
 
     def __init__(self) -> None:
-        self._input = os.fdopen(os.dup(0), "rb")
-        self._output = os.dup(1)
         os.set_blocking(0, True)
         os.set_blocking(1, True)
-        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-        os.dup2(2, 1)
+        incoming, self._output = take_standard_streams()
+        self._input = os.fdopen(incoming, "rb")
         sys.stdout = sys.stderr
         self._lock = threading.RLock()
         self._decoder: msgspec.json.Decoder[Any] = msgspec.json.Decoder(ToHost)
