@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 
 @dataclass
 class Meter:
+    """A run's progress and spend so far. `abort` ends the run with what it has."""
+
     max_cost: float | None = None
     announce: Callable[[str], None] = lambda _: None  # a line for whoever is watching
     run_id: str | None = None
