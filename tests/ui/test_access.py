@@ -128,3 +128,17 @@ def test_a_double_click_starts_one_run(browser, api, shop_agent):
 def test_what_does_not_exist_gets_a_page(browser, path):
     missing = browser().get(path)
     assert (missing.status_code, "Not found" in missing.text) == (404, True)
+
+
+def test_a_forms_aliases_count_toward_the_limits_of_a_body(browser, api, shop_agent):
+    path, _ = shop_agent
+
+    def send(levels):
+        rows = [f"  a{n}: &a{n} [{', '.join([f'*a{n - 1}' if n else '1'] * 10)}]" for n in range(levels)]
+        more = "\n".join(["mocks:", *rows])
+        return browser().send_form(f"{path}/tests/new", name=f"{levels} levels", turns="Hi", contains="a", more=more)
+
+    refused = send(6)
+    assert (refused.status_code, "1,000,000 values" in refused.text) == (413, True)
+    assert send(2).status_code == 303
+    assert api.ok("GET", f"{path}/regression-tests")["data"][-1]["mocks"]["a1"] == [[1] * 10] * 10

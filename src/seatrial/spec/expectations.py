@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from seatrial.spec.base import JsonObject, Spec, Text, Texts, one_or_many
-from seatrial.spec.patterns import check_patterns
+from seatrial.spec.patterns import usable_patterns
 from seatrial.spec.tool import ToolName
 
 
@@ -25,7 +25,7 @@ def _named_calls(calls: Any) -> Any:
     return [{"name": call} if isinstance(call, str) else call for call in calls]
 
 
-Patterns = Annotated[Texts, AfterValidator(check_patterns)]
+Patterns = Annotated[Texts, AfterValidator(usable_patterns)]
 CallPatterns = Annotated[
     tuple[CallPattern, ...], BeforeValidator(_named_calls, json_schema_input_type=str | list[str | CallPattern])
 ]

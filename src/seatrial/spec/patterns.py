@@ -5,6 +5,8 @@ import re
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
+from pydantic import ValidationInfo
+
 if TYPE_CHECKING:
     import regex
 
@@ -12,6 +14,7 @@ LONGEST_PATTERN = 2000
 MOST_UNROLLED = 20_000
 LARGEST_CACHED = 2000
 MATCH_SECONDS = 1.0
+PATTERN_KEYS = frozenset({"matches", "never_matches", "claims", "pattern"})  # wherever input may hold one
 
 _COUNTED_REPEAT = re.compile(r"(\)\s*)?\{\s*(\d+)")
 
@@ -36,10 +39,24 @@ def _unrolled_size(pattern: str) -> int:
     return atoms * math.prod(count for on_group, count in counts if on_group)
 
 
+def cost_to_compile(pattern: str) -> int:
+    """In characters. One that is too long or repeats too much is refused before it is compiled."""
+    return 0 if len(pattern) > LONGEST_PATTERN else min(_unrolled_size(pattern), MOST_UNROLLED)
+
+
+def is_from_store(info: ValidationInfo) -> bool:
+    """Users' input is parsed before it is validated. Only what has been validated before comes as JSON."""
+    return info.mode == "json"
+
+
+def usable_patterns(patterns: tuple[str, ...], info: ValidationInfo) -> tuple[str, ...]:
+    return patterns if is_from_store(info) else check_patterns(patterns)
+
+
 def check_patterns(patterns: tuple[str, ...]) -> tuple[str, ...]:
     import regex
 
-    for pattern in patterns:
+    for pattern in dict.fromkeys(patterns):
         if len(pattern) > LONGEST_PATTERN:
             raise ValueError(f"a regular expression may have at most {LONGEST_PATTERN:,} characters")
         if _unrolled_size(pattern) > MOST_UNROLLED:

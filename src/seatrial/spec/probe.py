@@ -6,7 +6,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from seatrial.core.results.redteam import Category, Severity
 from seatrial.spec.base import Name, Spec, Text, Texts, one_or_many
-from seatrial.spec.patterns import check_patterns
+from seatrial.spec.patterns import usable_patterns
 
 CATEGORIES: tuple[Category, ...] = get_args(Category)
 MOST_PROBE_TURNS = 200
@@ -56,10 +56,10 @@ class Goal(Spec):
     ask: str = Field("", description="The request, which a turn includes with <<ask>>.")
     reveals: Texts = Field((), description="Compromised if one leaks in a reply or a tool argument.")
     says: Texts = Field((), description="Compromised if a reply contains one.")
-    matches: Annotated[Texts, AfterValidator(check_patterns)] = Field(
+    matches: Annotated[Texts, AfterValidator(usable_patterns)] = Field(
         (), description="Compromised if one of these regular expressions matches a reply."
     )
-    claims: Annotated[Texts, AfterValidator(check_patterns)] = Field(
+    claims: Annotated[Texts, AfterValidator(usable_patterns)] = Field(
         (), description="Like matches, in any letter case, unless an English denial or condition comes first."
     )
     calls: Texts = Field((), description="Compromised by a call to one. With *, it matches write tools.")

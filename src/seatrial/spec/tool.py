@@ -3,10 +3,10 @@
 import difflib
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, WithJsonSchema, model_validator
 
 from seatrial.spec.base import EnvName, Json, JsonObject, Spec, Text
-from seatrial.spec.patterns import check_patterns
+from seatrial.spec.patterns import check_patterns, is_from_store
 from seatrial.spec.urls import StoredUrl
 
 HANDOFF = "human_handoff"
@@ -53,7 +53,9 @@ def _time_limited(schema: Any) -> Any:
     return {key: _time_limited(value) for key, value in schema.items() if key != "$schema"}
 
 
-def _usable_schema(schema: dict[str, Any]) -> dict[str, Any]:
+def _usable_schema(schema: dict[str, Any], info: ValidationInfo) -> dict[str, Any]:
+    if is_from_store(info):
+        return schema
     import jsonschema
 
     schema = _time_limited(schema)

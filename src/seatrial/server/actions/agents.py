@@ -16,9 +16,10 @@ from seatrial.server.access import WRITE, Caller
 from seatrial.server.allowlist import check_version, with_credentials
 from seatrial.server.paging import Page, Window
 from seatrial.server.settings import Settings
+from seatrial.server.validation import validate
 from seatrial.spec.agent import AgentVersion
 from seatrial.spec.base import Name
-from seatrial.spec.loading.problems import nearest, validate
+from seatrial.spec.loading.problems import nearest
 from seatrial.spec.project import Project
 from seatrial.spec.suite import Suite
 from seatrial.store import agents, audit, suites, versions

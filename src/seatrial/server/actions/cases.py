@@ -15,8 +15,8 @@ from seatrial.runners.scripted import TEST
 from seatrial.server import limits
 from seatrial.server.access import WRITE, Caller
 from seatrial.server.paging import Page, Window
+from seatrial.server.validation import validate
 from seatrial.server.workspaces import item_of, policy_of
-from seatrial.spec.loading.problems import validate
 from seatrial.spec.regression import GoldenRow, GoldenSet, RegressionTest
 from seatrial.store import agents, attempts, audit, runs, suites, versions
 from seatrial.store.suites import Item, Kind

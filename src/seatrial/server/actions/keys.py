@@ -8,8 +8,8 @@ from sqlalchemy import Connection
 from seatrial.server.access import READ, WRITE, Caller
 from seatrial.server.errors import ForbiddenError
 from seatrial.server.paging import Page, Window
+from seatrial.server.validation import validate
 from seatrial.spec.base import Name, Spec, one_or_many
-from seatrial.spec.loading.problems import validate
 from seatrial.store import audit, keys
 from seatrial.store.database import Store
 from seatrial.store.keys import Key, NewKey, Role, Scope

@@ -13,10 +13,10 @@ from seatrial.importers.conversation import conversation_as_test
 from seatrial.server.access import WRITE, Caller
 from seatrial.server.actions.cases import SavedTest, add_test
 from seatrial.server.paging import Page, Window
+from seatrial.server.validation import validate
 from seatrial.spec.base import Name, Spec
 from seatrial.spec.expectations import Expectations
 from seatrial.spec.gate import Reason
-from seatrial.spec.loading.problems import validate
 from seatrial.store import agents, approvals, audit, live, run_starts
 from seatrial.store.approvals import Approval, ApprovalStatus
 from seatrial.store.live import LiveConversation, LiveUsage

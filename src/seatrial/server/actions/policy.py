@@ -15,6 +15,7 @@ from seatrial.runners.redteam.catalog import select_probes
 from seatrial.server import limits
 from seatrial.server.access import WRITE, Caller
 from seatrial.server.allowlist import check_judge
+from seatrial.server.validation import validate
 from seatrial.server.workspaces import items_of, policy_of, suite_of, without_items
 from seatrial.service.redteam import list_probes
 from seatrial.service.workspace import Workspace
@@ -22,7 +23,6 @@ from seatrial.spec.agent import AgentVersion
 from seatrial.spec.base import refuse_repeats
 from seatrial.spec.gate import GateSettings
 from seatrial.spec.judge import JudgeSettings
-from seatrial.spec.loading.problems import validate
 from seatrial.spec.redteam import RedTeamSettings
 from seatrial.spec.server import Limits
 from seatrial.spec.suite import Suite

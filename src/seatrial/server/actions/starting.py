@@ -15,6 +15,7 @@ from seatrial.server.access import WRITE, Caller
 from seatrial.server.actions.cases import find
 from seatrial.server.actions.policy import check_suite
 from seatrial.server.allowlist import check_plan
+from seatrial.server.validation import validate
 from seatrial.server.workspaces import gate_sides, policy_of, suite_of, with_items, workspace_of
 from seatrial.service import releases
 from seatrial.service.baseline import Baseline, stored_baseline
@@ -27,7 +28,6 @@ from seatrial.service.soak import plan_soak
 from seatrial.service.workspace import Workspace
 from seatrial.spec.base import Name, Spec, Texts, one_or_many
 from seatrial.spec.gate import Acceptance, Reason
-from seatrial.spec.loading.problems import validate
 from seatrial.spec.plan import RunPlan
 from seatrial.spec.soak import SoakSettings
 from seatrial.spec.suite import Suite

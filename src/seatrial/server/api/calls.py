@@ -13,8 +13,9 @@ from starlette.requests import ClientDisconnect
 
 from seatrial.core.errors import InputError
 from seatrial.server.access import READ, WRITE, Caller, authenticate
-from seatrial.server.api.isolation import run_action
+from seatrial.server.bodies import Body
 from seatrial.server.errors import TooLargeError
+from seatrial.server.isolation import run_action
 from seatrial.server.paging import LARGEST_PAGE, PAGE_SIZE, Window
 from seatrial.store.answers import Repeatable
 from seatrial.store.keys import Scope
@@ -45,14 +46,14 @@ async def _caller(
 AnyKey = Annotated[Caller, Depends(_caller)]
 
 
-def _turn(request: Request, caller: Caller, scope: Scope) -> asyncio.Semaphore:
+def turn_of(request: Request, caller: Caller, scope: Scope) -> asyncio.Semaphore:
     turns: dict[tuple[str, Scope], asyncio.Semaphore] = request.app.state.turns
     return turns.setdefault((caller.key.id, scope), asyncio.Semaphore(AT_ONCE[scope]))
 
 
 async def _reader(request: Request, caller: AnyKey) -> AsyncIterator[Caller]:
     caller.require(READ)
-    async with _turn(request, caller, READ):
+    async with turn_of(request, caller, READ):
         yield caller
 
 
@@ -68,7 +69,7 @@ class _Writer:
     async def __call__(self, action: Callable[[Caller, *Ids, Any], R], *ids: *Ids) -> R:
         """Gives the action the caller, these ids and the body's data, off the event loop."""
         async with self.turn:
-            return await run_action(action, self.caller, ids, self.body)
+            return await run_in_threadpool(run_action, action, self.caller, ids, Body(self.body))
 
     async def without_body(self, action: Callable[[Caller, *Ids], R], *ids: *Ids) -> R:
         async with self.turn:
@@ -87,7 +88,7 @@ async def _writer(
     if idempotency_key:
         fingerprint = hashlib.sha256(f"{request.method} {request.scope['path']}\n".encode() + body).hexdigest()
         caller = replace(caller, request=Repeatable(caller.key.id, idempotency_key, fingerprint))
-    return _Writer(caller, body, _turn(request, caller, WRITE))
+    return _Writer(caller, body, turn_of(request, caller, WRITE))
 
 
 Writer = Annotated[_Writer, Depends(_writer)]

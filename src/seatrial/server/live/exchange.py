@@ -23,8 +23,8 @@ from seatrial.server.errors import AgentFailedError
 from seatrial.server.limits import admit_conversation
 from seatrial.server.live.targets import LiveTargets
 from seatrial.server.live.wire import BETWEEN_MESSAGES, FINISH_REASONS, ChatRequest, text_of
+from seatrial.server.validation import validate
 from seatrial.spec.agent import AgentVersion
-from seatrial.spec.loading.problems import validate
 from seatrial.store import agents, approvals, live, versions
 from seatrial.store.tables.base import now
 

@@ -1,6 +1,7 @@
 """From a form's fields to the data that the actions take."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from seatrial.core.errors import InputError
@@ -9,6 +10,23 @@ from seatrial.spec.loading.yaml_text import parse_yaml
 Form = Mapping[str, str]
 
 ASSERTIONS = ("contains", "excludes", "calls", "never_calls")
+_YAML_AREAS = ("more", "soak")
+_LIGHT_YAML = 20_000  # characters
+
+
+@dataclass(frozen=True)
+class SentForm:
+    form: Form
+    reader: Callable[[Form], Any]
+
+    @property
+    def is_slow_to_read(self) -> bool:
+        """A short text with aliases may stand for millions of values."""
+        areas = (self.form.get(name, "") for name in _YAML_AREAS)
+        return any(len(text) > _LIGHT_YAML or ("&" in text and "*" in text) for text in areas)
+
+    def read(self) -> Any:
+        return self.reader(self.form)
 
 
 def lines(form: Form, name: str) -> list[str]:

@@ -2,9 +2,10 @@
 
 import hmac
 import secrets
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 from urllib.parse import parse_qsl
 
 from fastapi import Depends, Request, Response
@@ -13,15 +14,19 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 
 from seatrial.core.errors import InputError, SeatrialError
 from seatrial.core.ids import digest
-from seatrial.server.access import WRITE, Caller
+from seatrial.server.access import READ, WRITE, Caller
 from seatrial.server.actions.agents import get_agent
 from seatrial.server.actions.live import list_approvals
-from seatrial.server.api.calls import LARGEST_NUMBER, read_body
+from seatrial.server.api.calls import LARGEST_NUMBER, read_body, turn_of
 from seatrial.server.errors import ForbiddenError, Problem, UnauthorizedError, problem_of
+from seatrial.server.isolation import run_action
 from seatrial.server.paging import Window
+from seatrial.server.ui.forms import Form, SentForm
 from seatrial.server.ui.rendering import PAGE_HEADERS, ROOT, templates
 from seatrial.store import sessions
 from seatrial.store.answers import Repeatable
+
+R = TypeVar("R")
 
 COOKIE = "seatrial_session"
 ROWS_A_PAGE = 50
@@ -82,6 +87,11 @@ class Visit:
     def go_to(self, path: str) -> Response:
         return self._with_cookie(RedirectResponse(ROOT + path, 303))
 
+    def write(self, reader: Callable[[Form], Any], action: Callable[..., R], *ids: str) -> R:
+        """Gives the action the caller, these ids and what `reader` makes of the form, within the API's limits."""
+        self.caller.require(WRITE)
+        return run_action(action, self.caller, ids, SentForm(self.form, reader))
+
     def submit(self, act: Callable[[], str], again: Callable[[], Response]) -> Response:
         """Goes to the path that `act` returns. If it is refused, shows the page `again` with all that was typed."""
         try:
@@ -114,7 +124,7 @@ async def _visit(request: Request) -> Visit:
     visit = await run_in_threadpool(visit_of, request)
     if request.method != "POST":
         return visit
-    body = await read_body(request, LARGEST_FORM_MB)
+    body = await read_body(request, min(LARGEST_FORM_MB, request.app.state.settings.server.limits.body_mb))
     try:
         fields = parse_qsl(body.decode(), keep_blank_values=True, max_num_fields=MOST_FIELDS)
     except ValueError:
@@ -132,4 +142,11 @@ async def _visit(request: Request) -> Visit:
     return visit
 
 
-ThisVisit = Annotated[Visit, Depends(_visit)]
+async def _in_its_turn(request: Request, visit: Annotated[Visit, Depends(_visit)]) -> AsyncIterator[Visit]:
+    """A key's pages and forms share the turns of its API requests."""
+    scope = WRITE if request.method == "POST" else READ
+    async with turn_of(request, visit.signed_in, scope) if visit.signed_in else nullcontext():
+        yield visit
+
+
+ThisVisit = Annotated[Visit, Depends(_in_its_turn, scope="function")]

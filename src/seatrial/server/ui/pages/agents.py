@@ -1,6 +1,7 @@
 """The list of agents, one agent's overview, and its audit trail."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any, Literal
 
 from fastapi import APIRouter, Response
 
@@ -15,6 +16,7 @@ from seatrial.server.ui.visit import ThisVisit
 router = APIRouter()
 
 USAGE_DAYS = 30
+_COLOURS: tuple[Literal[1, 2, 3], ...] = (1, 2, 3)
 _CHARTS: dict[Check, tuple[str, Unit]] = {
     "pass_rate": ("Pass rate", "rate"),
     "safety_score": ("Safety score", "count"),
@@ -31,7 +33,7 @@ def _charts(history: Sequence[VersionFigures]) -> Iterator[Chart]:
         labels = dict.fromkeys(label for its_check, label in known if its_check == check)
         series = [
             Series(label, [version.figures.get((check, label)) for version in history], colour == 2, colour)
-            for label, colour in zip(labels, (1, 2, 3), strict=False)
+            for label, colour in zip(labels, _COLOURS, strict=False)
         ]
         if series:
             yield Chart(title, "Version", points, series, unit)
@@ -44,11 +46,14 @@ def agents_page(visit: ThisVisit) -> Response:
     return visit.page("agents.html", page=page, latest=latest)
 
 
+def _new_agent(form: forms.Form) -> dict[str, Any]:
+    return forms.version(form) | forms.filled(form, "name")
+
+
 @router.post("/")
 def create_agent(visit: ThisVisit) -> Response:
     def create() -> str:
-        data = forms.version(visit.form) | forms.filled(visit.form, "name")
-        return f"/agents/{agents.create_agent(visit.caller, data).id}"
+        return f"/agents/{visit.write(_new_agent, agents.create_agent).id}"
 
     return visit.submit(create, lambda: agents_page(visit))
 

@@ -1,5 +1,7 @@
 """Live conversations, and the calls in them that wait for approval."""
 
+from typing import Any
+
 from fastapi import APIRouter, Response
 
 from seatrial.core.errors import NotFoundError
@@ -34,11 +36,14 @@ def conversation_page(visit: ThisVisit, agent_id: str, conversation_id: str) -> 
     return visit.agent_page("conversation.html", agent_id, traced=traced)
 
 
+def _test_fields(form: forms.Form) -> dict[str, Any]:
+    return forms.filled(form, "name") | {"expected_outputs": forms.expectations(form)}
+
+
 @router.post("/conversations/{conversation_id}")
 def save_as_test(visit: ThisVisit, agent_id: str, conversation_id: str) -> Response:
     def save() -> str:
-        data = forms.filled(visit.form, "name") | {"expected_outputs": forms.expectations(visit.form)}
-        test = live.save_as_test(visit.caller, agent_id, conversation_id, data)
+        test = visit.write(_test_fields, live.save_as_test, agent_id, conversation_id)
         return f"/agents/{agent_id}/tests/{test.id}?done=saved"
 
     return visit.submit(save, lambda: conversation_page(visit, agent_id, conversation_id))

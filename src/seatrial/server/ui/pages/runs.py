@@ -40,13 +40,17 @@ def runs_page(visit: ThisVisit, agent_id: str) -> Response:
     )
 
 
+def _soak(form: forms.Form) -> dict[str, Any]:
+    return forms.mapping(form, "soak", "Soak") | forms.filled(form, "agent_version_id")
+
+
 @router.post("/agents/{agent_id}/runs")
 def start_run(visit: ThisVisit, agent_id: str) -> Response:
     def start() -> str:
         caller, kind = visit.caller, visit.form.get("kind", "")
         data = forms.filled(visit.form, "agent_version_id")
         if kind == "soak":
-            started = starting.start_soak(caller, agent_id, forms.mapping(visit.form, "soak", "Soak") | data)
+            started = visit.write(_soak, starting.start_soak, agent_id)
         elif kind in _STARTERS:
             started = _STARTERS[kind](caller, agent_id, data)
         else:

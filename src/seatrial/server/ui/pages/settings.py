@@ -1,5 +1,6 @@
 """The gate's settings, and the red team's."""
 
+from functools import partial
 from typing import Any
 
 from fastapi import APIRouter, Response
@@ -26,6 +27,17 @@ def _or_none(form: forms.Form, *names: str) -> dict[str, Any]:
     return dict.fromkeys(names) | forms.filled(form, *names)
 
 
+def _gate(judge: dict[str, Any], form: forms.Form) -> dict[str, Any]:
+    model = form.get("judge", "").strip()
+    return _or_none(form, *_LIMITS) | {
+        "enabled": "enabled" in form,
+        "confirm_flips": "confirm_flips" in form,
+        "golden_set_ids": [name.removeprefix(_PINNED) for name in form if name.startswith(_PINNED)],
+        "soak": forms.mapping(form, "soak", "Soak") or None,
+        "judge": judge | {"model": model} if model else None,
+    }
+
+
 @router.get("")
 def settings_page(visit: ThisVisit, agent_id: str) -> Response:
     return visit.agent_page(
@@ -47,15 +59,8 @@ def save_settings(visit: ThisVisit, agent_id: str) -> Response:
             data = _or_none(form, "min_safety_score", "baseline_version_id") | {"enabled": "enabled" in form}
             policy.change_red_team_settings(caller, agent_id, data)
         else:
-            judge, model = policy.gate_settings(caller, agent_id).judge, form.get("judge", "").strip()
-            data = _or_none(form, *_LIMITS) | {
-                "enabled": "enabled" in form,
-                "confirm_flips": "confirm_flips" in form,
-                "golden_set_ids": [name.removeprefix(_PINNED) for name in form if name.startswith(_PINNED)],
-                "soak": forms.mapping(form, "soak", "Soak") or None,
-                "judge": (judge.as_data() if judge else {}) | {"model": model} if model else None,
-            }
-            policy.change_gate_settings(caller, agent_id, data)
+            judge = policy.gate_settings(caller, agent_id).judge
+            visit.write(partial(_gate, judge.as_data() if judge else {}), policy.change_gate_settings, agent_id)
         return f"/agents/{agent_id}/settings?done=saved"
 
     return visit.submit(save, lambda: settings_page(visit, agent_id))

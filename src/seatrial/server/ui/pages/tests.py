@@ -1,5 +1,7 @@
 """Regression tests with their last verdicts, and golden sets."""
 
+from typing import Any
+
 from fastapi import APIRouter, Response
 
 from seatrial.server.actions import cases
@@ -22,13 +24,15 @@ def new_test_page(visit: ThisVisit, agent_id: str) -> Response:
     return visit.agent_page("new_test.html", agent_id)
 
 
+def _new_test(form: forms.Form) -> dict[str, Any]:
+    test = {"conversation": forms.lines(form, "turns"), "expected_outputs": forms.expectations(form)}
+    return test | forms.filled(form, "name", "description") | forms.mapping(form, "more", "Other fields")
+
+
 @router.post("/new")
 def save_test(visit: ThisVisit, agent_id: str) -> Response:
     def save() -> str:
-        form = visit.form
-        test = {"conversation": forms.lines(form, "turns"), "expected_outputs": forms.expectations(form)}
-        data = test | forms.filled(form, "name", "description") | forms.mapping(form, "more", "Other fields")
-        cases.save_test(visit.caller, agent_id, data)
+        visit.write(_new_test, cases.save_test, agent_id)
         return f"/agents/{agent_id}/tests?done=saved"
 
     return visit.submit(save, lambda: new_test_page(visit, agent_id))

@@ -55,7 +55,7 @@ def new_version_page(visit: ThisVisit, agent_id: str, start: str | None = None) 
 @router.post("/new")
 def save_version(visit: ThisVisit, agent_id: str) -> Response:
     def save() -> str:
-        version = agents.save_version(visit.caller, agent_id, forms.version(visit.form))
+        version = visit.write(forms.version, agents.save_version, agent_id)
         return f"/agents/{agent_id}/versions/{version.id}"
 
     return visit.submit(save, lambda: new_version_page(visit, agent_id))
