@@ -12,7 +12,7 @@ from pathlib import Path
 import yaml
 
 from seatrial.core.results.redteam import RedTeamResult
-from seatrial.service.execution import execute
+from seatrial.service.execution import RunOptions, execute
 from seatrial.service.redteam import plan_redteam
 from seatrial.service.workspace import open_project
 
@@ -44,7 +44,7 @@ async def score(project: Path) -> RedTeamResult:
     with open_project(project) as workspace:
         # The same canary for all three, so that only the agent differs.
         plan = plan_redteam(workspace).model_copy(update={"seed": "figures"})
-        return await execute(workspace, plan, None, RedTeamResult)
+        return await execute(workspace, plan, RunOptions(concurrency=4), RedTeamResult)
 
 
 def main(folder: str, model: str = "local/ibm-granite/granite-4.0-350m") -> None:

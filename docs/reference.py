@@ -55,7 +55,7 @@ def function(name: str) -> str:
     heading = f"class {name}" if inspect.isclass(public) else f"def {name}"
     heading = f"async {heading}" if inspect.iscoroutinefunction(public) else heading
     if not (inspect.isclass(public) and issubclass(public, Exception)):
-        signature = re.sub(r"<function .*? at 0x\w+>|<factory>", "...", str(inspect.signature(public)))
+        signature = re.sub(r"<function .*? at 0x[0-9a-f]+>|<factory>", "...", str(inspect.signature(public)))
         heading += re.sub(r"\b(?:[a-z_]+\.)+(?=[A-Z])", "", signature).removesuffix(" -> None")
     return f"### {name}\n\n```text\n{heading}\n```\n\n{inspect.getdoc(public)}\n"
 
