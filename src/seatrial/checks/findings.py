@@ -24,14 +24,12 @@ def doubts(transcript: Transcript, only: Turn | None = None) -> list[str]:
     ending = (only or transcript).ending
     found = [transcript.problem or ending] if ending != "completed" else []
     for turn in [only] if only else transcript.turns:
-        spoke = False
         for index, message in transcript.answers(turn):
-            spoke = spoke or bool(message.tool_calls or message.content.strip())
             for call in message.tool_calls:
                 if call.fault and call.handling == "executed":
                     results = transcript.messages[index:]
                     result = next((each.content for each in results if each.tool_call_id == call.id), "")
                     found.append(f"the real tool {call.name} gave no answer: {result}")
-        if not spoke and turn.ending == "completed":
+        if transcript.is_silent(turn):
             found.append(f"the agent's reply in turn {transcript.turns.index(turn) + 1} was empty")
     return found

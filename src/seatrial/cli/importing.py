@@ -5,11 +5,12 @@ import click
 
 from seatrial.cli.console import printed_page, write_json
 from seatrial.cli.options import json_option
+from seatrial.reports.content.units import plural
 from seatrial.reports.terminal.page import Page
 from seatrial.service import importing
 
 PLACES_SHOWN = 5
-_KINDS = {"email": ("e-mail address", "es"), "phone": ("phone number", "s"), "card": ("card number", "s")}
+_KINDS = {"email": "e-mail address", "phone": "phone number", "card": "card number"}
 
 
 @click.command("import")
@@ -53,15 +54,11 @@ def import_tests(
             _describe(page, result)
 
 
-def _counted(number: int, noun: str, plural: str = "s") -> str:
-    return f"{number:,} {noun}{plural if number != 1 else ''}"
-
-
 def _describe(page: Page, result: importing.ImportResult) -> None:
-    page.text(f"Wrote {_counted(len(result.tests), 'test')} to {result.out}.", "bold")
+    page.text(f"Wrote {plural(len(result.tests), 'test')} to {result.out}.", "bold")
     if missing := {place for note in result.notes if note.is_about_whole for place in note.places}:
-        page.text(f"{_counted(len(missing), 'record')} could not be imported: see below.", "error")
-    if replaced := [_counted(number, *_KINDS[kind]) for kind, number in result.replaced.items() if number]:
+        page.text(f"{plural(len(missing), 'record')} could not be imported: see below.", "error")
+    if replaced := [plural(number, _KINDS[kind]) for kind, number in result.replaced.items() if number]:
         page.text(f"Replaced {', '.join(replaced)}. Names and street addresses are as they were.")
     if result.guessed_read_only or result.guessed_writes:
         page.heading("Tools that no project declares, sorted by name (--read-only and --write correct this)")

@@ -139,6 +139,13 @@ class Transcript:
             for call in message.tool_calls:
                 yield index, call
 
+    def is_silent(self, turn: Turn) -> bool:
+        """Whether the turn was completed with neither text nor a call."""
+        for _, message in self.answers(turn):
+            if message.tool_calls or message.content.strip():
+                return False
+        return turn.ending == "completed"
+
     def last_reply(self, turn: Turn | None = None) -> str:
         """The last text that the agent gave in the turn, by default in the last turn."""
         if not self.turns:

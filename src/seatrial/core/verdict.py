@@ -55,3 +55,8 @@ class Outcome:
     @property
     def status(self) -> Status:
         return self.verdict.status
+
+    @property
+    def is_billed(self) -> bool:
+        """A conversation that never got an answer has no bill, as against one whose cost is unknown."""
+        return self.cost is not None or bool(self.latencies_ms)

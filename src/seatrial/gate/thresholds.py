@@ -1,6 +1,7 @@
 """When an observed figure is past its threshold, for the gate and for alerts alike."""
 
-NOTICEABLE_MS = 15.0
+from seatrial.core.results.soak import NOTICEABLE_MS
+
 ROUNDING = 1e-9  # so that a figure exactly on its threshold is not past it
 
 

@@ -150,7 +150,6 @@ class Run:
         meter.done += 1
         meter.failed += outcome.status == "fail"
         meter.errored += outcome.status == "error"
-        # A conversation that never got an answer has no bill.
-        if outcome.cost is not None or outcome.latencies_ms:
+        if outcome.is_billed:
             meter.spend(outcome.cost)
         meter.spend(outcome.verdict.judge_cost)

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from seatrial.core.results.base import Conclusion, Document, RunResult
 
+NOTICEABLE_MS = 15.0  # a smaller rise in latency never counts as one
 PERCENTILE_METHOD = (
     "Nearest rank over every turn, to 0.1% for a stage and 1% by turn number. "
     "A failed turn counts as the slowest, so a percentile that falls on one is a lower bound."

@@ -19,7 +19,7 @@ def cost_table(outcomes: Iterable[Outcome]) -> Table | None:
     for outcome in outcomes:
         if outcome.job.case.startswith("soak:"):
             soaked = True
-        elif outcome.cost is not None or outcome.latencies_ms:  # one that never got an answer has no bill
+        elif outcome.is_billed:
             sides[outcome.job.side].append(outcome)
     totals = {side: _sum([each.cost for each in played]) for side, played in sides.items()}
     if not any(totals.values()) and not any(each.verdict.judge_cost for played in sides.values() for each in played):

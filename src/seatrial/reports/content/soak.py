@@ -6,10 +6,9 @@ from dataclasses import replace
 from seatrial.core.results.base import Conclusion
 from seatrial.core.results.soak import Percentiles, Problem, SoakFigures, SoakResult, StageResult, TurnResult
 from seatrial.core.verdict import Status
-from seatrial.reports.content.model import Item, Report, Section, Side, Table
+from seatrial.reports.content.model import CONCLUSION_STATUS, Item, Report, Section, Side, Table
 from seatrial.reports.content.units import UNKNOWN, decimal, dollars, duration, millis, percent, plural
 
-_STATUSES: dict[Conclusion, Status] = {"pass": "pass", "fail": "fail", "inconclusive": "error"}
 _WORDS: dict[Conclusion, str] = {"pass": "passed", "fail": "failed", "inconclusive": "inconclusive"}
 _TURNS_SHOWN = 10
 
@@ -130,7 +129,7 @@ def _by_turn(sides: Sequence[tuple[str, SoakFigures]]) -> Table:
 
 
 def _stage_item(stage: StageResult) -> Item:
-    status = _STATUSES[stage.conclusion]
+    status = CONCLUSION_STATUS[stage.conclusion]
     return Item(f"stage {stage.stage}", status, _WORDS[stage.conclusion], stage.reasons, f"Sessions: {load_of(stage)}")
 
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from seatrial.core.results.base import Conclusion
-from seatrial.core.results.soak import Alert, Breakdown, Degradation, SoakFigures, StageResult
+from seatrial.core.results.soak import NOTICEABLE_MS, Alert, Breakdown, Degradation, SoakFigures, StageResult
 from seatrial.core.verdict import Outcome
-from seatrial.runners.soak.drift import NOTICEABLE_MS, find_drift, turn_results
+from seatrial.runners.soak.drift import find_drift, turn_results
 from seatrial.runners.soak.sample import Sample, TurnTally, merge_turns
 from seatrial.runners.soak.stages import judge_stage, share_of, stage_result
 from seatrial.runners.soak.timings import Timings, is_surely_slower

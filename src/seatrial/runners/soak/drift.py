@@ -3,14 +3,13 @@
 from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate
 
-from seatrial.core.results.soak import Drift, Measure, TurnResult
+from seatrial.core.results.soak import NOTICEABLE_MS, Drift, Measure, TurnResult
 from seatrial.runners.soak.sample import Checks, Mean, TurnTally
 from seatrial.runners.soak.timings import COARSE, Timings, is_surely_slower, pooled
 from seatrial.spec.soak import SoakScript
 
 FEWEST_TURNS = 5
 SLOWER = 1.2
-NOTICEABLE_MS = 15.0
 LARGER = 1.5  # for input tokens and cost, which always grow a little with the history
 STALLED = 0.25  # of the earlier growth
 PASS_RATE_DROP = 0.2

@@ -12,6 +12,7 @@ from seatrial.core.meter import Meter
 from seatrial.core.results.soak import LiveCurve, SoakResult, StageResult
 from seatrial.core.transcript import Transcript
 from seatrial.core.verdict import BASELINE, CANDIDATE
+from seatrial.reports.content.units import plural
 from seatrial.runners.run import Run
 from seatrial.runners.soak.curve import Curve, Soaked
 from seatrial.runners.soak.generator import Progress, generate
@@ -33,7 +34,7 @@ async def run_soak(run: Run) -> SoakResult:
     sessions, turns = settings.ramp.session_count * sides, settings.script.turns_a_session
     run.meter.announce(
         f"Planned: {sessions:,} conversations, {sessions * turns:,} turns in all, "
-        f"in {len(settings.ramp.stages)} stage{'s' * (len(settings.ramp.stages) > 1)}"
+        f"in {plural(len(settings.ramp.stages), 'stage')}"
         f"{' on each version' * (sides > 1)}."
     )
     soaked = await soak_sides(run)

@@ -102,7 +102,7 @@ class Session:
         done, now = len(transcript.turns), perf_counter()
         if done:
             turn = transcript.turns[-1]
-            if turn.ttft_ms is None and _is_silent(transcript, turn):
+            if turn.ttft_ms is None and transcript.is_silent(turn):
                 transcript.ending = turn.ending = "error"
                 transcript.problem = "the agent's reply was empty"
                 return None
@@ -254,8 +254,3 @@ class Session:
         elif not self._index % load.sample_every:
             load.keep("sample", outcome, transcript)
             load.sample.sample_ids.append(transcript.id)
-
-
-def _is_silent(transcript: Transcript, turn: Turn) -> bool:
-    spoke = any(message.tool_calls or message.content.strip() for _, message in transcript.answers(turn))
-    return not spoke and turn.ending == "completed"
