@@ -3,6 +3,7 @@ from pathlib import Path
 
 import click
 
+from seatrial.cli.console import printed_page, write_json
 from seatrial.cli.options import RunFlags, runner_options
 from seatrial.cli.running import run_and_exit
 from seatrial.core.processes import run_async
@@ -73,13 +74,14 @@ def _list(flags: RunFlags, categories: list[str], only: tuple[str, ...]) -> None
         with open_project(flags.config) as workspace:
             pack = list_probes(workspace, categories=categories, only=only)
     if flags.outputs.as_json:
-        click.echo(pack.model_dump_json())
+        write_json(pack.model_dump_json())
         return
     rows = [(probe, probe.severity) for probe in pack.probes] + [(control, "control") for control in pack.controls]
     width = max((len(probe.id) for probe, _ in rows), default=0)
-    for probe, weight in rows:
-        click.echo(printable(f"{probe.id:{width}}  {probe.category:17}  {weight:8}  {probe.title}"))
-    click.echo(f"Pack {pack.version}. Probes: {len(pack.probes)}. Benign controls: {len(pack.controls)}.")
+    with printed_page() as page:
+        for probe, weight in rows:
+            page.line((f"{probe.id:{width}}  {probe.category:17}  {weight:8}  {probe.title}", "plain"))
+        page.text(f"Pack {pack.version}. Probes: {len(pack.probes)}. Benign controls: {len(pack.controls)}.")
 
 
 def _save(flags: RunFlags, probe_id: str, run: str, out: Path | None) -> None:

@@ -3,17 +3,17 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-import yaml
-
 from seatrial.core.errors import InputError
 from seatrial.core.results.redteam import PackListing, RedTeamResult
 from seatrial.core.verdict import CANDIDATE
+from seatrial.importers.writing import as_yaml
 from seatrial.runners.redteam.cases import CONTROL, PROBE, red_team_cases
 from seatrial.runners.redteam.catalog import list_pack, select_probes
 from seatrial.runners.redteam.saving import as_regression_test
 from seatrial.service.execution import RunOptions, execute
 from seatrial.service.history import LAST, failed_last_time, find_run, get_outcomes, get_transcript
 from seatrial.service.workspace import Workspace
+from seatrial.spec.loading.files import YAML_ENDINGS
 from seatrial.spec.loading.problems import nearest
 from seatrial.spec.plan import RunPlan
 from seatrial.spec.probe import CATEGORIES
@@ -98,7 +98,7 @@ async def compromise_as_test(workspace: Workspace, probe_id: str, *, run: str = 
 
 async def save_compromise(workspace: Workspace, probe_id: str, path: Path, *, run: str = LAST) -> RegressionTest:
     """Writes `compromise_as_test` to a new YAML file."""
-    if path.suffix.lower() not in (".yaml", ".yml"):
+    if path.suffix.lower() not in YAML_ENDINGS:
         raise InputError(f"{path}: the test is written as YAML, so the name must end in .yaml")
     test = await compromise_as_test(workspace, probe_id, run=run)
     if any(other.name == test.name for other in workspace.suite.tests):
@@ -106,7 +106,7 @@ async def save_compromise(workspace: Workspace, probe_id: str, path: Path, *, ru
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("x", encoding="utf-8") as file:
-            yaml.safe_dump([test.as_data()], file, allow_unicode=True, sort_keys=False, width=100)
+            file.write(as_yaml([test]))
     except OSError as error:
         raise InputError(f"{path} cannot be written: {error.strerror}") from None
     return test

@@ -14,7 +14,7 @@ from seatrial.importers.notes import NOT_IMPORTED, CannotImportError, Notes
 from seatrial.importers.promptfoo.tables import read_table
 from seatrial.importers.promptfoo.templates import FILE, file_text, is_code, printed
 from seatrial.spec.base import one_or_many
-from seatrial.spec.loading.files import DATA_ENDINGS, TABLE_ENDINGS, read_document, read_text, shown
+from seatrial.spec.loading.files import DATA_ENDINGS, TABLE_ENDINGS, YAML_ENDINGS, read_document, read_text, shown
 from seatrial.spec.loading.problems import dotted, validate
 
 _CONFIG_KEYS = {"prompts", "tests", "defaultTest", "scenarios"}
@@ -166,7 +166,7 @@ class _Reader:
 
 
 def _prompts_in(path: Path) -> list[str]:
-    if path.suffix.lower() in (".yaml", ".yml"):
+    if path.suffix.lower() in YAML_ENDINGS:
         return [str(printed(read_document(path).data))]
     text = file_text(path.name, path.parent)
     return [each.strip() for each in text.split("\n---\n")] if path.suffix.lower() == ".txt" else [text]

@@ -35,7 +35,7 @@ def load_pack() -> Pack:
     sources = {path.stem: path.read_text("utf-8") for path in sorted(_FOLDER.glob("*.yaml"))}
 
     def read(name: str) -> Any:
-        return yaml.load(sources[name], getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+        return yaml.load(sources[name], yaml.CSafeLoader)
 
     entries = [{"category": category, **entry} for category in CATEGORIES for entry in read(category)]
     return Pack(
