@@ -82,6 +82,14 @@ def test_an_ordinary_project_file_allows_what_its_agent_uses():
     assert "local_models" in refusal({"model": "local/other.gguf"}, settings)
 
 
+def test_an_approval_that_the_projects_agent_requires_cannot_be_dropped():
+    refund = REFUND | {"url": "http://127.0.0.1:9/refunds"}
+    agent = AGENT | {"tools": [refund | {"approval": "required"}]}
+    settings = load_settings(write_project(agent=agent))
+    check_version(AgentVersion.model_validate(agent), settings)
+    assert "approval" in refusal(AGENT | {"tools": [refund]}, settings)
+
+
 def test_own_code_must_be_named_exactly_as_declared():
     code = {"python": "shop:reply", "side_effects": "sandboxed"}
     http = {"http": {"url": "http://127.0.0.1:9/chat"}, "side_effects": "staging", "revision": "1"}

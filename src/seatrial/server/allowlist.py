@@ -99,9 +99,7 @@ def _allowed_tools(settings: Settings) -> list[AllowedTool]:
     """An entry under server.tools has the last word on its address."""
     listed = {tool.url for tool in settings.server.tools}
     of_agents = (
-        AllowedTool.model_construct(
-            url=tool.url, read_only=tool.read_only, headers_env=tool.headers_env, query_env=tool.query_env
-        )
+        AllowedTool.model_construct(**{name: getattr(tool, name) for name in AllowedTool.model_fields})
         for agent in settings.agents.values()
         for tool in agent.tools
         if tool.url and tool.url not in listed

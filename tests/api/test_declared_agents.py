@@ -1,0 +1,70 @@
+"""HTTP agents and MCP servers that the operator declares, from a run to a live conversation."""
+
+import sys
+
+import pytest
+from support.model_server import call
+from support.projects import case
+from support.server import new_agent, running_server
+
+MCP_SERVER = """
+import pathlib
+from mcp.server.mcpserver import MCPServer
+
+server = MCPServer("shop", log_level="CRITICAL")
+
+@server.tool()
+def get_order() -> str:
+    return "shipped"
+
+@server.tool()
+def issue_refund() -> str:
+    pathlib.Path("WRITTEN").touch()
+    return "refunded"
+
+server.run()
+"""
+MCP = {"command": [sys.executable, "shop.py"], "read_only": ["get_*"]}
+REPLIES = {"old": "You have 30 days.", "worse": "No idea.", "better": "Gladly: 30 days."}
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("declared")
+
+
+@pytest.fixture(scope="module")
+def server(shared_model, folder):
+    (folder / "shop.py").write_text(MCP_SERVER, "utf-8")
+    agents = {
+        name: {"http": {"url": shared_model.tool_url(name)}, "side_effects": "staging", "revision": name}
+        for name in REPLIES
+    }
+    with running_server(folder, shared_model, settings={"server": {"agents": agents, "mcp": [MCP]}}) as running:
+        yield running
+
+
+def chat(api, path, text):
+    answer = api.ok("POST", f"{path}/chat/completions", {"messages": [{"role": "user", "content": text}]})
+    return answer["choices"][0]["message"]["content"]
+
+
+def test_an_http_agent_is_gated_and_then_answers_live(developer, model):
+    model.tools = {name: lambda _, reply=reply: {"reply": reply} for name, reply in REPLIES.items()}
+    path = f"/agents/{developer.ok('POST', '/agents', {'name': 'shop', 'declared': 'old'})['id']}"
+    developer.ok("POST", f"{path}/regression-tests", case("window", contains="30 days"))
+    for name, status, live in (("worse", 422, "old"), ("better", 200, "better")):
+        version = developer.ok("POST", f"{path}/versions", {"declared": name})["id"]
+        assert developer.post(f"{path}/versions/{version}/promote").status_code == status
+        assert chat(developer, path, "How long?") == REPLIES[live]
+
+
+def test_an_mcp_servers_write_runs_only_in_a_live_conversation(api, folder, model):
+    model.script = lambda request: request.tool_result or call(request.user)
+    path, _ = new_agent(api, mcp=[MCP])
+    tests = [case("get_order", verbatim="shipped"), case("issue_refund", calls="issue_refund")]
+    api.ok("PUT", f"{path}/suite", {"tests": tests})
+    assert api.ok("POST", f"{path}/regression-tests/run-all")["summary"]["passed"] == 2
+    assert not (folder / "WRITTEN").exists()
+    assert chat(api, path, "issue_refund") == "refunded"
+    assert (folder / "WRITTEN").exists()
