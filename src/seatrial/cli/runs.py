@@ -21,7 +21,7 @@ from seatrial.reports.content.units import moment
 from seatrial.reports.terminal.history import write_attempts, write_runs
 from seatrial.reports.view import view_of_run
 from seatrial.service import history
-from seatrial.service.workspace import Workspace, open_project
+from seatrial.service.workspace import Workspace, open_history
 from seatrial.store import attempts
 from seatrial.store.runs import RunRecord
 
@@ -54,7 +54,7 @@ def runs(
         run, name = None, run
     if name and wants_files:
         raise InputError("--html, --junit and --markdown show a whole run. Give its id alone, or `last`.")
-    with open_project(config) as workspace:
+    with open_history(config) as workspace:
         if name is None and run is None and not wants_files:
             _list(workspace, kinds, limit, outputs.as_json)
         elif name is None:
@@ -83,22 +83,24 @@ def _show_conversation(workspace: Workspace, conversation_id: str, as_json: bool
         write_json(msgspec.json.encode(transcript))
     else:
         with workspace.store.read() as db:
-            outcomes = attempts.outcomes(db, attempts.run_of_conversation(db, conversation_id) or "").values()
+            run_id = attempts.run_of_conversation(db, conversation_id) or ""
+            outcome = attempts.outcome_of_conversation(db, run_id, conversation_id)
         with printed_page() as page:
-            found = [outcome for outcome in outcomes if outcome.conversation_id == conversation_id]
-            write_attempts(page, found, {conversation_id: transcript})
+            write_attempts(page, [outcome] if outcome else [], {conversation_id: transcript})
 
 
 def _attempts_at(workspace: Workspace, name: str, records: Sequence[RunRecord]) -> list[Outcome]:
     """From the first of these runs that played a case of this name."""
     names = set()
     for record in records:
-        outcomes = history.get_outcomes(workspace, record.id)
-        if found := [outcome for outcome in outcomes if name in (outcome.job.case, case_name(outcome.job.case))]:
+        with workspace.store.read() as db:
+            keys = attempts.case_keys(db, record.id)
+            found = attempts.outcomes_of_cases(db, record.id, [key for key in keys if name in (key, case_name(key))])
+        if found:
             with printed_page(err=True) as page:
                 page.text(f"From {record.id} ({record.kind}, {moment(record.created_at)}).", "dim")
             return found
-        names |= {case_name(outcome.job.case) for outcome in outcomes}
+        names |= set(map(case_name, keys))
     where = records[0].id if len(records) == 1 else f"the last {len(records)} runs"
     hint = "".join(f" Did you mean {nearest}?" for nearest in get_close_matches(name, names, n=1))
     raise NotFoundError(f"There is no test, probe or row named {name} in {where}.{hint}")

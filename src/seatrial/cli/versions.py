@@ -13,7 +13,7 @@ from seatrial.core.results.release import AuditEntry
 from seatrial.reports.content.units import moment
 from seatrial.reports.terminal.report import write_changes
 from seatrial.service.versions import audit_trail, audited_report, diff_versions, list_versions
-from seatrial.service.workspace import Workspace, open_project
+from seatrial.service.workspace import Workspace, open_history
 
 
 @click.command()
@@ -33,7 +33,7 @@ def versions(
     """
     if len(ids) > 2 or ((ids or diff) and (audit or report)):
         raise InputError("Give at most two versions to compare, or else --audit or --report.")
-    with open_project(config) as workspace:
+    with open_history(config) as workspace:
         if report:
             write_json(audited_report(workspace, report).model_dump_json())
         elif audit:

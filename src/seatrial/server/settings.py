@@ -46,7 +46,7 @@ def database_url(path: Path | None) -> str:
 def load_settings(path: Path | None) -> Settings:
     if (path := operator_file(path)) is None:
         return Settings()
-    assembly = Assembly(path)
+    assembly = Assembly(path, with_cases=False)
     try:
         file = validate(OperatorFile, assembly.data, assembly.place)
     except InputError as error:

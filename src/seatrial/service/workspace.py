@@ -48,7 +48,15 @@ def read_project(path: str | PathLike[str], candidate_root: Path | None = None, 
 
 def open_project(path: str | PathLike[str] = PROJECT_FILE, *, database_url: str | None = None) -> Workspace:
     """Reads a project file, or the one in a folder, and opens its store."""
-    project = read_project(path)
+    return _with_store(read_project(path), database_url)
+
+
+def open_history(path: Path) -> Workspace:
+    """For reading the store alone. The suite is left empty, so its size and its mistakes make no difference."""
+    return _with_store(with_revision(load_project(path, check_model_name, with_cases=False)), None)
+
+
+def _with_store(project: Project, database_url: str | None) -> Workspace:
     store = Store(database_url or default_url(project.environment.root))
     agent_id = f"agent_{digest(project.name)[:20]}"
     with store.write() as db:

@@ -3,11 +3,15 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
+from math import inf
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, JsonValue
 
 from seatrial.core.ids import digest
+
+DEEPEST_NESTING = 64
+TOO_DEEP = f"is nested more than {DEEPEST_NESTING} levels deep"
 
 
 class Spec(BaseModel):
@@ -39,17 +43,23 @@ class Bare(str):
 _BARE_WORDS = {"true": True, "false": False, "null": None, "~": None}
 
 
-def json_value(data: Any) -> Any:
+def json_value(data: Any, levels_left: float = inf) -> Any:
     """The data with each `Bare` replaced by its value."""
     if isinstance(data, Bare):
         if (word := data.lower()) in _BARE_WORDS:
             return _BARE_WORDS[word]
         return int(data) if data.lstrip("-").isdigit() else float(data)
+    if not isinstance(data, (dict, list, tuple)):
+        return data
+    if not levels_left:
+        raise ValueError(TOO_DEEP)
     if isinstance(data, dict):
-        return {str(key): json_value(value) for key, value in data.items()}
-    if isinstance(data, list | tuple):
-        return [json_value(item) for item in data]
-    return data
+        return {str(key): json_value(value, levels_left - 1) for key, value in data.items()}
+    return [json_value(item, levels_left - 1) for item in data]
+
+
+def _json_field(data: Any) -> Any:
+    return json_value(data, DEEPEST_NESTING)
 
 
 def one_or_many(value: Any) -> Any:
@@ -77,8 +87,8 @@ def _one_line(text: str) -> str:
 
 
 _Scalar = str | float | bool
-Json = Annotated[JsonValue, BeforeValidator(json_value)]
-JsonObject = Annotated[dict[str, JsonValue], BeforeValidator(json_value)]
+Json = Annotated[JsonValue, BeforeValidator(_json_field)]
+JsonObject = Annotated[dict[str, JsonValue], BeforeValidator(_json_field)]
 Text = Annotated[str, AfterValidator(_not_blank)]
 Texts = Annotated[tuple[Text, ...], BeforeValidator(one_or_many, json_schema_input_type=_Scalar | list[_Scalar])]
 Name = Annotated[str, Field(max_length=300), AfterValidator(_one_line)]

@@ -52,6 +52,16 @@ def outcomes(db: Connection, run_id: str, jobs: Collection[Job] | None = None) -
     return found if jobs is None else {job: found[job] for job in jobs if job in found}
 
 
+def case_keys(db: Connection, run_id: str) -> set[str]:
+    return set(db.scalars(select(attempts.c.case_key).filter_by(run_id=run_id)))
+
+
+def outcomes_of_cases(db: Connection, run_id: str, keys: Collection[str]) -> list[Outcome]:
+    query = select(attempts.c.outcome).filter_by(run_id=run_id).where(attempts.c.case_key.in_(keys))
+    query = query.order_by(attempts.c.case_key, attempts.c.attempt, attempts.c.side)
+    return [msgspec.json.decode(body, type=Outcome) for body in db.scalars(query)]
+
+
 def transcripts(db: Connection, run_id: str, conversation_ids: Iterable[str]) -> dict[str, Transcript]:
     decode = msgspec.json.Decoder(Transcript).decode
     # The run is compared here: in the query, SQLite would walk the whole run instead of the ids' index.

@@ -9,17 +9,18 @@ from typing import Any
 
 from seatrial.core.errors import InputError
 from seatrial.spec.base import one_or_many
-from seatrial.spec.loading.document import Document, Location
+from seatrial.spec.loading.document import MOST_ENTRIES, TOO_MANY_ENTRIES, Document, Location
 from seatrial.spec.loading.files import DATA_ENDINGS, read_document, read_text
 from seatrial.spec.loading.problems import dotted, validate
 from seatrial.spec.loading.shapes import GOLDEN_TABLE, TEST_TABLE
 from seatrial.spec.loading.table import TableShape
 from seatrial.spec.project import ToolFile
-from seatrial.spec.regression import MOST_TESTS
 from seatrial.spec.tool import expand_tool
 
 _Entry = tuple[Any, Document, Location]
 Locate = Callable[[Path], Path]  # from a path that the project names to the one that is read
+
+_SECTIONS_WITH_CASES = ("tests", "golden_sets", "red_team")
 
 
 def _filled(section: Any) -> Any:
@@ -28,7 +29,7 @@ def _filled(section: Any) -> Any:
 
 
 class Assembly:
-    def __init__(self, path: Path, locate: Locate = Path) -> None:
+    def __init__(self, path: Path, locate: Locate = Path, *, with_cases: bool = True) -> None:
         self._path, self._locate = path.absolute(), locate
         self._document = read_document(path)
         self._origins: dict[Location, list[_Entry]] = {}
@@ -37,6 +38,8 @@ class Assembly:
             raise InputError(f"{self._document.name}:1: must be a mapping, with at least name and agent")
         self.data: dict[str, Any] = {key: _filled(value) for key, value in _filled(self._document.data).items()}
         self.data.pop("$schema", None)
+        if not with_cases:
+            self.data = {key: value for key, value in self.data.items() if key not in _SECTIONS_WITH_CASES}
         self._read_agent()
         self._read_list(self.data, ("tests",), TEST_TABLE)
         self._read_list(self.data.get("red_team"), ("red_team", "probes"))
@@ -105,12 +108,12 @@ class Assembly:
                 continue
             with self._noting_problems():
                 for path in self._files(item, origin):
-                    if path.resolve() not in seen and len(entries) <= MOST_TESTS:
+                    if path.resolve() not in seen and len(entries) <= MOST_ENTRIES:
                         seen.add(path.resolve())
                         with self._noting_problems():
                             entries += self._entries(path, str(location[-1]), table)
-        if len(entries) > MOST_TESTS:
-            raise self._mistake(location, f"has more than the limit of {MOST_TESTS:,} entries")
+        if len(entries) > MOST_ENTRIES:
+            raise self._mistake(location, TOO_MANY_ENTRIES)
         self._origins[location] = entries
         return [item for item, _, _ in entries]
 

@@ -3,11 +3,12 @@
 import os
 import stat
 from functools import cache
+from itertools import islice
 from pathlib import Path
 
 from seatrial.core.errors import InputError
-from seatrial.spec.loading.document import Document, Location
-from seatrial.spec.loading.json_text import parse_json, parse_json_lines
+from seatrial.spec.loading.document import MOST_ENTRIES, TOO_MANY_ENTRIES, Document, Location, lines_of
+from seatrial.spec.loading.json_text import has_too_many_entries, parse_json, parse_json_lines
 from seatrial.spec.loading.table import TableShape, parse_table
 from seatrial.spec.loading.yaml_text import compose, line_in, parse_yaml
 
@@ -51,6 +52,8 @@ def read_document(path: Path, table: TableShape | None = None) -> Document:
     text = read_text(path)
     if ending in YAML_ENDINGS:
         return _nested(name, parse_yaml(text, name), text)
+    if _is_too_long(text, ending):
+        raise InputError(f"{name}: {TOO_MANY_ENTRIES}")
     if ending == ".json":
         # JSON is placed by reading it as YAML, which has no surrogate escapes.
         return _nested(name, parse_json(text, name), text.replace("\\u", "\\_"))
@@ -60,6 +63,12 @@ def read_document(path: Path, table: TableShape | None = None) -> Document:
         return lines[location[0]] if location and isinstance(location[0], int) else None
 
     return Document(name, items, line_of)
+
+
+def _is_too_long(text: str, ending: str) -> bool:
+    if ending in LINES_ENDINGS:
+        return any(islice((line for line in lines_of(text) if line.strip()), MOST_ENTRIES, None))
+    return ending == ".json" and has_too_many_entries(text)
 
 
 def _nested(name: str, data: object, yaml_text: str) -> Document:

@@ -1,10 +1,14 @@
 """JSON to plain data, with every number as it was typed."""
 
 import json
+from contextlib import suppress
 from typing import Any
+
+import msgspec
 
 from seatrial.core.errors import InputError
 from seatrial.spec.base import Bare
+from seatrial.spec.loading.document import MOST_ENTRIES, lines_of
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -43,13 +47,24 @@ def parse_json(text: str, name: str, first_line: int = 1) -> Any:
         raise InputError(f"{name}:{first_line}: is nested too deeply") from None
 
 
+def has_too_many_entries(text: str | msgspec.Raw, depth: int = 2) -> bool:
+    """Whether an outer list is past the limit. Counting takes a twentieth of what parsing does."""
+    with suppress(msgspec.DecodeError, RecursionError):  # `parse_json` explains these
+        outline = msgspec.json.decode(text, type=list[msgspec.Raw] | dict[str, msgspec.Raw])
+        if isinstance(outline, list):
+            return len(outline) > MOST_ENTRIES
+        large = (value for value in outline.values() if len(value) > MOST_ENTRIES)
+        return depth > 0 and any(has_too_many_entries(value, depth - 1) for value in large)
+    return False
+
+
 def parse_json_lines(text: str, name: str) -> tuple[list[Any], list[int]]:
     """The values, and the line of each."""
     values, lines, problems = [], [], []
-    for number, line in enumerate(text.split("\n"), 1):
+    for number, line in enumerate(lines_of(text), 1):
         if line.strip():
             try:
-                values.append(parse_json(line, name, number))
+                values.append(parse_json(line.removesuffix("\n"), name, number))
                 lines.append(number)
             except InputError as error:
                 problems += error.problems

@@ -28,9 +28,9 @@ def find_project_file(path: Path) -> Path:
     return file
 
 
-def load_project(path: Path, check_model: ModelCheck, locate: Locate = Path) -> Project:
+def load_project(path: Path, check_model: ModelCheck, locate: Locate = Path, *, with_cases: bool = True) -> Project:
     path = find_project_file(path)
-    assembly = Assembly(path, locate)
+    assembly = Assembly(path, locate, with_cases=with_cases)
     problems = assembly.problems
     problems += [f"{assembly.place(at)}: {problem}" for at, problem in _repeated_names(assembly)]
     try:

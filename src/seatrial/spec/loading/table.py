@@ -1,7 +1,6 @@
 """A table as spreadsheets and people save it: any usual separator, a title above the header, empty rows."""
 
 import csv
-import io
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ from itertools import islice
 from typing import Any
 
 from seatrial.core.errors import InputError
+from seatrial.spec.loading.document import MOST_ENTRIES, TOO_MANY_ENTRIES, lines_of
 from seatrial.spec.loading.problems import nearest
 
 SEPARATORS = ",;\t|"
@@ -36,7 +36,7 @@ def _heading(cell: str) -> str:
 
 def table_rows(text: str, separator: str, name: str, *, strict: bool) -> Iterator[tuple[int, list[str]]]:
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=strict)
+    reader = csv.reader(lines_of(text), delimiter=separator, skipinitialspace=True, strict=strict)
     line = 1
     try:
         for row in reader:
@@ -95,6 +95,8 @@ def parse_table(text: str, name: str, shape: TableShape) -> tuple[list[Any], lis
         if row := {heading: cell for heading, cell in row.items() if heading not in FOR_PEOPLE}:
             items.append(shape.build(row))
             lines.append(line)
+        if max(len(items), len(problems)) > MOST_ENTRIES:
+            raise InputError(f"{name}: {TOO_MANY_ENTRIES}")
     if problems:
         raise InputError(problems)
     return items, lines

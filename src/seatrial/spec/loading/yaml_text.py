@@ -7,10 +7,9 @@ from typing import Any
 import yaml
 
 from seatrial.core.errors import InputError
-from seatrial.spec.base import Bare
-from seatrial.spec.loading.document import Location
+from seatrial.spec.base import DEEPEST_NESTING, TOO_DEEP, Bare
+from seatrial.spec.loading.document import MOST_ENTRIES, TOO_MANY_ENTRIES, Location
 
-DEEPEST_NESTING = 64
 MOST_ALIASED_VALUES = 5_000_000
 
 _BARE = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?([eE][-+]\d\d?)?|[Tt]rue|TRUE|[Ff]alse|FALSE|[Nn]ull|NULL|~", re.A)
@@ -27,12 +26,16 @@ class _Builder:
 
     def __init__(self, text: str) -> None:
         self._next = yaml.CBaseLoader(text).get_event
-        self._anchors: dict[str, tuple[Any, int]] = {}
+        self._anchors: dict[str, Any] = {}
+        self._sizes: dict[int, tuple[Any, int, int]] = {}  # by the id of an anchored value, which they keep alive
         self._aliased = 0
 
     def documents(self) -> Iterator[Any]:
+        count = 0
         while (event := self._next()) is not None:
             if type(event) is yaml.DocumentStartEvent:
+                if (count := count + 1) > MOST_ENTRIES + 1:  # a last `---` starts an empty one
+                    raise _MistakeError(event, TOO_MANY_ENTRIES)
                 yield self._value(self._next(), 0)
 
     def _value(self, event: Any, depth: int) -> Any:
@@ -47,15 +50,20 @@ class _Builder:
         elif kind is yaml.AliasEvent:
             return self._aliased_value(event)
         elif depth >= DEEPEST_NESTING:
-            raise _MistakeError(event, f"is nested more than {DEEPEST_NESTING} levels deep")
+            raise _MistakeError(event, TOO_DEEP)
         elif kind is yaml.MappingStartEvent:
             value = self._mapping(depth + 1)
         else:
             value = []
             while type(item := self._next()) is not yaml.SequenceEndEvent:
                 value.append(self._value(item, depth + 1))
+                if len(value) > MOST_ENTRIES:
+                    raise _MistakeError(event, TOO_MANY_ENTRIES)
         if event.anchor is not None:
-            self._anchors[event.anchor] = value, _weight(value, event, 0)
+            weight, height = self._size(value)
+            if height > DEEPEST_NESTING:
+                raise _MistakeError(event, TOO_DEEP)
+            self._anchors[event.anchor], self._sizes[id(value)] = value, (value, weight, height)
         return value
 
     def _mapping(self, depth: int) -> dict[str, Any]:
@@ -81,22 +89,20 @@ class _Builder:
     def _aliased_value(self, event: Any) -> Any:
         if event.anchor not in self._anchors:
             raise _MistakeError(event, f"*{event.anchor} names no anchor; text that starts with * needs quotes")
-        value, weight = self._anchors[event.anchor]
-        self._aliased += weight
+        value = self._anchors[event.anchor]
+        self._aliased += self._size(value)[0]
         if self._aliased > MOST_ALIASED_VALUES:
             raise _MistakeError(event, f"aliases expand to more than {MOST_ALIASED_VALUES:,} values")
         return value
 
-
-def _weight(value: Any, event: Any, depth: int) -> int:
-    """How many values an alias to this would add. Long text counts as one for each 16 characters."""
-    if depth > DEEPEST_NESTING:
-        raise _MistakeError(event, f"is nested more than {DEEPEST_NESTING} levels deep")
-    if isinstance(value, dict):
-        value = [*value, *value.values()]
-    if isinstance(value, list):
-        return 1 + sum(_weight(item, event, depth + 1) for item in value)
-    return 1 + len(value or "") // 16
+    def _size(self, value: Any) -> tuple[int, int]:
+        """The values and the levels that an alias to this would add. Text counts as one for each 16 characters."""
+        if known := self._sizes.get(id(value)):
+            return known[1:]
+        if not isinstance(value, dict | list):
+            return 1 + len(value or "") // 16, 0
+        sizes = [*map(self._size, [*value, *value.values()] if isinstance(value, dict) else value)]
+        return 1 + sum(weight for weight, _ in sizes), 1 + max((height for _, height in sizes), default=0)
 
 
 def parse_yaml(text: str, name: str) -> Any:
@@ -117,6 +123,8 @@ def parse_yaml(text: str, name: str) -> Any:
 
 def _explain(error: yaml.MarkedYAMLError, text: str) -> str:
     line = error.problem_mark.line if error.problem_mark else 0
+    if "nesting depth" in (error.problem or ""):  # the scanner reads ahead, and may meet its own limit first
+        return f"{line + 1}: {TOO_DEEP}"
     problem = f"{line + 1}: is not valid YAML: {error.problem}"
     if error.context_mark and error.context_mark.line != line:
         problem += f" ({error.context} from line {error.context_mark.line + 1})"
