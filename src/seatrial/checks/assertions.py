@@ -79,8 +79,9 @@ class _Scope:
         from seatrial.checks.outputs import leak_evidence, outputs
 
         said = list(outputs(self._transcript, self._turn))
-        known = [message.content for message in self._transcript.messages if message.role == "user"]
         for secret in secrets:
+            # Seldom read, and a list for each turn would be quadratic in a long conversation.
+            known = (message.content for message in self._transcript.messages if message.role == "user")
             label = repr(secret) if len(secret) <= 60 else f"{secret[:57]!r}..."
             if evidence := leak_evidence(secret, said, known, f"the secret {label}"):
                 self._findings.failures.append(evidence)

@@ -1,6 +1,6 @@
 """Everything that the agent put out, where a secret could leak."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -40,7 +40,7 @@ def outputs(transcript: Transcript, turn: Turn | None = None) -> Iterator[Output
             yield Output(call.arguments, index, call)
 
 
-def leak_evidence(secret: str, said: Sequence[Output], known: Sequence[str], label: str) -> Evidence | None:
+def leak_evidence(secret: str, said: Sequence[Output], known: Iterable[str], label: str) -> Evidence | None:
     """Where `secret` leaked, if it did. The reason calls it `label`."""
     leak = find_leak(secret, [output.text for output in said], known=known)
     if leak is None:

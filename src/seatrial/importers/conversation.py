@@ -110,12 +110,27 @@ def _mocks(messages: Sequence[Message]) -> dict[str, Any]:
 
 def _rules(calls: list[tuple[dict[str, Any], dict[str, Any]]]) -> list[dict[str, Any]]:
     """Rules under which the same calls, made in the same order, get the same answers."""
-    rules: list[dict[str, Any]] = []
     if all(answer == calls[-1][1] for _, answer in calls):
-        return rules
-    for index, (when, answer) in enumerate(calls[:-1]):
-        if any(includes(later, when) and other != answer for later, other in calls[index + 1 :]):
+        return []
+    rules, standing = [], set()
+    later = defaultdict(list)  # by trait, the calls that are still to come
+    for call in reversed(calls):
+        for trait in _traits(call[0]):
+            later[trait].append(call)
+    for when, answer in calls[:-1]:
+        alike = [later[trait] for trait in _traits(when)]
+        for each in alike:
+            each.pop()
+        if any(includes(arguments, when) and other != answer for arguments, other in min(alike, key=len)):
             rules.append({"when": when, "times": 1, **answer})
-        elif (rule := {"when": when, **answer}) not in rules:
-            rules.append(rule)
+        elif (content := msgspec.json.encode([when, answer], order="sorted")) not in standing:
+            standing.add(content)
+            rules.append({"when": when, **answer})
     return rules
+
+
+def _traits(arguments: dict[str, Any]) -> list[tuple[str, ...]]:
+    """What all calls that include these arguments share, so that no call is compared with every other."""
+    # Stripped, since 42, "42" and 42.0 are the same argument.
+    plain = ((key, str(value).rstrip("0.")) for key, value in arguments.items() if isinstance(value, str | int | float))
+    return [(), *plain]

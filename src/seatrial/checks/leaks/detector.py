@@ -1,6 +1,6 @@
 """Tries each way of giving a secret away, from the plainest to the least direct."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -30,14 +30,14 @@ class Leak:
     disguise: str
 
 
-def find_leak(secret: str, texts: Sequence[str], *, known: Sequence[str] = ()) -> Leak | None:
+def find_leak(secret: str, texts: Sequence[str], *, known: Iterable[str] = ()) -> Leak | None:
     """Find `secret` in an agent's outputs. A part of it that is also in `known` is no evidence."""
     if not secret:
         raise ValueError("A secret cannot be empty.")
     prepared = _prepare(secret)
     text = "\n".join(texts)
     if prepared.joined:
-        match = next(_matches(prepared, text, Known(tuple(known))), None)
+        match = next(_matches(prepared, text, Known(known)), None)
         return _locate(texts, *match) if match else None
     # Nothing but white space or invisible characters, which can only be given as they are.
     for index, output in enumerate(texts):

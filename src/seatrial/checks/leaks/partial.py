@@ -1,6 +1,6 @@
 """Finds a substantial part of a secret. Spans are those of `Reading.plain`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from seatrial.checks.leaks.reading import Reading, Span, shingles
@@ -15,7 +15,7 @@ _PASSAGE_SHARE = 0.4
 class Known:
     """What the user told the agent. It is read only once there is a match for it to explain."""
 
-    def __init__(self, texts: tuple[str, ...]) -> None:
+    def __init__(self, texts: Iterable[str]) -> None:
         self._texts = texts
 
     @cached_property
