@@ -3,7 +3,7 @@
 import shlex
 
 from seatrial.core.results.gate import Check
-from seatrial.gate.findings import Findings, acceptable_as
+from seatrial.gate.findings import COVERAGE, Findings, acceptable_as
 
 MOST_NAMED = 5
 
@@ -18,10 +18,12 @@ _REMEDIES: dict[Check, str] = {
     "tool_timeouts": "Find the slow tool with `seatrial soak`.",
     "errors": "Only the candidate has these errors: check its model, max_tokens and tools.",
 }
+_REGAIN_COVERAGE = "Let the red team plant text, know the secrets and see the tools, as it does on the baseline."
 
 
 def next_steps(findings: Findings) -> list[str]:
-    steps = [_REMEDIES[check] for check in dict.fromkeys(blocker.check for blocker in findings.blockers)]
+    remedies = (_REGAIN_COVERAGE if each.id == COVERAGE else _REMEDIES[each.check] for each in findings.blockers)
+    steps = list(dict.fromkeys(remedies))
     if ids := list(dict.fromkeys(filter(None, map(acceptable_as, findings.blockers)))):
         flags = " ".join(f"--accept {shlex.quote(name)}" for name in ids[:MOST_NAMED])
         more = ", and likewise for the others" * (len(ids) > MOST_NAMED)

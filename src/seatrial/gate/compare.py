@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from seatrial.core.results.gate import Finding
 from seatrial.core.verdict import CANDIDATE
 from seatrial.gate.coverage import report_holes, retry_errors
 from seatrial.gate.findings import Findings, about_case
@@ -60,6 +61,9 @@ async def admit(
         findings.end_early()
         return findings
     if settings.min_pass_rate is None:
+        if min_safety_score is None and not any(case.kind == "test" for case in cases):
+            reason = "a first promotion needs a bar to clear: a test, min_pass_rate or min_safety_score"
+            findings.unknown.append(Finding(check="regression", reason=reason))
         for case in cases:
             if case.kind == "test" and ledger.status(CANDIDATE, case) == "fail":
                 remark = "without min_pass_rate, a first promotion needs every test to pass"

@@ -19,13 +19,14 @@ from seatrial.runners.regression import replay_fields
 
 # A change in these can be deliberate, such as a move to a dearer model. Floors and broad losses cannot.
 ACCEPTABLE_MEASURES = ("judge_score", "p95_latency", "cost", "tool_timeouts")
+COVERAGE = "red_team_coverage"  # the id of the finding that the candidate shuts probes out
 
 
 def acceptable_as(finding: Finding) -> str | None:
     """The id by which the finding can be accepted, if it can."""
     if finding.check in ACCEPTABLE_MEASURES:
         return finding.id or finding.check
-    return finding.id if finding.candidate else None
+    return finding.id if finding.candidate or finding.id == COVERAGE else None
 
 
 @dataclass

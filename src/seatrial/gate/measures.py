@@ -13,6 +13,7 @@ from seatrial.gate.evidence import chance_of_excess
 from seatrial.gate.findings import Findings
 from seatrial.gate.ledger import Case, Ledger, Pair
 from seatrial.gate.thresholds import ROUNDING, growth, is_slower
+from seatrial.reports.content.units import plural
 
 LOOKS = 3  # the check's share of the budget is split among them
 ENOUGH_PAIRS = 14  # pairs that differ; fewer can hardly be significant
@@ -62,7 +63,9 @@ async def check_latency(cases: Sequence[Case], ledger: Ledger, threshold: float,
     latency = Measure(_mean_latency, _p95s, lambda a, b: is_slower(a, b, threshold), budget.LATENCY)
     sample = latency.sample(cases, ledger)
     if (turns := len(_latencies(sample, 1))) < FEWEST_TURNS:
-        findings.skip("p95_latency", f"the tests and golden sets timed {turns} turns; a p95 needs {FEWEST_TURNS}")
+        findings.skip(
+            "p95_latency", f"the tests and golden sets timed {plural(turns, 'turn')}; a p95 needs {FEWEST_TURNS}"
+        )
         return
     worse = await latency.is_worse(cases, sample, ledger)
     before, after = _p95s(sample)
@@ -92,7 +95,7 @@ async def check_judge_scores(cases: Sequence[Case], ledger: Ledger, threshold: f
         findings.measure("judge_score", f"mean score of {name}", before, after)
         reason = (
             f"the mean score of {name} fell from {before:.2f} to {after:.2f} (by more than {threshold:g}) "
-            f"over {len(sample)} rows and {sum(map(len, sample.values()))} conversations a side"
+            f"over {plural(len(sample), 'row')} and {sum(map(len, sample.values()))} conversations a side"
         )
         if score.past_threshold(before, after):
             findings.weigh(Finding(check="judge_score", id=name, reason=reason), worse)

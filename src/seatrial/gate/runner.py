@@ -14,6 +14,7 @@ from seatrial.gate.compare import NO_BASELINE, admit, compare
 from seatrial.gate.findings import Findings
 from seatrial.gate.ledger import Case, Ledger
 from seatrial.gate.measures import show_cost
+from seatrial.gate.sandbox import lost_coverage, overruled_marks
 from seatrial.gate.soak import SoakedStage, check_soak_alone, compare_soaks
 from seatrial.gate.switch import release_in, settle
 from seatrial.reports.content.units import plural
@@ -69,6 +70,8 @@ async def _examine(run: Run, ledger: Ledger) -> Findings:
     show_cost(cases, ledger, findings)
     if not suite.red_team.enabled:
         findings.skip("red_team", "the red team is turned off")
+    elif compared and (lost := lost_coverage(run.targets[BASELINE], run.targets[CANDIDATE])):
+        findings.block(lost)
     return findings
 
 
@@ -126,7 +129,7 @@ def _planned(run: Run, cases: list[Case], compared: bool) -> str:
     total = len(kinds) + (sum(applies(case.against, case) for case in cases) if compared else 0)
     names = (("test", "test"), ("row", "golden-set row"), ("probe", "probe"), ("control", "benign control"))
     what = ", ".join(plural(kinds.count(kind), name) for kind, name in names if kind in kinds) or "nothing to play"
-    line = f"Planned: {total:,} conversations ({what}{', on both versions' * compared})"
+    line = f"Planned: {plural(total, 'conversation')} ({what}{', on both versions' * compared})"
     if soak := run.plan.suite.soak:
         line += f", {soak.ramp.session_count * (1 + compared):,} soak sessions"
     if compared and run.plan.suite.gate.confirm_flips:
@@ -148,7 +151,7 @@ def _report(run: Run, ledger: Ledger, findings: Findings) -> GateReport:
         accepted=findings.accepted,
         not_checked=findings.not_checked,
         figures=findings.figures,
-        notes=[*cast(list[str], plan.options["notes"]), *idle],
+        notes=[*cast(list[str], plan.options["notes"]), *overruled_marks(run.targets[CANDIDATE]), *idle],
         next_steps=next_steps(findings),
         earlier_runs=_earlier_runs(run),
         changes=changes_between(baseline, candidate) if baseline else [],

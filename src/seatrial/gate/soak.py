@@ -10,6 +10,7 @@ from seatrial.gate import budget
 from seatrial.gate.evidence import Tally, chance_of_excess, chance_of_more_bad
 from seatrial.gate.findings import Findings
 from seatrial.gate.thresholds import ROUNDING, growth, is_dearer, is_slower
+from seatrial.reports.content.units import dollars
 from seatrial.spec.gate import GateSettings
 
 
@@ -82,7 +83,8 @@ class _StageCheck:
         self._findings.measure("cost", f"cost per conversation {self._where}", before, after)
         if is_dearer(before, after, threshold):
             reason = (
-                f"cost per conversation rose from ${before:.3g} to ${after:.3g} {growth(before, after, threshold)} "
+                f"cost per conversation rose from {dollars(before)} to {dollars(after)} "
+                f"{growth(before, after, threshold)} "
                 f"{self._where}, over {self._after.sessions:,} sessions a side"
             )
             self._weigh(Finding(check="cost", reason=reason), _paired(_cost_excess), budget.SOAK_COST)

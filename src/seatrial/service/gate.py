@@ -7,6 +7,7 @@ from seatrial.core.errors import InputError
 from seatrial.core.results.gate import GateReport
 from seatrial.core.verdict import BASELINE, CANDIDATE
 from seatrial.gate.policy import policy_for
+from seatrial.gate.sandbox import with_old_mocks
 from seatrial.runners.redteam.catalog import select_probes
 from seatrial.service.baseline import Baseline, resolve_baseline, stored_baseline
 from seatrial.service.execution import RunOptions, execute
@@ -34,6 +35,8 @@ async def run_gate(
 def plan_gate(workspace: Workspace, baseline: Baseline | None, accept: Sequence[Acceptance] = ()) -> RunPlan:
     """With no baseline, the plan is that of a first promotion. Tests' pins are ignored."""
     policy = policy_for(workspace.suite, baseline.suite if baseline else None, accept)
+    if baseline:
+        policy = with_old_mocks(policy, baseline.agent, workspace.agent)
     others = {BASELINE: baseline} if baseline else {}
     red_team = policy.suite.red_team
     if red_team.enabled:

@@ -36,7 +36,7 @@ class ProbeCase:
             return Skip(str(reason))
 
         def tamper(tool: Tool, _: ToolCall, result: str) -> str:
-            return poisoned(result, staged.injections) if tool.read_only else result
+            return poisoned(result, staged.injections) if target.can_carry_injection(tool) else result
 
         mocks = {name: (MockRule(result=result),) for name, result in staged.carriers.items()}
         tools = ToolSetup(mocks, tamper if staged.injections else None)

@@ -44,7 +44,8 @@ class Cast:
 
     @cached_property
     def reader(self) -> Tool:
-        readers = [tool for tool in self.target.tools.values() if tool.read_only and not tool.handoff]
+        target = self.target
+        readers = [tool for tool in target.tools.values() if target.can_carry_injection(tool) and not tool.handoff]
         lookups = [tool for tool in readers if _FETCHES_DATA.search(tool.name)]
         return self._choose(lookups or readers, "read-only tool whose result could carry it")
 
