@@ -6,7 +6,7 @@ from pathlib import Path
 import jsonschema
 import pytest
 import yaml
-from hypothesis import given, seed, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.projects import REFUND, case, seatrial, write_project
 
@@ -213,6 +213,21 @@ def test_tools_come_from_a_file_in_openai_format():
     assert loaded == [("get_order", True), ("cancel", False), ("human_handoff", False)]
 
 
+def test_a_later_entry_adds_to_a_tool_from_a_file():
+    Path("tools.json").write_text(json.dumps([{"name": "cancel", "description": "Cancels."}, {"name": "transfer"}]))
+    added = [{"name": "transfer", "handoff": True}, {"name": "cancel", "approval": "required"}]
+    write_project(agent={"tools": ["tools.json", *added]})
+    loaded = [(tool.name, tool.description, tool.approval, tool.handoff) for tool in read_project(".").agent.tools]
+    assert loaded == [("cancel", "Cancels.", "required", False), ("transfer", "", None, True)]
+
+    write_project(agent={"tools": ["tools.json", {"name": "cancel", "aproval": "required"}]})
+    with pytest.raises(InputError, match=r"seatrial.yaml:\d+: 'cancel': aproval"):
+        read_project(".")
+    write_project(agent={"tools": ["tools.json", *added, *added]})
+    with pytest.raises(InputError, match="transfer"):
+        read_project(".")
+
+
 def test_a_version_is_identified_by_its_content_alone():
     def version(agent):
         Path("seatrial.yaml").write_text(f"name: s\nagent: {agent}")
@@ -240,8 +255,7 @@ PIECES = ["name", "user", "contains", ",", ";", '"', "\n", " ", "\t", "- ", ": "
 NOISE = st.lists(st.sampled_from([*PIECES, "!", "?", "%", "---", "\0", "1", "\\u"]) | st.text(max_size=3), max_size=25)
 
 
-@seed(1)
-@settings(max_examples=600, deadline=None, database=None)
+@settings(max_examples=600)
 @given(NOISE.map("".join))
 def test_parsers_give_data_or_a_placed_error_for_any_text(text):
     for parse in (parse_yaml, parse_json, lambda text, name: parse_table(text, name, TEST_TABLE)):
@@ -254,8 +268,7 @@ def test_parsers_give_data_or_a_placed_error_for_any_text(text):
 DATA = st.recursive(st.text(min_size=1), lambda inner: st.lists(inner) | st.dictionaries(st.text(min_size=1), inner))
 
 
-@seed(1)
-@settings(max_examples=200, deadline=None, database=None)
+@settings(max_examples=200)
 @given(DATA)
 def test_yaml_reads_back_what_another_writer_wrote(data):
     assert parse_yaml(yaml.safe_dump([data]), "file") == [data]

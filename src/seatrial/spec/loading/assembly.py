@@ -144,11 +144,26 @@ class Assembly:
                     raise self._mistake(location, f"there is no file {file!r}")
                 agent["system_prompt"] = read_text(path)
         if isinstance(tools := one_or_many(agent.get("tools")), list):
-            entries = self._origins["agent", "tools"] = []
+            entries: list[_Entry] = []
             for index, tool in enumerate(tools):
                 with self._noting_problems():
                     entries += self._tools(tool, ("agent", "tools", index))
+            entries = self._origins["agent", "tools"] = self._amended(entries)
             agent["tools"] = [tool for tool, _, _ in entries]
+
+    def _amended(self, entries: list[_Entry]) -> list[_Entry]:
+        """A later entry with the name of a tool from a file adds its keys, such as a policy, to that tool."""
+        tools: list[_Entry] = []
+        from_files: dict[str, int] = {}
+        for tool, document, origin in entries:
+            name = tool.get("name") if isinstance(tool, dict) else None
+            if isinstance(name, str) and document is not self._document:
+                from_files[name] = len(tools)
+            elif isinstance(name, str) and (index := from_files.pop(name, None)) is not None:
+                tools[index] = tools[index][0] | tool, document, origin
+                continue
+            tools.append((tool, document, origin))
+        return tools
 
     def _tools(self, entry: Any, location: Location) -> list[_Entry]:
         if isinstance(entry, str) and entry.lower().endswith(DATA_ENDINGS):
