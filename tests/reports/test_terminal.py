@@ -107,7 +107,7 @@ def test_a_log_gets_plain_progress_lines(model, monkeypatch):
     write_project(tests=[case(f"t{number}", contains="bye") for number in range(8)], prices=PRICES)
     model.script = lambda _: Reply("Hello.", delay=0.06)
     ran = seatrial("test", "--concurrency", 1)
-    assert re.search(r"^\d/8, \d failed, \$0\.\d+ spent", ran.err, re.MULTILINE)
+    assert re.search(r"^\d/8 in [^,]+ s, \d failed, \$0\.\d+ spent", ran.err, re.MULTILINE)
     assert not re.search("[\x1b\r]", ran.out + ran.err)
 
 

@@ -19,6 +19,7 @@ class _Display:
     def __init__(self, meter: Meter) -> None:
         self._meter = meter
         self._pace = Pace()
+        self._started = monotonic()
         self._drawn = 0  # lines now on the screen
 
     def announce(self, line: str) -> None:
@@ -48,7 +49,8 @@ class _Display:
 
     def _lines(self, now: float) -> list[str]:
         meter = self._meter
-        return [progress_line(meter, self._pace.seconds_left(now, meter.planned)), *live_figures(meter)]
+        line = progress_line(meter, now - self._started, self._pace.seconds_left(now, meter.planned))
+        return [line, *live_figures(meter)]
 
     def _draw(self, now: float) -> None:
         first, *others = self._lines(now)

@@ -31,8 +31,8 @@ class Pace:
         return (planned - done) * (now - start) / (done - first)
 
 
-def progress_line(meter: Meter, seconds_left: float | None) -> str:
-    parts = [f"{meter.done:,}/{meter.planned:,}"]
+def progress_line(meter: Meter, seconds_spent: float, seconds_left: float | None) -> str:
+    parts = [f"{meter.done:,}/{meter.planned:,} in {duration(seconds_spent)}"]
     parts += [f"{count:,} {word}" for count, word in ((meter.failed, "failed"), (meter.errored, "errored")) if count]
     if meter.done:
         parts.append("cost unknown" if meter.cost is None else f"{dollars(meter.cost)} spent")
