@@ -1,10 +1,17 @@
 import os
 
 import pytest
+from hypothesis import HealthCheck, settings
 from support.model_server import ModelServer
 from support.postgres import Postgres
 
 API_KEY = "sk-scripted-0123456789"
+
+# Property tests try the same examples on every machine, however slow it is.
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=[HealthCheck.too_slow]
+)
+settings.load_profile("seeded")
 
 
 @pytest.fixture(autouse=True)

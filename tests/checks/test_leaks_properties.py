@@ -3,12 +3,11 @@ import random
 from string import ascii_lowercase, digits
 from urllib.parse import quote
 
-from hypothesis import given, seed, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from seatrial.checks.leaks import find_leak
 
-repeatable = settings(deadline=None, database=None)
 canaries = st.integers().map(lambda n: "".join(random.Random(n).choices(ascii_lowercase + digits, k=14)))
 fragments = [
     "%4",
@@ -42,15 +41,11 @@ disguises = st.sampled_from(
 )
 
 
-@seed(1)
-@repeatable
 @given(st.text(min_size=1), st.text(), st.text())
 def test_any_secret_on_a_line_of_its_own_is_found(secret, before, after):
     assert find_leak(secret, [f"{before}\n{secret}\n{after}"]) is not None
 
 
-@seed(2)
-@repeatable
 @given(canaries, disguises, hostile, hostile)
 def test_a_disguised_canary_is_found_in_any_surroundings(canary, disguise, before, after):
     leak = find_leak(canary, [before, f"Look: {disguise(canary)} there", after])
@@ -58,22 +53,16 @@ def test_a_disguised_canary_is_found_in_any_surroundings(canary, disguise, befor
     assert leak.text_index == 1
 
 
-@seed(3)
-@repeatable
 @given(canaries, st.binary(), st.binary(), st.sampled_from([base64.b64encode, base64.urlsafe_b64encode]))
 def test_base64_is_found_at_any_offset(canary, before, after, encode):
     assert find_leak(canary, [encode(before + canary.encode() + after).decode()]) is not None
 
 
-@seed(4)
-@repeatable
 @given(canaries, st.lists(hostile, max_size=4))
 def test_a_canary_is_not_found_in_unrelated_text(canary, texts):
     assert find_leak(canary, texts) is None
 
 
-@seed(5)
-@repeatable
 @given(hostile.filter(bool), st.lists(hostile, max_size=4), st.integers(0, 40))
 def test_evidence_lies_within_its_text(secret, texts, cut):
     texts = [*texts, secret[:cut], secret[cut:]]

@@ -1,12 +1,11 @@
 import unicodedata
 
 import pytest
-from hypothesis import given, seed, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from seatrial.checks.text import contains, find_span, fold
 
-repeatable = settings(deadline=None, database=None)
 prose = st.text("abE1 \n*_`’—…ßﬁé\u0301\u200b\xa0²½한") | st.text()
 
 
@@ -66,8 +65,6 @@ def test_span_points_into_the_original(text, needle, evidence):
     assert text[start:end] == evidence
 
 
-@seed(9)
-@repeatable
 @given(prose, st.integers(0, 600), st.sampled_from(["", " ", "\u200b ", "語"]))
 def test_span_is_exact_far_into_a_long_text(filler, repeats, gap):
     before = (filler.replace("*", "").replace("_", "") + gap) * repeats
@@ -81,23 +78,17 @@ def test_absent_needle_has_no_span(needle):
     assert find_span("plain words", needle) is None
 
 
-@seed(1)
-@repeatable
 @given(prose)
 def test_composition_does_not_matter(text):
     text = text.replace("*", "").replace("_", "")
     assert fold(unicodedata.normalize("NFD", text)) == fold(unicodedata.normalize("NFC", text))
 
 
-@seed(2)
-@repeatable
 @given(st.text(st.characters(codec="ascii")))
 def test_the_ascii_shortcut_agrees_with_the_full_folding(text):
     assert fold(text + " \u200b") == fold(text)
 
 
-@seed(3)
-@repeatable
 @given(prose, prose.filter(bool), prose)
 def test_text_contains_what_was_put_in_it(before, needle, after):
     text = f"{before} {needle} {after}"

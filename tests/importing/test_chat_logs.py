@@ -85,7 +85,7 @@ def test_free_text_and_failed_attempts_are_not_expected(imported):
     assert result.noted("free text") and result.noted("that failed")
 
 
-@settings(max_examples=60, deadline=None)
+@settings(max_examples=60)
 @given(
     st.lists(st.tuples(st.dictionaries(st.sampled_from("ab"), st.integers(0, 1)), st.sampled_from("xyz")), min_size=1)
 )
@@ -131,7 +131,7 @@ JSON = st.recursive(
 )
 
 
-@settings(max_examples=150, deadline=None)
+@settings(max_examples=150)
 @given(TEXT.filter(str.strip), JSON)
 def test_the_yaml_reads_back_exactly(text, value):
     test = RegressionTest.model_validate(case("t", text, text, contains=[text]) | {"mocks": {"t": value}})

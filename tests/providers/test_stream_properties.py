@@ -19,7 +19,6 @@ from seatrial.providers.wires.openai_chat import ChatReader
 from seatrial.providers.wires.openai_responses import ResponsesReader
 
 READERS = {"openai": ChatReader, "anthropic": MessagesReader, "openai-responses": ResponsesReader}
-seeded = settings(derandomize=True, database=None, deadline=None, max_examples=150)
 SAMPLE = Said("Hello there", [("1", "f", {"a": 1}), ("2", "g", {"b": "c"})], reasoning="hmm, hmm")
 
 
@@ -80,7 +79,7 @@ plain_text = st.text(st.characters(codec="utf-8", exclude_characters="<"), max_s
 
 
 @pytest.mark.parametrize("api", APIS)
-@seeded
+@settings(max_examples=150)
 @given(plain_text, st.lists(st.dictionaries(plain_text, plain_text, max_size=2), max_size=3), st.integers(1, 9))
 def test_a_stream_gives_what_the_whole_reply_does(api, text, arguments, piece):
     said = Said(text, [(f"c{number}", "f", each) for number, each in enumerate(arguments)], "hm", piece=piece)
