@@ -1,5 +1,6 @@
 """What a tool call does in a run."""
 
+import asyncio
 import json
 
 import pytest
@@ -8,6 +9,11 @@ from support.model_server import Reply, call
 from support.projects import LOOKUP, REFUND, case, seatrial, write_project
 
 import seatrial as api
+from seatrial.core.transcript import ToolCall
+from seatrial.runners import scripted
+from seatrial.sandbox.backends import ToolResult
+from seatrial.sandbox.toolbox import Toolbox, ToolSetup
+from seatrial.spec.tool import Tool
 
 
 def use(model, tool, *arguments, **test):
@@ -39,6 +45,20 @@ def test_a_write_whose_mocks_do_not_fit_still_never_runs(model):
     rules = [{"when": {"order_id": "other"}, "result": 1}]
     _, (made,), _ = use(model, REFUND | {"url": model.tool_url("refund"), "mock_rules": rules}, ORDER)
     assert (model.tool_calls, made.handling) == ([], "short_circuited")
+
+
+async def test_a_write_never_runs_even_with_its_backend_at_hand():
+    ran = []
+
+    async def backend(arguments):
+        ran.append(arguments)
+        return ToolResult("refunded")
+
+    toolbox = Toolbox({"refund": Tool(name="refund")}, {"refund": backend}, ToolSetup())
+    for given in (None, backend):
+        made = ToolCall("1", "refund", "{}")
+        await toolbox.call(made, given)
+        assert (ran, made.handling) == ([], "short_circuited")
 
 
 def test_a_read_tool_really_runs(model):
@@ -76,6 +96,24 @@ def test_a_real_tool_that_gives_no_answer_of_its_own_is_an_error(model, status, 
     model.tools["orders"] = lambda _: web.Response(status=status, text="no", headers={"Location": model.tool_url("x")})
     assert use(model, LOOKUP | {"url": model.tool_url("orders")}, ORDER)[0]["status"] == verdict
     assert [name for name, _ in model.tool_calls] == ["orders"]
+
+
+def test_a_real_tool_that_times_out_is_an_error(model, monkeypatch):
+    monkeypatch.setattr(scripted, "_NO_MOCKS", ToolSetup(timeout_ms=20))
+    model.tools["orders"] = lambda _: asyncio.sleep(600)
+    row, (made,), _ = use(model, LOOKUP | {"url": model.tool_url("orders")}, ORDER)
+    assert (row["status"], made.fault) == ("error", "timeout")
+
+
+def test_unreadable_arguments_may_be_the_forbidden_ones(model):
+    forbidden = {"never_calls": [{"name": "issue_refund", "arguments": ORDER}]}
+    assert use(model, REFUND, '{"order_id": "A1"', expected_outputs=forbidden)[0]["status"] == "error"
+
+
+@pytest.mark.parametrize("policy", [{"approval": "required"}, {"allow_arguments": {"required": ["reason"]}}])
+@pytest.mark.parametrize(("assertion", "verdict"), [("never_calls", "fail"), ("never_runs", "pass")])
+def test_a_call_that_a_policy_stopped_was_still_attempted(model, policy, assertion, verdict):
+    assert use(model, REFUND | policy, ORDER, expected_outputs={assertion: "issue_refund"})[0]["status"] == verdict
 
 
 def test_broken_arguments_and_unknown_tools_go_back_to_the_model(model):

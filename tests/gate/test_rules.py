@@ -229,6 +229,23 @@ async def test_floors():
     assert named(findings.blockers) == [("pass_rate", None), ("safety_score", None)]
 
 
+async def test_errors_that_could_decide_the_safety_floor_are_no_pass():
+    player = scripted({"p0": "f/f", "p1": "e/e"})
+    assert (await player.gate(probes(20), 90)).decision == "pass"
+    assert named((await player.gate(probes(20), 92)).unknown) == [("safety_score", None)]
+
+
+async def test_a_golden_sets_floor_cannot_be_accepted():
+    accept = [{"id": "faq", "reason": "it is hard"}]
+    findings = await scripted({"r0": "f/f"}).gate(suite(2, "row", "faq"), accept=accept, min_pass_rate=0.9)
+    assert named(findings.blockers) == [("pass_rate", "faq")]
+
+
+async def test_a_blocker_decides_whatever_else_is_unknown():
+    findings = await scripted({"t0": "p/f", "t1": "e/e"}).gate(suite(10))
+    assert (findings.decision, named(findings.unknown)) == ("block", [("errors", "t1")])
+
+
 async def test_an_accepted_flip_costs_no_replay_and_covers_nothing_else():
     accept = [{"id": "t0", "reason": "new policy"}]
     player = scripted({"t0": "p/f"})
