@@ -1,10 +1,11 @@
 """A fast model server in OpenAI's chat format, on 127.0.0.1, whose true latency is known.
 
-    python benchmarks/mock_model.py [--port N] [--latency-ms MS] [--token-ms MS]
+    python benchmarks/mock_model.py [--port N] [--latency-ms MS] [--token-ms MS] [--replies FOLDER]
 
 It prints its base URL. The model's name overrides the flags: `mock-200` answers after 200 ms, and
-`mock-200-5` sends its first token then and each further one 5 ms later. GET /stats gives the counters,
-and POST /reset zeroes them. A benchmark starts it with `running_mock`.
+`mock-200-5` sends its first token then and each further one 5 ms later. The model `says-NAME` answers
+with the assistant message in FOLDER/NAME.json, and after a tool's result with the usual reply. GET /stats gives the
+counters, and POST /reset zeroes them. A benchmark starts it with `running_mock`.
 """
 
 import argparse
@@ -20,6 +21,7 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from functools import lru_cache
 from http.client import HTTPConnection
+from pathlib import Path
 from typing import Any, cast
 
 REPLY = "Your order left our warehouse this morning and will be with you on Friday."
@@ -28,6 +30,7 @@ BYTES_A_TOKEN = 4
 
 # Searching the body, rather than parsing it, keeps the mock's own cost low for long conversations.
 _MODEL = re.compile(rb'"model": ?"[^"]*?mock-(\d+)(?:-(\d+))?"')
+_SAYS = re.compile(rb'"model": ?"says-([\w-]+)"')
 _STREAM = re.compile(rb'"stream": ?true')
 _LENGTH = re.compile(rb"content-length: *(\d+)", re.IGNORECASE)
 _REPLY_BYTES = REPLY.encode()
@@ -73,6 +76,17 @@ def _writes(prompt_tokens: int, stream: bool, one_by_one: bool) -> list[bytes]:
     return pieces if one_by_one else [b"".join(pieces)]
 
 
+@lru_cache(maxsize=64)
+def _saying(file: Path, stream: bool) -> list[bytes]:
+    message = {"role": "assistant", **json.loads(file.read_bytes())}
+    finish = "tool_calls" if "tool_calls" in message else "stop"
+    if not stream:
+        choice = {"index": 0, "message": message, "finish_reason": finish}
+        return [_response(_completion("chat.completion", [choice], usage=_usage(0)))]
+    pieces = (_delta({"content": token}) for token in re.findall(r"\s*\S+", message["content"]))
+    return [_OPENING + b"".join(pieces) + _delta({}, finish) + _event(b"[DONE]") + b"0\r\n\r\n"]
+
+
 @dataclass
 class Counters:
     calls: int = 0
@@ -87,6 +101,7 @@ class Counters:
 class Mock:
     latency_ms: float
     token_ms: float
+    replies: Path
     counters: Counters
     in_flight: int = 0
 
@@ -128,6 +143,8 @@ class Connection(asyncio.Protocol):
         mock.in_flight += 1
         counters.most_in_flight = max(counters.most_in_flight, mock.in_flight)
         writes = _writes(len(body) // BYTES_A_TOKEN, stream, token_ms > 0)
+        if (says := _SAYS.search(body, 0, 200)) and body.rfind(b'"role":"tool"') < body.rfind(b'"role":"user"'):
+            writes = _saying(mock.replies / f"{says[1].decode()}.json", stream)
         if not stream:
             latency_ms += token_ms * (len(TOKENS) - 1)
         self._send(writes, 0, time.monotonic() + latency_ms / 1e3, token_ms / 1e3)
@@ -171,7 +188,7 @@ def running_mock(*flags: str, core: int | None = None) -> Iterator[RunningMock]:
 
 
 async def serve(arguments: argparse.Namespace) -> None:
-    mock = Mock(arguments.latency_ms, arguments.token_ms, Counters())
+    mock = Mock(arguments.latency_ms, arguments.token_ms, arguments.replies, Counters())
     loop = asyncio.get_running_loop()
     async with await loop.create_server(lambda: Connection(mock), "127.0.0.1", arguments.port, backlog=16384) as server:
         print(f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}/v1", flush=True)
@@ -188,6 +205,7 @@ if __name__ == "__main__":
     parser.add_argument("--port", type=int, default=0, help="by default a free one")
     parser.add_argument("--latency-ms", type=float, default=0, help="before the first token")
     parser.add_argument("--token-ms", type=float, default=0, help="between tokens; with 0 they come in one write")
+    parser.add_argument("--replies", type=Path, default=Path(), help="the folder of the `says-` models")
     parser.add_argument("--lifetime-s", type=float, default=3600, help="it exits after this long")
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 65_536), most_files))

@@ -21,26 +21,32 @@ class Measured:
     megabytes: float
     code: int
     out: str
+    err: str = ""
+
+
+def user_environment() -> dict[str, str]:
+    # Without cached bytecode every Python tool starts much slower than it does for its users.
+    return {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
 
 
 def measure(command: Sequence[str], folder: Path, variables: Mapping[str, str], core: int | None = None) -> Measured:
-    # Without cached bytecode every Python tool starts much slower than it does for its users.
-    inherited = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
-    with tempfile.TemporaryFile("w+") as out:
+    with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
         started = time.perf_counter()
         process = subprocess.Popen(
             command,
             cwd=folder,
-            env=inherited | dict(variables),
+            env=user_environment() | dict(variables),
             stdout=out,
-            stderr=subprocess.DEVNULL,
+            stderr=err,
             preexec_fn=None if core is None else lambda: os.sched_setaffinity(0, {core}),
         )
         _, status, used = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - started
         process.returncode = os.waitstatus_to_exitcode(status)
         out.seek(0)
-        return Measured(seconds, used.ru_utime + used.ru_stime, used.ru_maxrss / 1024, process.returncode, out.read())
+        err.seek(0)
+        cpu_seconds = used.ru_utime + used.ru_stime
+        return Measured(seconds, cpu_seconds, used.ru_maxrss / 1024, process.returncode, out.read(), err.read())
 
 
 def peer_python(requirement: str) -> Path:
