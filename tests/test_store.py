@@ -6,7 +6,7 @@ import signal
 import sqlite3
 import time
 import tracemalloc
-from collections import Counter, deque
+from collections import deque
 from pathlib import Path
 
 import pytest
@@ -31,10 +31,6 @@ def start_and_wait(model, calls, *flags):
         assert process.poll() is None, process.communicate()
         time.sleep(0.005)
     return process
-
-
-def repeats(model):
-    return sum(count - 1 for count in Counter(request.user for request in model.requests).values())
 
 
 def test_the_migrations_build_the_schema_that_a_new_store_gets(database_url):
@@ -95,7 +91,7 @@ def test_a_stopped_run_resumes_without_repeating_what_was_done(model, stop):
 
     resumed = seatrial("test", "--json", "--resume")
     assert (resumed.code, resumed.json["summary"]["passed"]) == (0, 120)
-    assert repeats(model) <= 4
+    assert model.repeats() <= 4
     assert "nothing to resume" in seatrial("test", "--resume").err
 
 
@@ -107,7 +103,7 @@ def test_twenty_thousand_tests_survive_being_killed_halfway(model):
     process.communicate()
     resumed = seatrial("test", "--json", "--resume")
     assert (resumed.code, resumed.json["summary"]["passed"]) == (0, 20_000)
-    assert repeats(model) <= 32  # those under way, and those waiting to be saved
+    assert model.repeats() <= 32  # those under way, and those waiting to be saved
 
 
 def test_finished_conversations_are_not_kept_in_memory(model):
@@ -167,7 +163,7 @@ def test_a_full_disk_stops_the_run_and_it_can_be_resumed(model):
     assert (process.returncode, "cannot be used" in err, "Traceback" in err) == (2, True, False), err
     assert 2 < len(model.requests) < 200
     assert seatrial("test", "--json", "--resume").json["summary"]["passed"] == 200
-    assert repeats(model) <= 2
+    assert model.repeats() <= 2
 
 
 def test_a_run_outlasts_a_restart_of_postgresql(model, postgres, monkeypatch):

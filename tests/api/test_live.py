@@ -7,7 +7,8 @@ import openai
 import pytest
 from support.model_server import Reply, call
 from support.projects import LOOKUP, REFUND, case
-from support.server import PROVIDER_KEY, eventually, new_agent, new_version
+from support.server import PROVIDER_KEY, new_agent, new_version
+from support.waiting import eventually
 
 ASK = [{"role": "user", "content": "Refund A1."}]
 

@@ -7,7 +7,8 @@ from urllib.request import Request, urlopen
 import httpx
 import pytest
 from support.projects import case
-from support.server import AGENT, eventually, new_agent, new_version
+from support.server import AGENT, new_agent, new_version
+from support.waiting import eventually
 
 
 @pytest.mark.parametrize(

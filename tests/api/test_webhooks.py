@@ -8,7 +8,8 @@ import pytest
 from standardwebhooks import Webhook
 from support.model_server import Reply, call
 from support.projects import LOOKUP, REFUND, case
-from support.server import eventually, new_agent, new_version, running_server
+from support.server import new_agent, new_version, running_server
+from support.waiting import eventually
 
 from seatrial.core.errors import SetupError
 from seatrial.server.webhooks import Courier

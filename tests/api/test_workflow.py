@@ -9,7 +9,8 @@ import pytest
 from orbit_sdk import OrbitClient, OrbitClientError
 from support.model_server import Reply
 from support.projects import case
-from support.server import AGENT, eventually, new_agent, new_version
+from support.server import AGENT, new_agent, new_version
+from support.waiting import eventually
 
 SOAK = {
     "script": {"turns": [{"role": "user", "content": "Where is it?"}, {"role": "user", "content": "And now?"}]},

@@ -13,7 +13,8 @@ import httpx
 import pytest
 from support.model_server import ModelServer, Reply
 from support.projects import case, seatrial, start_seatrial, write_project
-from support.server import eventually, running_server
+from support.server import running_server
+from support.waiting import eventually
 
 from seatrial.cli.client import api as client_api
 

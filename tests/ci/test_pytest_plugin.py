@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 import pytest
 from support.model_server import Reply
 from support.projects import case, seatrial, write_project
-from support.server import eventually
+from support.waiting import eventually
 
 TESTS = [case(name, contains="30 days") for name in ("passes [1]", "fails", "breaks", "unselected")]
 ASYNC_TEST = """

@@ -4,13 +4,15 @@ import asyncio
 import subprocess
 import time
 from collections import Counter
+from functools import partial
 
 import pytest
 from support.model_server import Reply
 from support.projects import case, start_seatrial, write_project
+from support.waiting import eventually
 
 from seatrial.server.durable import control
-from seatrial.service.execution import create_run
+from seatrial.service.execution import save_run
 from seatrial.service.history import get_outcomes, get_result
 from seatrial.service.regression import plan_tests
 from seatrial.service.soak import plan_soak
@@ -18,13 +20,7 @@ from seatrial.service.workspace import open_project
 from seatrial.store import runs, workers
 
 CONCURRENCY = 4
-
-
-def until(condition, seconds=90):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.02)
+until = partial(eventually, seconds=90)
 
 
 class Cluster:
@@ -43,7 +39,9 @@ class Cluster:
             return query(db)
 
     def submit(self, plan=None):
-        return create_run(self.workspace, plan or plan_tests(self.workspace))
+        plan = plan or plan_tests(self.workspace)
+        with self.workspace.store.write() as db:
+            return save_run(db, self.workspace, plan)
 
     def wait(self, run_id):
         return asyncio.run(asyncio.wait_for(control.wait(self.workspace.store, run_id), 120))
@@ -68,10 +66,6 @@ def cluster(monkeypatch, model):
         each.workspace.close()
 
 
-def repeats(model):
-    return sum(count - 1 for count in Counter(request.user for request in model.requests).values())
-
-
 def assert_one_pass_each(cluster, run_id, tests):
     assert cluster.wait(run_id).status == "done"
     assert get_result(cluster.workspace, run_id).summary.passed == tests
@@ -87,7 +81,7 @@ def test_a_run_goes_on_after_its_only_worker_is_killed(cluster, database_url, mo
     site.processes[0].wait()
     site.add_workers(1)
     assert_one_pass_each(site, run_id, 60)
-    assert repeats(model) <= CONCURRENCY
+    assert model.repeats() <= CONCURRENCY
 
 
 @pytest.mark.parametrize("victim", [0, 1])
@@ -100,7 +94,7 @@ def test_two_workers_share_a_run_and_one_takes_over(cluster, postgres, model, vi
     site.processes[victim].wait()
     assert_one_pass_each(site, run_id, 200)
     assert model.most_in_flight <= 2 * CONCURRENCY
-    assert repeats(model) <= 2 * CONCURRENCY
+    assert model.repeats() <= 2 * CONCURRENCY
 
 
 def test_a_silent_worker_is_given_up_on(cluster, postgres, model):
@@ -126,7 +120,7 @@ def test_a_run_survives_a_restart_of_postgresql(cluster, postgres, model):
     time.sleep(1)
     postgres.start()
     assert_one_pass_each(site, run_id, 120)
-    assert repeats(model) == 0
+    assert model.repeats() == 0
 
 
 def test_cancelling_keeps_what_was_done(cluster, database_url, model):

@@ -92,6 +92,10 @@ class ModelServer:
         self._thread.join()
         self._loop.close()
 
+    def repeats(self):
+        """How many requests ended in a user turn that an earlier one had."""
+        return len(self.requests) - len({request.user for request in self.requests})
+
     def tool_url(self, name):
         return f"{self.address}/tools/{name}"
 

@@ -2,7 +2,6 @@
 
 import os
 import subprocess
-import time
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -15,15 +14,6 @@ from support.projects import start_seatrial
 
 PROVIDER_KEY = "sk-scripted-0123456789"
 AGENT = {"model": "openai/scripted", "system_prompt": "You help customers of a shop."}
-
-
-def eventually(look, seconds=30):
-    """The first true value that `look` gives."""
-    deadline = time.monotonic() + seconds
-    while not (seen := look()):
-        assert time.monotonic() < deadline, "it did not happen in time"
-        time.sleep(0.05)
-    return seen
 
 
 class Api(httpx.Client):

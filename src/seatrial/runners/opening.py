@@ -7,7 +7,7 @@ from seatrial.checks.judge import Judge
 from seatrial.core.errors import InputError
 from seatrial.core.meter import Meter
 from seatrial.core.verdict import BASELINE, CANDIDATE
-from seatrial.runners.catalogue import cases_of
+from seatrial.runners.plan_cases import cases_of
 from seatrial.runners.rescoring import RescoringRun
 from seatrial.runners.run import Fleet, Run
 from seatrial.spec.environment import Environment

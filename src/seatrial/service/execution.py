@@ -67,12 +67,6 @@ async def execute(workspace: Workspace, plan: RunPlan, options: RunOptions | Non
     return result
 
 
-def create_run(workspace: Workspace, plan: RunPlan) -> str:
-    """Queues the plan for the server's workers."""
-    with workspace.store.write() as db:
-        return save_run(db, workspace, plan)
-
-
 def save_run(db: Connection, workspace: Workspace, plan: RunPlan, status: RunStatus = "queued") -> str:
     for version in plan.versions.values():
         versions.save(db, workspace.agent_id, version, workspace.suite if workspace.path else None)

@@ -1,4 +1,4 @@
-"""Which key started which run, and what runs add up to."""
+"""Which key started which run."""
 
 from datetime import datetime
 
@@ -23,16 +23,3 @@ def moments(db: Connection, key_id: str, kind: RunKind, since: datetime) -> list
     query = select(runs.c.created_at).join(run_starts).where(run_starts.c.key_id == key_id)
     query = query.where(runs.c.kind == kind, runs.c.created_at > since)
     return list(db.scalars(query.order_by(runs.c.created_at.desc())))
-
-
-def totals(db: Connection, agent_id: str, since: datetime) -> tuple[int, int, float | None]:
-    """Runs, their conversations, and their cost, which is None if a part of it is unknown."""
-    unpriced = func.count().filter(runs.c.cost.is_(None), runs.c.done > 0)
-    query = select(func.count(), func.sum(runs.c.done), func.sum(runs.c.cost), unpriced)
-    count, done, cost, unknown = db.execute(query.where(runs.c.agent_id == agent_id, runs.c.created_at >= since)).one()
-    return count, done or 0, None if unknown else cost or 0.0
-
-
-def by_kind_and_status(db: Connection) -> list[tuple[str, str, int]]:
-    query = select(runs.c.kind, runs.c.status, func.count()).group_by(runs.c.kind, runs.c.status)
-    return [(kind, status, count) for kind, status, count in db.execute(query)]

@@ -17,7 +17,7 @@ from seatrial.server.validation import validate
 from seatrial.spec.base import Name, Spec
 from seatrial.spec.expectations import Expectations
 from seatrial.spec.gate import Reason
-from seatrial.store import agents, approvals, audit, live, run_starts
+from seatrial.store import agents, approvals, audit, live, run_totals
 from seatrial.store.approvals import Approval, ApprovalStatus
 from seatrial.store.live import LiveConversation, LiveUsage
 from seatrial.store.tables.base import now
@@ -115,6 +115,6 @@ def usage(caller: Caller, agent_id: str, days: int) -> AgentUsage:
     since = now() - timedelta(days=days)
     with caller.read() as db:
         agents.load(db, agent_id)
-        runs, conversations, cost = run_starts.totals(db, agent_id, since)
+        runs, conversations, cost = run_totals.of_agent(db, agent_id, since)
         sandbox = SandboxUsage(runs=runs, conversations=conversations, cost=cost)
         return AgentUsage(since=since, live=live.usage(db, agent_id, since), sandbox=sandbox)

@@ -12,8 +12,8 @@ from seatrial.core.errors import SetupError
 from seatrial.core.ids import new_id
 from seatrial.core.verdict import Job, Outcome
 from seatrial.runners.run import Run
+from seatrial.server.durable.launch import Launch
 from seatrial.server.durable.queues import POLL_S, SHARD, SHARE, Queues
-from seatrial.server.durable.shares import Launch
 from seatrial.store import workers
 from seatrial.store.database import Store
 

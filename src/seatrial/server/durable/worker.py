@@ -13,10 +13,10 @@ from seatrial.core.ids import new_id
 from seatrial.core.verdict import Job
 from seatrial.runners.run import Run
 from seatrial.server.durable.fleet import WorkerFleet
+from seatrial.server.durable.launch import Launch
 from seatrial.server.durable.liveness import Liveness
 from seatrial.server.durable.open_runs import WATCH_S, OpenRuns
 from seatrial.server.durable.queues import POLL_S, RUN, SHARD, SHARE, Queues
-from seatrial.server.durable.shares import Launch
 from seatrial.service.execution import carry_out
 from seatrial.spec.environment import Environment
 from seatrial.store import runs

@@ -10,7 +10,7 @@ from seatrial.spec.agent import AgentVersion
 from seatrial.spec.own_agent import HttpAgent
 from seatrial.targets.base import Conversation
 from seatrial.targets.connections import Connections
-from seatrial.targets.http.endpoint import Endpoint
+from seatrial.targets.http.endpoint import AgentEndpoint
 from seatrial.targets.http.request import AgentRequest
 from seatrial.targets.model_agent import ModelAgent
 
@@ -37,7 +37,7 @@ def open_http_agent(
     sandboxed = version.side_effects == "sandboxed"
     return HttpTarget(
         version=version,
-        model=Endpoint(settings, connections, runs_its_tools=not sandboxed),
+        model=AgentEndpoint(settings, connections, runs_its_tools=not sandboxed),
         tools={tool.name: tool for tool in version.tools},
         backends=backends,
         visibility="sandboxed" if sandboxed else "observed" if settings.tool_calls else "unseen",

@@ -26,7 +26,7 @@ from seatrial.targets.http.request import AgentRequest, chat_messages, filled
 _WRONG_SETUP = (401, 403, 404, 405, 407, *range(300, 400))
 
 
-class Endpoint:
+class AgentEndpoint:
     priced = False
     default_concurrency = DEFAULT_CONCURRENCY
 

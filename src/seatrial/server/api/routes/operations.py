@@ -12,7 +12,7 @@ from pydantic import Field
 from seatrial.core.errors import StoreError
 from seatrial.core.results.base import Document
 from seatrial.server.api.openapi import ERRORS
-from seatrial.store import deliveries, run_starts, workers
+from seatrial.store import deliveries, run_totals, workers
 from seatrial.store.database import Store
 
 router = APIRouter(tags=["operations"])
@@ -33,7 +33,7 @@ class StoreFigures(Collector):
         runs = GaugeMetricFamily("seatrial_runs", "Runs in the store.", labels=("kind", "status"))
         try:
             with self._store.read() as db:
-                for kind, status, count in run_starts.by_kind_and_status(db):
+                for kind, status, count in run_totals.by_kind_and_status(db):
                     runs.add_metric((kind, status), count)
                 yield runs
                 yield GaugeMetricFamily("seatrial_workers", "Workers that are alive.", workers.count(db))
