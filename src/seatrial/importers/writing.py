@@ -1,8 +1,14 @@
 """Tests as a file that a person can read and edit, and that loads back as the same tests."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
+import msgspec
+
+from seatrial.core.errors import InputError
+from seatrial.core.files import written_whole
+from seatrial.spec.loading.files import LINES_ENDINGS, YAML_ENDINGS, shown
 from seatrial.spec.regression import RegressionTest
 from seatrial.spec.yaml_writing import data_as_yaml
 
@@ -21,3 +27,18 @@ def as_written(test: RegressionTest) -> dict[str, Any]:
 
 def as_yaml(tests: Sequence[RegressionTest]) -> str:
     return "\n".join(data_as_yaml([as_written(test)]) for test in tests)
+
+
+def write_tests(out: Path, tests: Sequence[RegressionTest]) -> None:
+    """In the format that the name gives. A full disk leaves an earlier file as it was."""
+    if out.suffix.lower() in YAML_ENDINGS:
+        content = as_yaml(tests).encode()
+    elif out.suffix.lower() in LINES_ENDINGS:
+        content = msgspec.json.Encoder().encode_lines(map(as_written, tests))
+    else:
+        content = msgspec.json.format(msgspec.json.encode(list(map(as_written, tests)))) + b"\n"
+    try:
+        with written_whole(out) as draft:
+            draft.write_bytes(content)
+    except OSError as error:
+        raise InputError(f"{shown(out)} cannot be written: {error.strerror}.") from None

@@ -9,9 +9,10 @@ from typing import Any
 
 import msgspec
 
+from seatrial.core.files import written_whole
 from seatrial.core.ids import digest
 from seatrial.core.transcript import Usage
-from seatrial.providers.cache import cache_folder, written_whole
+from seatrial.providers.cache import cache_folder
 from seatrial.spec.environment import Price
 
 

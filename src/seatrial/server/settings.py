@@ -10,9 +10,8 @@ from seatrial.spec.base import Name
 from seatrial.spec.environment import Environment
 from seatrial.spec.judge import JudgeSettings
 from seatrial.spec.loading.assembly import Assembly
-from seatrial.spec.loading.problems import validate
-from seatrial.spec.loading.project import find_project_file
-from seatrial.spec.project import PROJECT_FILE, AgentSection, ProjectFile
+from seatrial.spec.loading.project import optional_project_file
+from seatrial.spec.project import AgentSection, ProjectFile
 from seatrial.spec.server import ServerSettings
 from seatrial.store.database import default_url
 
@@ -31,33 +30,23 @@ class Settings:
     judge: JudgeSettings | None = None  # for agents that name none
 
 
-def operator_file(path: Path | None) -> Path | None:
-    """The file that was named, or else the project file in this folder, if there is one."""
-    if path is None and not Path(PROJECT_FILE).exists():
-        return None
-    return find_project_file(path or Path(PROJECT_FILE)).absolute()
-
-
 def database_url(path: Path | None) -> str:
-    file = operator_file(path)
+    file = optional_project_file(path)
     return default_url(file.parent if file else Path.cwd())
 
 
 def load_settings(path: Path | None) -> Settings:
-    if (path := operator_file(path)) is None:
+    if (path := optional_project_file(path)) is None:
         return Settings()
+    path = path.absolute()
     assembly = Assembly(path, with_cases=False)
-    try:
-        file = validate(OperatorFile, assembly.data, assembly.place)
-    except InputError as error:
-        raise InputError(assembly.problems + error.problems) from None
+    file = assembly.validated(OperatorFile)
     if assembly.problems:
         raise InputError(assembly.problems)
     environment = Environment(path.parent, file.providers, file.prices)
     agents = dict(file.server.agents)
     if file.agent:
-        own = {name: getattr(file.agent, name) for name in AgentVersion.model_fields}
-        agents[file.name or "agent"] = AgentVersion.model_construct(**own)
+        agents[file.name or "agent"] = AgentVersion.part_of(file.agent)
     for owner in (*agents.values(), file.judge):
         if owner and owner.model:
             check_model_name(owner.model, environment)

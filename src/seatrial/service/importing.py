@@ -1,13 +1,11 @@
 """Turn conversation logs, traces and promptfoo tests into regression tests."""
 
-import os
 from collections.abc import Sequence
 from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import msgspec
 from pydantic import Field
 
 from seatrial.core.errors import InputError, SeatrialError
@@ -15,14 +13,14 @@ from seatrial.core.results.base import Document
 from seatrial.importers.batch import Batch, Destination
 from seatrial.importers.notes import NOT_IMPORTED
 from seatrial.importers.recordings import ToolKinds
-from seatrial.importers.writing import as_written, as_yaml
+from seatrial.importers.writing import write_tests
 from seatrial.spec.base import one_or_many
 from seatrial.spec.environment import Environment
 from seatrial.spec.loading.assembly import Assembly
 from seatrial.spec.loading.files import LINES_ENDINGS, YAML_ENDINGS, read_document, shown
 from seatrial.spec.loading.problems import validate
-from seatrial.spec.loading.project import find_project_file
-from seatrial.spec.project import PROJECT_FILE, AgentSection
+from seatrial.spec.loading.project import optional_project_file
+from seatrial.spec.project import AgentSection
 from seatrial.spec.regression import MOST_TESTS, RegressionTest
 
 File = str | PathLike[str]
@@ -68,7 +66,7 @@ async def import_tests(
     """
     paths = list(dict.fromkeys(map(Path, [files] if isinstance(files, str | PathLike) else files)))
     out = Path(out)
-    project_file = _project_file(project)
+    project_file = optional_project_file(Path(project) if project else None)
     _check_out(out, paths, project_file, overwrite=overwrite)
     destination, advice = await _destination(project_file, out, read_only, writes)
     batch = Batch(destination, prompts)
@@ -81,7 +79,7 @@ async def import_tests(
         raise InputError(["There is nothing to import.", *(f"{note.places[0]}: {note.message}." for note in notes)])
     if len(tests) > MOST_TESTS:
         raise InputError(f"That makes {len(tests):,} tests, and a project's limit is {MOST_TESTS:,}.")
-    _write(out, tests)
+    write_tests(out, tests)
     kinds = destination.tools
     guessed = [name for name in batch.tools_seen() if kinds.stated_read_only(name) is None]
     if kinds.declared and (unknown := [name for name in batch.called_tools() if name not in kinds.declared]):
@@ -95,10 +93,6 @@ async def import_tests(
         guessed_read_only=[name for name in guessed if not kinds.is_write(name)],
         next_steps=advice + _to_run(project_file, out, tests),
     )
-
-
-def _project_file(named: File | None) -> Path | None:
-    return find_project_file(Path(named or PROJECT_FILE)) if named or Path(PROJECT_FILE).exists() else None
 
 
 def _check_out(out: Path, sources: list[Path], project: Path | None, *, overwrite: bool) -> None:
@@ -146,25 +140,6 @@ async def _tools_in_code(agent: AgentSection, project: Path) -> dict[str, bool]:
     async with connect() as connections:
         target = await open_target(agent, Environment(Path.cwd() / project.parent, {}, {}), connections, seed="import")
         return {name: tool.read_only for name, tool in target.tools.items()}
-
-
-def _write(out: Path, tests: list[RegressionTest]) -> None:
-    if out.suffix.lower() in YAML_ENDINGS:
-        content = as_yaml(tests).encode()
-    elif out.suffix.lower() in LINES_ENDINGS:
-        content = msgspec.json.Encoder().encode_lines(map(as_written, tests))
-    else:
-        content = msgspec.json.format(msgspec.json.encode(list(map(as_written, tests)))) + b"\n"
-    # By way of another file, so that a full disk leaves an earlier import as it was.
-    scratch = out.with_name(f".{out.name}.{os.getpid()}.part")
-    try:
-        out.parent.mkdir(parents=True, exist_ok=True)
-        scratch.write_bytes(content)
-        scratch.replace(out)
-    except OSError as error:
-        with suppress(OSError):
-            scratch.unlink()
-        raise InputError(f"{shown(out)} cannot be written: {error.strerror}.") from None
 
 
 def _to_run(project: Path | None, out: Path, tests: list[RegressionTest]) -> list[str]:

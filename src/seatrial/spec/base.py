@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from math import inf
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, JsonValue
 
@@ -22,6 +22,11 @@ class Spec(BaseModel):
         coerce_numbers_to_str=True,
         allow_inf_nan=False,
     )
+
+    @classmethod
+    def part_of(cls, whole: Self) -> Self:
+        """This class's fields of a subclass's instance, which is valid already."""
+        return cls.model_construct(**{name: getattr(whole, name) for name in cls.model_fields})
 
     def as_data(self) -> dict[str, Any]:
         """What was set, as JSON data. Leaving defaults out keeps digests stable as fields are added."""
@@ -64,6 +69,14 @@ def _json_field(data: Any) -> Any:
 
 def one_or_many(value: Any) -> Any:
     return [value] if isinstance(value, str | int | float | dict) else value
+
+
+def listed_with_shorthand(key: str, entries: Any) -> Any:
+    """One entry or many, of which each bare text stands for `{key: text}`."""
+    entries = one_or_many(entries)
+    if not isinstance(entries, list | tuple):
+        return entries
+    return [{key: entry} if isinstance(entry, str) else entry for entry in entries]
 
 
 def refuse_repeats(names: Iterable[str], what: str) -> None:

@@ -1,10 +1,11 @@
 """What a conversation, or one turn of it, must show."""
 
-from typing import Annotated, Any
+from functools import partial
+from typing import Annotated
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from seatrial.spec.base import JsonObject, Spec, Text, Texts, one_or_many
+from seatrial.spec.base import JsonObject, Spec, Text, Texts, listed_with_shorthand
 from seatrial.spec.patterns import usable_patterns
 from seatrial.spec.tool import ToolName
 
@@ -18,12 +19,7 @@ class ExpectedCall(CallPattern):
     times: int | None = Field(None, ge=0, description="Exactly this often. Without it, at least once.")
 
 
-def _named_calls(calls: Any) -> Any:
-    calls = one_or_many(calls)
-    if not isinstance(calls, list | tuple):
-        return calls
-    return [{"name": call} if isinstance(call, str) else call for call in calls]
-
+_named_calls = partial(listed_with_shorthand, "name")
 
 Patterns = Annotated[Texts, AfterValidator(usable_patterns)]
 CallPatterns = Annotated[

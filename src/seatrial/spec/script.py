@@ -7,7 +7,7 @@ from typing import Annotated, Any, Self, get_args
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from seatrial.core.transcript import Role
-from seatrial.spec.base import JsonObject, Spec, one_or_many
+from seatrial.spec.base import JsonObject, Spec, listed_with_shorthand
 from seatrial.spec.expectations import Expectations
 from seatrial.spec.tool import ToolName
 
@@ -42,7 +42,7 @@ def awaits_reply(messages: Sequence[ScriptMessage], index: int) -> bool:
 
 
 def _as_messages(messages: Any) -> Any:
-    messages = one_or_many(messages)
+    messages = listed_with_shorthand("content", messages)
     if not isinstance(messages, list | tuple):
         return messages
     for message in messages:
@@ -53,7 +53,7 @@ def _as_messages(messages: Any) -> Any:
                 raise ValueError(f"write this turn as {{role: {before}, content: ...}}")
             if isinstance(after, str) and not get_close_matches(str(before), ScriptMessage.model_fields, cutoff=0.8):
                 raise ValueError(f"a turn with ': ' in it needs quotes, as in \"{before}: {after}\"")
-    return [{"content": message} if isinstance(message, str) else message for message in messages]
+    return messages
 
 
 def _playable(messages: tuple[ScriptMessage, ...]) -> tuple[ScriptMessage, ...]:

@@ -149,8 +149,7 @@ def _over_declared(data: Any, settings: Settings) -> Any:
 
 
 def _allowed(request: VersionRequest, settings: Settings) -> AgentVersion:
-    version = AgentVersion.model_construct(**{name: getattr(request, name) for name in AgentVersion.model_fields})
-    version = with_credentials(version, settings)
+    version = with_credentials(AgentVersion.part_of(request), settings)
     check_version(version, settings)
     revised = with_revision(Project("", version, Suite(), settings.environment, settings.path)).agent
     # Or the server's code would be gated, and the verdict taken for that of the caller's.

@@ -125,7 +125,7 @@ def start_red_team(caller: Caller, agent_id: str, data: Any) -> Started:
 
 def start_soak(caller: Caller, agent_id: str, data: Any) -> Started:
     def plan(db: Connection, agent: AgentRecord, request: SoakRequest) -> _Planned:
-        soak = SoakSettings.model_construct(**{name: getattr(request, name) for name in SoakSettings.model_fields})
+        soak = SoakSettings.part_of(request)
         workspace = workspace_of(db, caller, agent, request.named_version, suite_of(db, agent))
         return workspace, lambda: plan_soak(workspace, settings=soak, baseline=_named_baseline(workspace, request))
 

@@ -11,7 +11,7 @@ from seatrial.core.errors import InputError
 from seatrial.spec.base import one_or_many
 from seatrial.spec.loading.document import MOST_ENTRIES, TOO_MANY_ENTRIES, Document, Location
 from seatrial.spec.loading.files import DATA_ENDINGS, read_document, read_text
-from seatrial.spec.loading.problems import dotted, validate
+from seatrial.spec.loading.problems import M, dotted, validate
 from seatrial.spec.loading.shapes import GOLDEN_TABLE, TEST_TABLE
 from seatrial.spec.loading.table import TableShape
 from seatrial.spec.project import ToolFile
@@ -44,6 +44,13 @@ class Assembly:
         self._read_list(self.data, ("tests",), TEST_TABLE)
         self._read_list(self.data.get("red_team"), ("red_team", "probes"))
         self._read_golden_sets()
+
+    def validated(self, model: type[M]) -> M:
+        """Where the data does not fit the model, the error also has the problems noted so far."""
+        try:
+            return validate(model, self.data, self.place)
+        except InputError as error:
+            raise InputError(self.problems + error.problems) from None
 
     def place(self, location: Location) -> str:
         """The file, line and key that a location in `data` came from."""

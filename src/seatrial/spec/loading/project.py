@@ -4,7 +4,6 @@ import difflib
 from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 from seatrial.core.errors import InputError
 from seatrial.spec.agent import AgentVersion
@@ -12,7 +11,6 @@ from seatrial.spec.environment import Environment
 from seatrial.spec.loading.assembly import Assembly, Locate
 from seatrial.spec.loading.document import Location
 from seatrial.spec.loading.files import shown
-from seatrial.spec.loading.problems import validate
 from seatrial.spec.project import PROJECT_FILE, Project, ProjectFile
 from seatrial.spec.suite import Suite
 
@@ -28,19 +26,23 @@ def find_project_file(path: Path) -> Path:
     return file
 
 
+def optional_project_file(named: Path | None) -> Path | None:
+    """The file that was named, or else the project file in this folder, if there is one."""
+    if named is None and not Path(PROJECT_FILE).exists():
+        return None
+    return find_project_file(named or Path(PROJECT_FILE))
+
+
 def load_project(path: Path, check_model: ModelCheck, locate: Locate = Path, *, with_cases: bool = True) -> Project:
     path = find_project_file(path)
     assembly = Assembly(path, locate, with_cases=with_cases)
     problems = assembly.problems
     problems += [f"{assembly.place(at)}: {problem}" for at, problem in _repeated_names(assembly)]
-    try:
-        file = validate(ProjectFile, assembly.data, assembly.place)
-    except InputError as error:
-        raise InputError(problems + error.problems) from None
+    file = assembly.validated(ProjectFile)
     project = Project(
         name=file.name,
-        agent=AgentVersion.model_construct(**_fields(file.agent, AgentVersion)),
-        suite=Suite.model_construct(**_fields(file, Suite)),
+        agent=AgentVersion.part_of(file.agent),
+        suite=Suite.part_of(file),
         environment=Environment(path.absolute().parent, file.providers, file.prices),
         path=path.absolute(),
     )
@@ -49,10 +51,6 @@ def load_project(path: Path, check_model: ModelCheck, locate: Locate = Path, *, 
     if problems:
         raise InputError(problems)
     return project
-
-
-def _fields(whole: object, part: type[AgentVersion | Suite]) -> dict[str, Any]:
-    return {name: getattr(whole, name) for name in part.model_fields}
 
 
 def _repeated_names(assembly: Assembly) -> _Mistakes:

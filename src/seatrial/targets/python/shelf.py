@@ -9,7 +9,7 @@ from time import monotonic
 import msgspec
 
 from seatrial.core.errors import InputError
-from seatrial.core.ids import new_id
+from seatrial.core.files import written_whole
 from seatrial.spec.agent import AgentVersion
 from seatrial.spec.loading.git import check_out, git
 from seatrial.store.database import FOLDER
@@ -110,9 +110,8 @@ class Shelf:
 
 
 def _write_whole(path: Path, content: bytes) -> None:
-    draft = path.with_name(new_id("draft"))
-    draft.write_bytes(content)
-    draft.replace(path)
+    with written_whole(path) as draft:
+        draft.write_bytes(content)
 
 
 def _link_data(original: Path, folder: Path, outputs: set[str], code: Code) -> None:
