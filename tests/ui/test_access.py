@@ -5,8 +5,10 @@ import re
 
 import httpx
 import pytest
+from support.model_server import Reply
 from support.reported_runs import BAD_EDIT, TOOLS, shop
 from support.server import new_version
+from support.waiting import eventually
 
 
 class Browser(httpx.Client):
@@ -142,3 +144,15 @@ def test_a_forms_aliases_count_toward_the_limits_of_a_body(browser, api, shop_ag
     assert (refused.status_code, "1,000,000 values" in refused.text) == (413, True)
     assert send(2).status_code == 303
     assert api.ok("GET", f"{path}/regression-tests")["data"][-1]["mocks"]["a1"] == [[1] * 10] * 10
+
+
+def test_a_run_under_way_shows_its_phase_and_failures(browser, api, model, shop_agent):
+    path, _ = shop_agent
+    model.script = lambda request: Reply("No.", delay=0.1)
+    turn = {"role": "user", "content": "Hi", "expected_outputs": {"contains": ["yes"]}}
+    soak = {"script": {"turns": [turn]}, "ramp": {"stages": [{"sessions": 2000, "concurrency": 2}]}}
+    run = f"/runs/{api.post(f'{path}/soak-test', json=soak, headers={'Prefer': 'respond-async'}).json()['run_id']}"
+    eventually(lambda: api.ok("GET", run)["progress"]["failed"])
+    page = browser().get(run).text
+    api.ok("POST", f"{run}/cancel")
+    assert re.search(r"(\d+) of 2,000 conversations, \1 failed \(soak 1/1\)", page)
