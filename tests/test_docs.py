@@ -44,6 +44,8 @@ def test_the_examples_work(model, page):
     assert run("sh", "-c", commit).returncode == 0
     for language, title, text in examples(page):
         if title:
+            if title == "seatrial.yaml":
+                assert read_project(".").name  # the example that this one replaces
             Path(title).parent.mkdir(parents=True, exist_ok=True)
             Path(title).write_text(text, "utf-8")
             continue
@@ -53,7 +55,7 @@ def test_the_examples_work(model, page):
             verdicts = (0, 1, 3) if command[-1].startswith("seatrial") else (0,)
             assert done.returncode in verdicts, f"{command[-1]}\n{done.stderr}"
             assert "Traceback" not in done.stderr
-    assert read_project(".").name
+    assert all(read_project(file).name for file in list(Path().rglob("seatrial.yaml")))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
