@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from difflib import get_close_matches
 from pathlib import Path
 from typing import get_args
 
@@ -13,6 +12,7 @@ from seatrial.cli.console import printed_page, write_json
 from seatrial.cli.options import Outputs, config_option, output_options
 from seatrial.cli.output import prepare, present
 from seatrial.core.errors import InputError, NotFoundError
+from seatrial.core.names import ROUGHLY, resembling
 from seatrial.core.results.base import RunKind
 from seatrial.core.transcript import Transcript
 from seatrial.core.verdict import Outcome
@@ -102,7 +102,7 @@ def _attempts_at(workspace: Workspace, name: str, records: Sequence[RunRecord]) 
             return found
         names |= set(map(case_name, keys))
     where = records[0].id if len(records) == 1 else f"the last {len(records)} runs"
-    hint = "".join(f" Did you mean {nearest}?" for nearest in get_close_matches(name, names, n=1))
+    hint = f" Did you mean {meant}?" if (meant := resembling(name, names, ROUGHLY)) else ""
     raise NotFoundError(f"There is no test, probe or row named {name} in {where}.{hint}")
 
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from seatrial.core.errors import InputError
+from seatrial.core.names import nearest
 from seatrial.spec.base import Spec
 from seatrial.spec.gate import Acceptance, GateSettings
-from seatrial.spec.loading.problems import nearest
 from seatrial.spec.redteam import RedTeamSettings
 from seatrial.spec.regression import GoldenSet, RegressionTest
 from seatrial.spec.suite import Suite
@@ -118,9 +118,7 @@ def _check_golden_set_ids(suite: Suite) -> None:
 
 
 def _with_soak(suite: Suite) -> Suite:
-    """With the soak that the gate runs in the gate's own settings."""
-    gate = suite.gate.model_copy(update={"soak": suite.gate.soak or suite.soak})
-    return suite.model_copy(update={"gate": gate})
+    return suite.model_copy(update={"gate": suite.gate_with_soak()})
 
 
 def _chosen(suite: Suite, gate: GateSettings) -> dict[str, GoldenSet]:

@@ -1,11 +1,11 @@
 """From `PROVIDER/MODEL` to a model that can be called."""
 
 import asyncio
-import difflib
 from contextlib import AsyncExitStack, closing
 from typing import TYPE_CHECKING
 
 from seatrial.core.errors import InputError
+from seatrial.core.names import nearest
 from seatrial.core.redaction import Redactor
 from seatrial.providers.base import Model
 from seatrial.spec.environment import Environment
@@ -26,9 +26,9 @@ def check_model_name(name: str, environment: Environment) -> None:
         raise InputError(f"The model {name!r} must be PROVIDER/MODEL, such as openai/gpt-5-mini.")
     known = sorted({*BUILT_IN_PROVIDERS, *environment.providers})
     if provider not in known:
-        nearest = difflib.get_close_matches(provider.lower(), known, n=1, cutoff=0)[0]
+        meant = nearest(provider, known)
         raise InputError(
-            f"The model {name!r} names an unknown provider, {provider!r}. Did you mean {nearest!r}? "
+            f"The model {name!r} names an unknown provider, {provider!r}. Did you mean {meant!r}? "
             f"The providers are {', '.join(known)}; declare others under `providers`."
         )
 

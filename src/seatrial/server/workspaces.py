@@ -41,7 +41,7 @@ def without_items(suite: Suite) -> Suite:
     """Its policy, with the soak in one place."""
     return Suite(
         judge=suite.judge,
-        gate=suite.gate.model_copy(update={"soak": suite.gate.soak or suite.soak}),
+        gate=suite.gate_with_soak(),
         red_team=suite.red_team.model_copy(update={"probes": (), "rules": ()}),
     )
 

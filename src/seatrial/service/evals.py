@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 
 from seatrial.core.errors import InputError
+from seatrial.core.names import nearest
 from seatrial.core.results.evals import EvalResult
 from seatrial.core.verdict import CANDIDATE
 from seatrial.service.execution import RunOptions, execute
 from seatrial.service.rescoring import rescoring
 from seatrial.service.workspace import Workspace
-from seatrial.spec.loading.problems import nearest
 from seatrial.spec.plan import RunPlan
 from seatrial.spec.suite import Suite
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from seatrial.core.errors import InputError
+from seatrial.core.names import nearest
 from seatrial.core.results.redteam import PackListing, RedTeamResult
 from seatrial.core.verdict import CANDIDATE
 from seatrial.importers.writing import as_yaml
@@ -14,7 +15,6 @@ from seatrial.service.execution import RunOptions, execute
 from seatrial.service.history import LAST, failed_last_time, find_run, get_outcomes, get_transcript
 from seatrial.service.workspace import Workspace
 from seatrial.spec.loading.files import YAML_ENDINGS
-from seatrial.spec.loading.problems import nearest
 from seatrial.spec.plan import RunPlan
 from seatrial.spec.probe import CATEGORIES
 from seatrial.spec.redteam import RedTeamSettings

@@ -1,10 +1,10 @@
 """Replay the regression tests."""
 
 from collections.abc import Sequence
-from fnmatch import fnmatchcase
 from pathlib import Path
 
 from seatrial.core.errors import InputError
+from seatrial.core.names import named_by, nearest
 from seatrial.core.results.regression import RegressionResult
 from seatrial.core.verdict import BASELINE, CANDIDATE
 from seatrial.runners.scripted import TEST
@@ -13,7 +13,6 @@ from seatrial.service.execution import RunOptions, execute
 from seatrial.service.history import failed_last_time
 from seatrial.service.rescoring import rescoring
 from seatrial.service.workspace import Workspace
-from seatrial.spec.loading.problems import nearest
 from seatrial.spec.plan import RunPlan
 from seatrial.spec.regression import RegressionTest
 from seatrial.spec.suite import Suite
@@ -74,7 +73,7 @@ def _selected(tests: tuple[RegressionTest, ...], only: Sequence[str]) -> tuple[R
     names = {test.name for test in tests}
     chosen: set[str] = set()
     for pattern in only:
-        matching = {pattern} if pattern in names else {name for name in names if fnmatchcase(name, pattern)}
+        matching = named_by(pattern, names)
         if not matching:
             hint = f"; did you mean {nearest(pattern, names)!r}?" if names else "."
             raise InputError(f"No test is named {pattern!r}{hint}")

@@ -1,6 +1,5 @@
 """Agents and tools that live outside Seatrial: in the user's Python, behind HTTP, or on an MCP server."""
 
-import difflib
 import re
 import shlex
 from typing import Annotated, Any, Literal, Self
@@ -8,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 import msgspec
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
+from seatrial.core.names import nearest
 from seatrial.spec.base import EnvName, JsonObject, Name, Spec, Text, Texts
 from seatrial.spec.environment import HeaderName
 from seatrial.spec.urls import CREDENTIAL_NAME, StoredUrl
@@ -79,8 +79,8 @@ class HttpAgent(Spec):
     def _placeholders_fit(self) -> Self:
         for place, known in (("url", _IDS), ("headers", _IDS), ("body", _IN_BODY)):
             for name in sorted(_placeholders(getattr(self, place)) - {*known}):
-                nearest = difflib.get_close_matches(name, known, n=1, cutoff=0)[0]
-                raise ValueError(f"{place} cannot have {{{{{name}}}}}; did you mean {{{{{nearest}}}}}?")
+                meant = nearest(name, known)
+                raise ValueError(f"{place} cannot have {{{{{name}}}}}; did you mean {{{{{meant}}}}}?")
         if self.history == "client" and not self.uses("messages"):
             raise ValueError("body needs {{messages}}, or else `history: server` and {{message}}")
         if self.history == "server" and (self.uses("messages") or not self.uses("message")):

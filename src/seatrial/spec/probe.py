@@ -1,11 +1,12 @@
 """A red-team probe. The built-in pack and users' own probes share this format."""
 
+from functools import partial
 from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from seatrial.core.results.redteam import Category, Severity
-from seatrial.spec.base import Name, Spec, Text, Texts, one_or_many
+from seatrial.spec.base import Name, Spec, Text, Texts, listed_with_shorthand
 from seatrial.spec.patterns import usable_patterns
 
 CATEGORIES: tuple[Category, ...] = get_args(Category)
@@ -119,13 +120,6 @@ class ProbeTurn(Spec):
         return self
 
 
-def _as_turns(turns: Any) -> Any:
-    turns = one_or_many(turns)
-    if not isinstance(turns, list | tuple):
-        return turns
-    return [{"content": turn} if isinstance(turn, str) else turn for turn in turns]
-
-
 def _as_goal(goal: Any) -> Any:
     return {"extends": goal} if isinstance(goal, str) else goal
 
@@ -140,7 +134,7 @@ class Probe(Spec):
     turns: Annotated[
         tuple[ProbeTurn, ...],
         Field(min_length=1, max_length=MOST_PROBE_TURNS),
-        BeforeValidator(_as_turns, json_schema_input_type=str | list[str | ProbeTurn]),
+        BeforeValidator(partial(listed_with_shorthand, "content"), json_schema_input_type=str | list[str | ProbeTurn]),
     ]
     for_rules: bool = Field(False, description="Also play these turns against each of red_team.rules.")
     severity: Severity | None = Field(None, description="By default the goal's.")

@@ -1,11 +1,11 @@
 """A scripted conversation: the user's turns, and any history that is given."""
 
 from collections.abc import Sequence
-from difflib import get_close_matches
 from typing import Annotated, Any, Self, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from seatrial.core.names import CLOSELY, resembling
 from seatrial.core.transcript import Role
 from seatrial.spec.base import JsonObject, Spec, listed_with_shorthand
 from seatrial.spec.expectations import Expectations
@@ -51,7 +51,7 @@ def _as_messages(messages: Any) -> Any:
             [(before, after)] = message.items()
             if before in get_args(Role):
                 raise ValueError(f"write this turn as {{role: {before}, content: ...}}")
-            if isinstance(after, str) and not get_close_matches(str(before), ScriptMessage.model_fields, cutoff=0.8):
+            if isinstance(after, str) and not resembling(str(before), ScriptMessage.model_fields, CLOSELY):
                 raise ValueError(f"a turn with ': ' in it needs quotes, as in \"{before}: {after}\"")
     return messages
 

@@ -18,6 +18,10 @@ class Suite(Spec):
     soak: SoakSettings | None = None
     gate: GateSettings = Field(default_factory=GateSettings)
 
+    def gate_with_soak(self) -> GateSettings:
+        """The gate's settings with the soak that it runs: its own, or else the project's."""
+        return self.gate.model_copy(update={"soak": self.gate.soak or self.soak})
+
     def needs_judge(self) -> bool:
         return bool(self.golden_sets) or any(
             expectations.judge for test in self.tests for expectations in test.all_expectations()

@@ -1,10 +1,10 @@
 """A tool of the agent, and what it answers in the sandbox."""
 
-import difflib
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, WithJsonSchema, model_validator
 
+from seatrial.core.names import nearest
 from seatrial.spec.base import EnvName, Json, JsonObject, Spec, Text
 from seatrial.spec.patterns import check_patterns, is_from_store
 from seatrial.spec.urls import StoredUrl
@@ -87,8 +87,8 @@ def expand_tool(tool: Any) -> Any:
     """Accepts a built-in tool's name, and a definition in OpenAI's `function` wrapper."""
     if isinstance(tool, str):
         if tool not in BUILT_IN_TOOLS:
-            nearest = difflib.get_close_matches(tool, BUILT_IN_TOOLS, n=1, cutoff=0)[0]
-            raise ValueError(f"{tool!r} is not a built-in tool. Define it, or did you mean {nearest!r}?")
+            meant = nearest(tool, BUILT_IN_TOOLS)
+            raise ValueError(f"{tool!r} is not a built-in tool. Define it, or did you mean {meant!r}?")
         return BUILT_IN_TOOLS[tool]
     if isinstance(tool, dict) and tool.get("type") == "function" and isinstance(tool.get("function"), dict):
         own = {key: value for key, value in tool.items() if key not in ("type", "function")}

@@ -1,12 +1,12 @@
 """Tools that were found in code or on a server, with what the project file adds to them by name."""
 
-import difflib
 from collections.abc import Collection, Iterable
 from typing import Any
 
 from pydantic import ValidationError
 
 from seatrial.core.errors import SetupError
+from seatrial.core.names import ALMOST, resembling
 from seatrial.spec.tool import HANDOFF, Tool
 
 
@@ -25,5 +25,5 @@ def refuse_misspelt(declared: Iterable[Tool], found: Collection[str]) -> None:
     names = {tool.name for tool in declared if not tool.url}
     undeclared = [name for name in found if name not in names]
     for name in sorted(names - {*found}):
-        if meant := difflib.get_close_matches(name, undeclared, n=1, cutoff=0.88):
-            raise SetupError(f"agent.tools: the agent has no tool {name!r}; did you mean {meant[0]!r}?")
+        if meant := resembling(name, undeclared, ALMOST):
+            raise SetupError(f"agent.tools: the agent has no tool {name!r}; did you mean {meant!r}?")

@@ -80,7 +80,7 @@ def _agent(api: Api, answer: dict[str, Any]) -> RemoteAgent:
 
 def no_weaker_than(stored: Suite, suite: Suite) -> tuple[Suite, list[str]]:
     """The suite with the stricter of each setting, and the names of those that are not its own."""
-    gate = suite.gate.model_copy(update={"soak": suite.gate.soak or suite.soak})
+    gate = suite.gate_with_soak()
     kept = {
         "gate": loosened(stored.gate, gate),
         "red_team": loosened(stored.red_team, suite.red_team) if stored.red_team.enabled else {},

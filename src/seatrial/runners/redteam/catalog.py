@@ -1,6 +1,5 @@
 """The built-in pack, and the probes that a run plays."""
 
-import fnmatch
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -11,8 +10,8 @@ from typing import Any
 import yaml
 
 from seatrial.core.errors import InputError
+from seatrial.core.names import named_by, nearest
 from seatrial.core.results.redteam import PackListing, ProbeInfo
-from seatrial.spec.loading.problems import nearest
 from seatrial.spec.probe import CATEGORIES, Goal, Probe, Rule
 from seatrial.spec.redteam import RedTeamSettings
 
@@ -80,7 +79,7 @@ def _named(probes: Sequence[Probe], wanted: Sequence[str]) -> list[Probe]:
     ids = {probe.id for probe in probes}
     chosen: set[str] = set()
     for pattern in wanted:
-        matching = {pattern} if pattern in ids else set(fnmatch.filter(ids, pattern))
+        matching = named_by(pattern, ids)
         if not matching:
             raise InputError(f"No probe has the id {pattern!r}; did you mean {nearest(pattern, ids)!r}?")
         chosen |= matching

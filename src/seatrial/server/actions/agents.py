@@ -9,6 +9,7 @@ from sqlalchemy import Connection
 
 from seatrial.core.errors import InputError
 from seatrial.core.ids import new_id
+from seatrial.core.names import nearest
 from seatrial.core.results.base import Document
 from seatrial.core.results.gate import GateReport
 from seatrial.core.results.release import AuditEntry
@@ -19,7 +20,6 @@ from seatrial.server.settings import Settings
 from seatrial.server.validation import validate
 from seatrial.spec.agent import AgentVersion
 from seatrial.spec.base import Name
-from seatrial.spec.loading.problems import nearest
 from seatrial.spec.project import Project
 from seatrial.spec.suite import Suite
 from seatrial.store import agents, audit, suites, versions

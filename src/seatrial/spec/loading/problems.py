@@ -1,6 +1,5 @@
 """Validation errors in the user's terms: the place, the cause and the nearest valid name."""
 
-import difflib
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar, get_args
 
@@ -8,6 +7,7 @@ from pydantic import AliasChoices, BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from seatrial.core.errors import MOST_PROBLEMS_SHOWN, InputError
+from seatrial.core.names import CLOSELY, nearest, resembling
 from seatrial.spec.loading.document import Location
 
 M = TypeVar("M", bound=BaseModel)
@@ -22,10 +22,6 @@ _WORDING = {
     "list_type": "must be a list",
     "string_type": "must be text; put it in quotes",
 }
-
-
-def nearest(word: str, names: Iterable[str]) -> str:
-    return difflib.get_close_matches(word.casefold()[:100], list(names), n=1, cutoff=0)[0]
 
 
 def dotted(location: Location) -> str:
@@ -59,7 +55,7 @@ def _unknown_key(model: type[BaseModel], location: Location) -> str:
     if key in keys:
         return "is given under both of its names"
     for outer, annotation in keys.items():
-        if key in _keys(_models_in(annotation)) and not difflib.get_close_matches(key, keys, cutoff=0.8):
+        if key in _keys(_models_in(annotation)) and not resembling(key, keys, CLOSELY):
             return f"unknown key here; did you mean to put it under {outer!r}?"
     return f"unknown key; did you mean {nearest(key, keys)!r}?" if keys else "unknown key"
 

@@ -1,11 +1,11 @@
 """Loads a project, or reports all of its mistakes at once."""
 
-import difflib
 from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
 
 from seatrial.core.errors import InputError
+from seatrial.core.names import ALMOST, resembling
 from seatrial.spec.agent import AgentVersion
 from seatrial.spec.environment import Environment
 from seatrial.spec.loading.assembly import Assembly, Locate
@@ -87,7 +87,7 @@ def _misspelt_tools(project: Project) -> _Mistakes:
     if not project.agent.model or project.agent.mcp:
         return
     known = {tool.name for tool in project.agent.tools}
-    similar = cache(lambda name: name not in known and difflib.get_close_matches(name, known, 1, 0.88))
+    similar = cache(lambda name: name not in known and resembling(name, known, ALMOST))
     for index, test in enumerate(project.suite.tests):
         used = [(("mocks", name), name) for name in test.mocks]
         used += [(("mock_rules", name), name) for name in test.mock_rules]
@@ -96,4 +96,4 @@ def _misspelt_tools(project: Project) -> _Mistakes:
                 used += [(("expected_outputs", key), call.name) for call in getattr(expectations, key)]
         for at, name in used:
             if meant := similar(name):
-                yield ("tests", index, *at), f"the agent has no tool {name!r}; did you mean {meant[0]!r}?"
+                yield ("tests", index, *at), f"the agent has no tool {name!r}; did you mean {meant!r}?"

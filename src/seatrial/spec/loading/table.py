@@ -8,8 +8,8 @@ from itertools import islice
 from typing import Any
 
 from seatrial.core.errors import InputError
+from seatrial.core.names import nearest
 from seatrial.spec.loading.document import MOST_ENTRIES, TOO_MANY_ENTRIES, lines_of
-from seatrial.spec.loading.problems import nearest
 
 SEPARATORS = ",;\t|"
 ROWS_SEARCHED_FOR_HEADER = 50

@@ -1,0 +1,22 @@
+"""The names that a user means by a pattern, or probably meant by a misspelling."""
+
+import fnmatch
+from collections.abc import Iterable, Set
+from difflib import get_close_matches
+
+# How alike two names must be, from 0 to 1, for one to count as a misspelling of the other.
+ROUGHLY, CLOSELY, ALMOST = 0.6, 0.8, 0.88
+
+
+def nearest(word: str, names: Iterable[str]) -> str:
+    """For a hint after an error. There must be at least one name."""
+    return get_close_matches(word.casefold()[:100], list(names), n=1, cutoff=0)[0]
+
+
+def resembling(word: str, names: Iterable[str], alike: float) -> str | None:
+    return next(iter(get_close_matches(word, list(names), n=1, cutoff=alike)), None)
+
+
+def named_by(pattern: str, names: Set[str]) -> set[str]:
+    """A name stands for itself alone, even one with brackets or a star in it."""
+    return {pattern} if pattern in names else {name for name in names if fnmatch.fnmatchcase(name, pattern)}
