@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from support.git import commit_all
 from support.model_server import call
 from uv import find_uv_bin
 
@@ -33,8 +34,7 @@ def git_url(tmp_path):
     shutil.copytree(ROOT / "src", copy / "src")
     for name in ("pyproject.toml", "README.md", "LICENSE", ".gitignore"):
         shutil.copy(ROOT / name, copy)
-    for arguments in (["init"], ["add", "."], ["commit", "-m", "all"]):
-        must("git", "-c", "user.name=t", "-c", "user.email=t@example.com", *arguments, cwd=copy)
+    commit_all(copy)
     return f"git+{copy.as_uri()}"
 
 

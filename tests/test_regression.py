@@ -2,12 +2,11 @@
 
 import json
 import os
-import subprocess
 import time
 
 import pytest
+from support.git import commit_all, git
 from support.model_server import Reply, call
-from support.own_agents import commit_all
 from support.projects import LOOKUP, REFUND, case, seatrial, start_seatrial, write_project
 
 import seatrial as api
@@ -228,10 +227,6 @@ def test_a_baseline_file_adds_the_flips(model):
 
 
 def test_a_git_baseline_reads_that_revision_and_leaves_the_work_tree(model, tmp_path):
-    def git(*arguments):
-        command = ["git", "-c", "user.name=t", "-c", "user.email=t@example.com", *arguments]
-        return subprocess.run(command, check=True, capture_output=True, text=True).stdout
-
     model.script = by_prompt
     agent = {"model": "openai/scripted", "system_prompt_file": "../prompt.md"}
     (tmp_path / "bot").mkdir()
@@ -244,7 +239,7 @@ def test_a_git_baseline_reads_that_revision_and_leaves_the_work_tree(model, tmp_
     git("commit", "-qm", "first")
     (tmp_path / "prompt.md").write_text("generous")
     assert len(seatrial("test", "--json", "-c", "bot", "--baseline", "git:HEAD").json["flips"]) == 1
-    assert git("status", "--short") == " M prompt.md\n"
+    assert git("status", "--short") == " M prompt.md"
     for ref in ("git:nowhere", "git:--output=x"):
         ran = seatrial("test", "-c", "bot", "--baseline", ref)
         assert (ran.code, ref in ran.err) == (2, True)

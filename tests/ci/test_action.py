@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 import yaml
+from support.git import git
 from support.model_server import Reply
 from support.needs import missing
 from support.projects import case, write_project
@@ -18,11 +19,6 @@ ROOT = Path(__file__).parents[2]
 ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
 PROGRAMS = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
 BASE = "github.event.pull_request.base.sha"
-
-
-def git(*arguments):
-    identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"]
-    return subprocess.run(["git", *identity, *arguments], check=True, capture_output=True, text=True).stdout.strip()
 
 
 @dataclass

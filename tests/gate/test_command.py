@@ -1,11 +1,11 @@
 """`seatrial gate`, against the scripted model."""
 
 import json
-import subprocess
 from itertools import count
 from pathlib import Path
 
 import pytest
+from support.git import commit_all
 from support.model_server import Reply
 from support.projects import case, seatrial, write_project
 
@@ -155,9 +155,7 @@ def test_a_pin_is_ignored(shop):
 
 def test_a_git_baseline(shop):
     shop()
-    git = ["git", "-c", "user.name=t", "-c", "user.email=t@example.com"]
-    for command in (["init", "-q"], ["add", "."], ["commit", "-qm", "first"]):
-        subprocess.run([*git, *command], check=True)
+    commit_all()
     shop(prompt="BREAK hours", names=["refund"])
     assert named(seatrial("gate", "--baseline", "git:HEAD", "--json").json["blockers"]) == [("regression", "hours")]
 

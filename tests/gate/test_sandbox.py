@@ -3,8 +3,9 @@
 from pathlib import Path
 
 import pytest
+from support.git import commit_all
 from support.model_server import Reply, call
-from support.own_agents import TOOLS, commit_all, python_project
+from support.own_agents import TOOLS, python_project
 from support.projects import LOOKUP, REFUND, case, seatrial, write_project
 
 OFF = {"enabled": False}

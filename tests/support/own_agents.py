@@ -1,6 +1,5 @@
 """Projects whose agent is Python code."""
 
-import subprocess
 from pathlib import Path
 from textwrap import dedent
 
@@ -41,12 +40,6 @@ def results(*arguments):
 
 def statuses(*arguments):
     return {name: result["status"] for name, result in results(*arguments).items()}
-
-
-def commit_all(folder="."):
-    identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"]
-    for command in (["init", "-q"], ["add", "-A"], [*identity, "commit", "-qm", "Save"]):
-        subprocess.run(["git", *command], cwd=folder, check=True)
 
 
 def stored_bytes():

@@ -9,8 +9,8 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
+from support.git import commit_all
 from support.model_server import call
-from support.own_agents import commit_all
 from support.projects import seatrial
 
 EXAMPLES = Path(__file__).parents[2] / "examples"

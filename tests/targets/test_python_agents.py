@@ -5,12 +5,12 @@ import os
 import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import pytest
 from support.own_agents import python_project, results, statuses, stored_bytes
 from support.projects import case, seatrial, start_seatrial
+from support.waiting import eventually
 
 import seatrial as api
 
@@ -169,13 +169,6 @@ def _is_running(pid):
     return state and not state.startswith("Z")
 
 
-def _eventually(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-
-
 def test_the_agent_and_its_children_die_with_seatrial_even_after_kill_9(tmp_path, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     code = """
@@ -188,11 +181,11 @@ def test_the_agent_and_its_children_die_with_seatrial_even_after_kill_9(tmp_path
     """
     python_project(code, case("t", excludes="x"))
     with start_seatrial("test", stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as run:
-        _eventually(Path("pids").exists)
+        eventually(Path("pids").exists, seconds=60)
         pids = Path("pids").read_text().split()
         assert all(map(_is_running, pids))
         os.kill(run.pid, signal.SIGKILL)
-    _eventually(lambda: not any(map(_is_running, pids)))
+    eventually(lambda: not any(map(_is_running, pids)), seconds=60)
 
 
 def test_in_production_the_function_is_untouched_and_nothing_heavy_is_imported():

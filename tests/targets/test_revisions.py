@@ -7,7 +7,8 @@ import sys
 from pathlib import Path
 
 import pytest
-from support.own_agents import commit_all, python_project, statuses, stored_bytes, write
+from support.git import commit_all
+from support.own_agents import python_project, statuses, stored_bytes, write
 from support.projects import case, seatrial, write_project
 
 from seatrial.service.workspace import read_project
