@@ -15,7 +15,7 @@ ROLES = ("owner", "admin", "developer", "viewer")
 @pytest.fixture
 def routes(server):
     """From the OpenAPI document, so that a new route cannot be left out. The ids name nothing."""
-    paths = httpx.get(f"{server.address}/openapi.json", trust_env=False).json()["paths"]
+    paths = httpx.get(f"{server.address}/openapi.json", trust_env=False, timeout=60).json()["paths"]
     found = [
         (method.upper(), re.sub(r"\{\w+\}", "0", path.removeprefix("/api/v1")))
         for path, methods in paths.items()
