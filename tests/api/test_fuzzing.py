@@ -10,7 +10,7 @@ from support.server import new_agent, new_version, running_server
 
 
 def test_the_document_describes_every_body_and_answer(server):
-    document = httpx.get(f"{server.address}/openapi.json", trust_env=False).json()
+    document = httpx.get(f"{server.address}/openapi.json", trust_env=False, timeout=60).json()
     for schema in document["components"]["schemas"].values():
         Draft202012Validator.check_schema(schema)
     for path, methods in document["paths"].items():
