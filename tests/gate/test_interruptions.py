@@ -42,7 +42,8 @@ def test_a_stopped_promotion_resumes(shop, model, stop, prompt, at_call, calls, 
 
     model.script = stop_midway
     process = start_seatrial("promote", "--concurrency", 1)
-    _, err = process.communicate()
+    out, err = process.communicate()
+    assert "not found worse" not in out
     assert (process.returncode, live()) == (-stop if stop == signal.SIGKILL else 3, first), err
 
     assert seatrial("promote", "--resume").code == code

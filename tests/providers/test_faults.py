@@ -103,7 +103,7 @@ async def test_nonsense_is_an_error_and_never_an_empty_reply(server, house, api,
 async def test_the_timeout_covers_the_whole_reply_however_it_trickles(server, house):
     server.answer(stream(chain.from_iterable(repeat((b": alive\n\n", 0.01)))))
     failure = await failure_of(await house(), stream=True, timeout_s=0.2)
-    assert (failure.ending, failure.problem) == ("timeout", "no complete reply within 0.2 s")
+    assert (failure.ending, failure.problem) == ("timeout", "no complete reply within 0.2 s (timeout_s)")
 
 
 @each_api

@@ -48,6 +48,10 @@ class TurnFailedError(Exception):
         self.partial = partial  # what had arrived by then, which still counts as evidence
 
 
+def late_reply(timeout_s: float) -> str:
+    return f"no complete reply within {timeout_s:g} s (timeout_s)"
+
+
 def missing_extra(what: str, extra: str, advice: str = "Install it, and run this again.") -> SetupError:
     return SetupError(f"{what} needs Seatrial's `{extra}` extra. {advice}")
 

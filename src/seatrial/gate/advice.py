@@ -28,6 +28,8 @@ def next_steps(findings: Findings) -> list[str]:
         flags = " ".join(f"--accept {shlex.quote(name)}" for name in ids[:MOST_NAMED])
         more = ", and likewise for the others" * (len(ids) > MOST_NAMED)
         steps.append(f'If the change is deliberate, run the gate again with `{flags} --reason "why"`{more}.')
-    if findings.decision == "inconclusive":
+    if findings.decision == "inconclusive" and findings.ended_early:
+        steps.append("Let the gate run to its end. What it has played so far decides nothing.")
+    elif findings.decision == "inconclusive":
         steps.append("The candidate was not found worse, but evidence is missing. Remove the cause, and run it again.")
     return steps

@@ -20,6 +20,7 @@ from seatrial.runners.regression import replay_fields
 # A change in these can be deliberate, such as a move to a dearer model. Floors and broad losses cannot.
 ACCEPTABLE_MEASURES = ("judge_score", "p95_latency", "cost", "tool_timeouts")
 COVERAGE = "red_team_coverage"  # the id of the finding that the candidate shuts probes out
+_ENDED_EARLY = "the run ended before the gate had its evidence"
 
 
 def acceptable_as(finding: Finding) -> str | None:
@@ -61,9 +62,12 @@ class Findings:
             self.flaky.append(finding)
 
     def end_early(self) -> None:
-        ended = Finding(check="errors", reason="the run ended before the gate had its evidence")
-        if ended not in self.unknown:
-            self.unknown.append(ended)
+        if not self.ended_early:
+            self.unknown.append(Finding(check="errors", reason=_ENDED_EARLY))
+
+    @property
+    def ended_early(self) -> bool:
+        return any(finding.reason == _ENDED_EARLY for finding in self.unknown)
 
     def skip(self, check: Check, reason: str) -> None:
         self.not_checked.append(NotChecked(check=check, reason=reason))

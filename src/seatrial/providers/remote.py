@@ -9,7 +9,7 @@ from contextlib import AbstractAsyncContextManager
 import aiohttp
 from aiohttp.http import HttpProcessingError
 
-from seatrial.core.errors import SetupError, TurnFailedError
+from seatrial.core.errors import SetupError, TurnFailedError, late_reply
 from seatrial.core.redaction import Redactor
 from seatrial.core.transcript import Ending, Message, Turn
 from seatrial.providers.base import DEFAULT_CONCURRENCY, ModelReply, ModelRequest
@@ -151,7 +151,7 @@ class RemoteModel:
     def _broken(self, error: Exception, request: ModelRequest, reader: Reader, turn: Turn) -> Exception:
         origin = self._wire.endpoint.url.origin()
         if isinstance(error, TimeoutError):
-            return self._failure("timeout", f"no complete reply within {request.timeout_s:g} s", reader, turn)
+            return self._failure("timeout", late_reply(request.timeout_s), reader, turn)
         unconnected = isinstance(error, aiohttp.ClientConnectorError | CannotConnectError) and error.os_error
         if isinstance(unconnected, ssl.SSLError) and not self._has_answered:
             return SetupError(f"{self._name}: no secure connection to {origin}: {self._redactor.one_line(str(error))}")

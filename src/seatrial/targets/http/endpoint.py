@@ -9,7 +9,7 @@ import msgspec
 from aiohttp.http import HttpProcessingError
 from yarl import URL
 
-from seatrial.core.errors import SetupError, TurnFailedError
+from seatrial.core.errors import SetupError, TurnFailedError, late_reply
 from seatrial.core.ids import new_id
 from seatrial.core.transcript import Ending, Message, Turn
 from seatrial.providers.base import DEFAULT_CONCURRENCY, ModelReply, ModelRequest
@@ -63,9 +63,7 @@ class AgentEndpoint:
         except RefusalError as refusal:
             raise self._refused(refusal, request, reply) from None
         except TimeoutError:
-            raise self._failure(
-                "timeout", f"no complete reply within {request.timeout_s:g} s", request, reply
-            ) from None
+            raise self._failure("timeout", late_reply(request.timeout_s), request, reply) from None
         except aiohttp.ClientConnectorError as error:
             problem = f"cannot connect to {self._origin}: {error.os_error}"
             raise self._failure("error", problem, request, reply, transient=True) from None

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import count
 from time import perf_counter
 
-from seatrial.core.errors import SetupError, TurnFailedError
+from seatrial.core.errors import SetupError, TurnFailedError, late_reply
 from seatrial.core.transcript import Turn
 from seatrial.sandbox.backends import ToolResult
 from seatrial.spec.agent import AgentVersion
@@ -114,7 +114,7 @@ class PythonAgent(Target):
             if not self._tending.locked():
                 async with self._tending:  # no new conversation starts in a process that may be stuck
                     await process.end_if_stuck()
-            raise TurnFailedError("timeout", f"no complete reply within {self.version.timeout_s:g} s") from None
+            raise TurnFailedError("timeout", late_reply(self.version.timeout_s)) from None
         return finished
 
     async def _working_process(self, turn: Turn) -> AgentProcess:
