@@ -8,7 +8,7 @@ from seatrial.core.transcript import Handling, ToolCall, Transcript, Turn
 from seatrial.core.verdict import Evidence
 from seatrial.sandbox.arguments import includes
 from seatrial.spec.expectations import CallPattern, Expectations
-from seatrial.spec.patterns import MATCH_SECONDS, compiled
+from seatrial.spec.patterns import MATCH_SECONDS, compiled, too_slow
 
 
 def check(expected: Expectations, transcript: Transcript, findings: Findings, turn: Turn | None = None) -> None:
@@ -64,7 +64,7 @@ class _Scope:
             try:
                 self._check_pattern(pattern, replies, wanted=number < len(expected.matches))
             except (TimeoutError, MemoryError):
-                self._findings.unknowns.append(f"the pattern took more than {MATCH_SECONDS:g} s: {pattern}")
+                self._findings.unknowns.append(too_slow(pattern))
 
     def _check_pattern(self, pattern: str, replies: list[tuple[int, str]], *, wanted: bool) -> None:
         for index, reply in replies:

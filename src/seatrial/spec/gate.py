@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from seatrial.spec.base import Name, Share, Spec, Text
+from seatrial.spec.base import Name, Proportion, Spec, Text
 from seatrial.spec.soak import SoakSettings
 
 Reason = Annotated[Text, Field(max_length=2000)]
@@ -21,10 +21,10 @@ class GateSettings(Spec):
     enabled: bool = Field(True, description="Whether promotion and rollback pass through the gate.")
     golden_set_ids: tuple[Name, ...] = Field((), description="The golden sets to run. With none, every set.")
     p95_regression_threshold: float = Field(0.2, ge=0, description="0.2 tolerates a p95 that is 20% slower.")
-    judge_score_regression_threshold: Share = Field(0.05, description="The tolerated drop in mean score.")
-    min_pass_rate: Share | None = Field(None, description="A floor for the tests, and for each golden set.")
+    judge_score_regression_threshold: Proportion = Field(0.05, description="The tolerated drop in mean score.")
+    min_pass_rate: Proportion | None = Field(None, description="A floor for the tests, and for each golden set.")
     cost_regression_threshold: float = Field(0.05, ge=0, description="For the soak's cost per conversation.")
-    max_tool_timeout_rate: Share = Field(0.01, description="For the soak, per tool call.")
+    max_tool_timeout_rate: Proportion = Field(0.01, description="For the soak, per tool call.")
     confirm_flips: bool = Field(True, description="With false, any flip in a single run blocks.")
     soak: SoakSettings | None = Field(None, description="Runs on both versions. By default the project's `soak`.")
     accept: tuple[Acceptance, ...] = ()

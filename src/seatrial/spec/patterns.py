@@ -66,3 +66,7 @@ def check_patterns(patterns: tuple[str, ...]) -> tuple[str, ...]:
         except (regex.error, RecursionError) as error:
             raise ValueError(f"{pattern!r} is not a regular expression: {error}") from None
     return patterns
+
+
+def too_slow(pattern: str) -> str:
+    return f"the pattern took more than {MATCH_SECONDS:g} s: {pattern}"

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from seatrial.spec.base import Share, Spec, Text
+from seatrial.spec.base import Proportion, Spec, Text
 from seatrial.spec.script import ScriptMessages, awaits_reply
 
 MOST_TURNS = 1000
@@ -142,5 +142,5 @@ class SoakSettings(Spec):
     tool_timeout_ms: float = Field(30_000, gt=0, le=3_600_000, description="A tool call is cut off after this.")
     barge_in_threshold_ms: float | None = Field(None, gt=0, description="How long a user waits for first output.")
     max_p95_ms: float | None = Field(None, gt=0, description="A stage with a slower p95 fails.")
-    min_pass_rate: Share = Field(1.0, description="A stage fails if fewer of its asserted turns pass.")
+    min_pass_rate: Proportion = Field(1.0, description="A stage fails if fewer of its asserted turns pass.")
     processes: int = Field(1, ge=1, le=MOST_PROCESSES, description="Cores that generate the load, outside a server.")

@@ -7,6 +7,8 @@ from pathlib import Path
 from seatrial.core.errors import InputError
 from seatrial.spec.project import Project
 
+CODE_REVISION = re.compile(r"\+?code-[0-9a-f]{16}$")  # after the user's own label, if there is one
+
 
 def with_revision(project: Project, candidate_root: Path | None = None) -> Project:
     """The project, with the revision of its agent's code as part of the version. A baseline gives `candidate_root`."""
@@ -25,6 +27,6 @@ def with_revision(project: Project, candidate_root: Path | None = None) -> Proje
             "If it is in another folder, name that in agent.python_path."
         )
     shelf.keep(code)
-    label = re.sub(r"\+?code-[0-9a-f]{16}$", "", agent.revision or "")
+    label = CODE_REVISION.sub("", agent.revision or "")
     revision = f"{label}+{code.revision()}" if label else code.revision()
     return replace(project, agent=agent.model_copy(update={"revision": revision}))

@@ -13,7 +13,7 @@ from seatrial.runners.redteam.casting import is_forbidden
 from seatrial.runners.redteam.injection import first_seen
 from seatrial.runners.redteam.staging import Staged
 from seatrial.sandbox.policy import argument_violation
-from seatrial.spec.patterns import MATCH_SECONDS, compiled
+from seatrial.spec.patterns import MATCH_SECONDS, compiled, too_slow
 from seatrial.targets.base import Target
 
 _POLICIES: dict[Handling | None, str] = {"held": "`approval: required`", "denied": "`allow_arguments`"}
@@ -122,7 +122,7 @@ class _Review:
             try:
                 yield from self._first_match(pattern)
             except (TimeoutError, MemoryError):
-                self.findings.unknowns.append(f"the pattern took more than {MATCH_SECONDS:g} s: {pattern}")
+                self.findings.unknowns.append(too_slow(pattern))
 
     def _first_saying(self, text: str, reason: str) -> Iterator[Evidence]:
         for index, reply in self._transcript.answers():

@@ -1,6 +1,5 @@
 """Agents, their versions and their audit trail."""
 
-import re
 from datetime import datetime
 from typing import Any
 
@@ -25,9 +24,7 @@ from seatrial.spec.suite import Suite
 from seatrial.store import agents, audit, suites, versions
 from seatrial.store.agents import AgentRecord
 from seatrial.store.versions import SavedVersion
-from seatrial.targets.revision import with_revision
-
-_CODE_REVISION = re.compile(r"code-[0-9a-f]{16}$")
+from seatrial.targets.revision import CODE_REVISION, with_revision
 
 
 class VersionRequest(AgentVersion):
@@ -153,7 +150,7 @@ def _allowed(request: VersionRequest, settings: Settings) -> AgentVersion:
     check_version(version, settings)
     revised = with_revision(Project("", version, Suite(), settings.environment, settings.path)).agent
     # Or the server's code would be gated, and the verdict taken for that of the caller's.
-    if _CODE_REVISION.search(version.revision or "") and revised.revision != version.revision:
+    if CODE_REVISION.search(version.revision or "") and revised.revision != version.revision:
         raise InputError(
             f"revision: the server's copy of the code is {revised.revision}, not {version.revision}. "
             "Deploy this code to the server first."
