@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from math import inf
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, cast
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, JsonValue
 
@@ -26,7 +26,7 @@ class Spec(BaseModel):
     @classmethod
     def part_of(cls, whole: Self) -> Self:
         """This class's fields of a subclass's instance, which is valid already."""
-        return cls.model_construct(**{name: getattr(whole, name) for name in cls.model_fields})
+        return cast(Self, cls.model_construct(**{name: getattr(whole, name) for name in cls.model_fields}))
 
     def as_data(self) -> dict[str, Any]:
         """What was set, as JSON data. Leaving defaults out keeps digests stable as fields are added."""

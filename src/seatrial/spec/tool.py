@@ -58,12 +58,12 @@ def _usable_schema(schema: dict[str, Any], info: ValidationInfo) -> dict[str, An
         return schema
     import jsonschema
 
-    schema = _time_limited(schema)
+    limited: dict[str, Any] = _time_limited(schema)
     try:
-        jsonschema.Draft202012Validator.check_schema(schema)
+        jsonschema.Draft202012Validator.check_schema(limited)
     except jsonschema.SchemaError as error:
         raise ValueError(f"is not a valid JSON Schema: {error.message}") from None
-    return schema
+    return limited
 
 
 class Tool(Spec):
