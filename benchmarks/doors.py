@@ -3,13 +3,14 @@
     python benchmarks/doors.py [--only FEATURE]... [--scale FACTOR]
 
 The CLI and Python rows are whole processes. The others are the server with its worker, already started. Memory is the
-peak. The exit code is 1 if ten times the job took more than ten times the CPU time or memory.
+peak. Two features run at a time, so compare CPU times. The exit code is 1 if any row grew faster than its job.
 """
 
 import argparse
 import multiprocessing
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 from doors_bench import Bench
@@ -18,6 +19,8 @@ from mock_model import RunningMock, running_mock
 from processes import Measured
 
 GROWTH = 10
+AT_ONCE = 2
+STEEP = "  faster than the job"
 NOISE = 1.25  # a job with no fixed cost grows by about GROWTH, and may measure this much more
 SHORTEST_S = 0.05  # the kernel counts a server's CPU time in hundredths of a second
 
@@ -26,22 +29,19 @@ def _figures(ran: Measured) -> str:
     return f"{ran.seconds:7.2f}{ran.cpu_seconds:7.2f}{ran.megabytes:6.0f}"
 
 
-def run_feature(name: str, scale: float, scratch: Path, mock: RunningMock) -> bool:
-    """Whether every row grew no faster than its job."""
+def run_feature(name: str, scale: float, scratch: Path, mock: RunningMock) -> str:
     feature = FEATURES[name]
     usual = max(1, round(feature.usual * scale))
-    print(f"\n{name}: {usual:,} and {usual * GROWTH:,} {feature.unit}", flush=True)
+    lines = ["", f"{name}: {usual:,} and {usual * GROWTH:,} {feature.unit}"]
     with Bench(scratch / name, scratch, mock) as bench:
         small, large = (dict(feature.steps(bench.for_size(size), size)) for size in (usual, usual * GROWTH))
-    in_step = True
     for label, ran in small.items():
         time_growth = large[label].cpu_seconds / max(ran.cpu_seconds, SHORTEST_S)
         memory_growth = large[label].megabytes / ran.megabytes if ran.megabytes else 0
         steep = max(time_growth, memory_growth) > GROWTH * NOISE
-        growth = f"{time_growth:6.1f}x{memory_growth:5.1f}x{'  faster than the job' * steep}"
-        print(f"  {label:30}{_figures(ran)} |{_figures(large[label])} |{growth}", flush=True)
-        in_step &= not steep
-    return in_step
+        growth = f"{time_growth:6.1f}x{memory_growth:5.1f}x{STEEP * steep}"
+        lines.append(f"  {label:30}{_figures(ran)} |{_figures(large[label])} |{growth}")
+    return "\n".join(lines)
 
 
 def main() -> None:
@@ -56,11 +56,14 @@ def main() -> None:
         tempfile.TemporaryDirectory() as scratch,
         running_mock("--replies", scratch) as mock,
         # A child's peak memory starts at its parent's, so no feature may inherit another's inputs.
-        multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool,
+        multiprocessing.get_context("spawn").Pool(AT_ONCE, maxtasksperchild=1) as pool,
     ):
-        jobs = [(name, arguments.scale, Path(scratch), mock) for name in arguments.only or FEATURES]
-        in_step = [pool.apply(run_feature, job) for job in jobs]
-    sys.exit(0 if all(in_step) else 1)
+        run = partial(run_feature, scale=arguments.scale, scratch=Path(scratch), mock=mock)
+        steep = False
+        for table in pool.imap(run, dict.fromkeys(arguments.only or FEATURES)):
+            print(table, flush=True)
+            steep |= STEEP in table
+    sys.exit(int(steep))
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ from contextlib import ExitStack, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
+from uuid import uuid4
 
 import httpx
 from mock_model import RunningMock
@@ -44,7 +45,7 @@ class Bench(ExitStack):
         return self
 
     def model_that_says(self, **message: object) -> str:
-        name = f"{len(list(self._replies.glob('*.json')))}"
+        name = uuid4().hex
         (self._replies / f"{name}.json").write_text(json.dumps(message))
         return f"openai/says-{name}"
 
@@ -70,12 +71,13 @@ class Bench(ExitStack):
 
     @cached_property
     def server(self) -> "Server":
+        log = self._home / "server.log"
         process = subprocess.Popen(
             [SEATRIAL, "serve", "--port", "0"],
             cwd=self._home,
             env=user_environment() | self._variables,
             stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
+            stderr=self.enter_context(log.open("w")),
             text=True,
         )
         self.enter_context(process)
@@ -83,26 +85,29 @@ class Bench(ExitStack):
         assert process.stdout
         key, address = (process.stdout.readline().split()[-1] for _ in range(2))
         client = httpx.Client(base_url=address, headers={"X-API-Key": key}, timeout=600, trust_env=False)
-        return Server(process.pid, self.enter_context(client), key)
+        return Server(process.pid, self.enter_context(client), key, log)
 
 
 class Server:
-    def __init__(self, pid: int, client: httpx.Client, key: str) -> None:
+    def __init__(self, pid: int, client: httpx.Client, key: str, log: Path) -> None:
+        self._log = log
         self._pid = pid
         self._client = client
         token = re.search(r'name="csrf_token" value="(\w+)"', client.get("/ui/sign-in").text)
         assert token
         client.post("/ui/sign-in", data={"csrf_token": token[1], "key": key})
-        # So that the first row does not pay for the worker's start.
+        # So that no row pays for starting the worker, or the process that validates large bodies.
         agent = self.new_agent({"model": "openai/mock-0"})
         test = {"name": "warm", "conversation": ["Hello."], "expected_outputs": {"contains": ["Friday"]}}
         self.send("POST", f"{agent}/regression-tests", test)
         self.send("POST", f"{agent}/regression-tests/run-all")
+        self.send("PUT", f"{agent}/suite", [0] * 20_000, 400)
 
     def send(self, method: str, path: str, body: object = None, status: int | None = None) -> str:
         """A path is under the API, unless it is the web UI's."""
         answer = self._client.request(method, path if path.startswith("/ui") else f"/api/v1{path}", json=body)
-        assert answer.status_code in ((status,) if status else (200, 201)), f"{path}: {answer.text[:2000]}"
+        expected = (status,) if status else (200, 201)
+        assert answer.status_code in expected, f"{path}: {answer.text[:2000]}\n{self._log.read_text()[-4000:]}"
         return answer.text
 
     def data(self, method: str, path: str, body: object = None) -> Any:
