@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from functools import lru_cache
 
 from sqlalchemy import Connection, select
 
@@ -19,6 +20,12 @@ class SavedVersion:
     agent: AgentVersion
     suite_digest: str | None
     created_at: datetime
+
+
+@lru_cache(maxsize=16)
+def _parsed(body: bytes) -> AgentVersion:
+    """A server reads the live version for every chat and page, and to validate many tools is slow."""
+    return AgentVersion.model_validate_json(body)
 
 
 def ensure_agent(db: Connection, agent_id: str, name: str) -> None:
@@ -73,6 +80,6 @@ def listed(
     if only is not None:
         query = query.filter_by(id=only)
     return [
-        SavedVersion(row.id, AgentVersion.model_validate_json(row.body), row.suite_digest, row.created_at)
+        SavedVersion(row.id, _parsed(row.body), row.suite_digest, row.created_at)
         for row in db.execute(query.limit(limit).offset(offset))
     ]

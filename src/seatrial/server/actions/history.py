@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
-from seatrial.core.results.base import Document
+import msgspec
+
 from seatrial.core.results.gate import Check, Figure
 from seatrial.server.access import Caller
 from seatrial.store import agents, runs, versions
@@ -12,8 +14,10 @@ GATES_SEARCHED = 200
 MOST_VERSIONS = 20
 
 
-class _Measured(Document):
-    figures: list[Figure]
+class _Measured(msgspec.Struct):
+    """The rest of a report, which may run to megabytes, is skipped unparsed."""
+
+    figures: list[dict[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -34,7 +38,8 @@ def version_history(caller: Caller, agent_id: str) -> list[VersionFigures]:
             new = {side: version_id for side, version_id in sides.items() if version_id and version_id not in found}
             if not new or len(found) >= MOST_VERSIONS:
                 continue
-            measured = _Measured.model_validate_json(runs.result_json(db, run.id) or b"").figures
+            report = msgspec.json.decode(runs.result_json(db, run.id) or b"", type=_Measured)
+            measured = [Figure.model_validate(figure) for figure in report.figures]
             for side, version_id in new.items() if measured else ():
                 figures = {(figure.check, figure.label): getattr(figure, side) for figure in measured}
                 created_at = versions.load(db, agent_id, version_id).created_at
