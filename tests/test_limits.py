@@ -141,6 +141,15 @@ def test_a_reply_past_a_limit_is_an_error(model, reply, expected):
     assert expected in json.loads(out)["results"][0]["reasons"][0]
 
 
+def test_a_tool_result_past_the_limit_is_an_error(model):
+    model.script = lambda request: "Done." if request.tool_result else call("lookup_order")
+    model.tools["lookup_order"] = lambda _: {"text": "x" * (5 << 20)}
+    write_project(agent={"tools": [LOOKUP | {"url": model.tool_url("lookup_order")}]}, tests=[case("a", excludes="y")])
+    code, out, err = capped("test", "--json")
+    assert code == 3, err
+    assert "larger than 4 MB" in json.loads(out)["results"][0]["reasons"][0]
+
+
 def test_history_is_read_without_the_tests(model):
     Path("t.json").write_text(TEST)
     write_project(tests="t.json")
