@@ -176,3 +176,24 @@ def test_a_run_outlasts_a_restart_of_postgresql(model, postgres, monkeypatch):
     postgres.start()
     process.communicate()
     assert (process.returncode, len(model.requests)) == (0, 100)
+
+
+@pytest.mark.parametrize("dump", sorted(Path(__file__).with_name("stores").glob("*.sql")), ids=lambda path: path.stem)
+def test_a_store_of_each_released_format_opens_whole(model, dump):
+    """The dumps were written by those releases, and are never edited."""
+    Path(".seatrial").mkdir()
+    with sqlite3.connect(".seatrial/seatrial.db") as db:
+        db.executescript(dump.read_text("utf-8"))
+    write_project(tests=[case("greeting", contains="hello")])
+    with api.open_project() as project:
+        stored = api.list_runs(project)
+        assert {run.kind for run in stored} == {"test", "eval", "redteam", "soak", "gate"}
+        for run in stored:
+            result = api.get_result(project, run.id)
+            assert (result.conclusion, run.id in api.render_report(project, result)) == (run.conclusion, True)
+            conversations = [each.conversation_id for each in api.get_outcomes(project, run.id)]
+            assert conversations
+            assert all(api.get_transcript(project, each).turns for each in conversations if each)
+        assert [entry.action for entry in api.audit_trail(project)] == ["promote_refused", "promote"]
+        (live,) = [version.id for version in api.list_versions(project) if version.live]
+    assert seatrial("gate", "--json").json["baseline_version_id"] == live

@@ -20,9 +20,7 @@ class ProviderSettings(Spec):
     api_key_header: HeaderName | None = Field(
         None, description="Carries the bare key, in place of a bearer token. For Azure it is api-key."
     )
-    headers_env: dict[HeaderName, EnvName] = Field(
-        {}, description="Header name to the variable that holds it."
-    )
+    headers_env: dict[HeaderName, EnvName] = Field({}, description="Header name to the variable that holds it.")
     query_env: dict[str, EnvName] = Field({}, description="Query parameter to the variable that holds it.")
     max_tokens_field: Literal["max_tokens", "max_completion_tokens"] | None = Field(
         None, description="By default max_completion_tokens for OpenAI and Azure, and max_tokens for others."
