@@ -74,7 +74,6 @@ def tests(bench: Bench, size: int) -> Rows:
 def limit(bench: Bench, size: int) -> Rows:
     bench.project(AGENT, tests=bench.write("tests.jsonl", inputs.as_lines(inputs.tests(size))))
     yield "CLI", bench.cli("test")
-    yield "CLI, list runs", bench.cli("runs")
 
 
 @feature(1000, "words a reply, in 20 tests that fail")
