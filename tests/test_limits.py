@@ -37,11 +37,12 @@ def refusal(model, *flags):
     return said
 
 
-ALIASES = "aliases expand to more than 5,000,000 values"
+ALIASES = "values, the limit for a file of this size"
 ENTRIES = "more than the limit of 100,000 entries"
 NESTING = "nested more than 64 levels"
 FILES = {
     "alias-bomb.yaml": (lambda: bomb(30), ALIASES),
+    "small-alias-bomb.yaml": (lambda: bomb(6), ALIASES),
     "merge-bomb.yaml": (
         lambda: "a0: &a0 {x: 1}\n" + "".join(f"a{n + 1}: &a{n + 1} {{<<: *a{n}, k{n}: *a{n}}}\n" for n in range(60)),
         ALIASES,

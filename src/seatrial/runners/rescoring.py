@@ -1,9 +1,9 @@
 """Grades an earlier run's conversations again, without calling the agent."""
 
 import asyncio
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
-from seatrial.core.transcript import Transcript
+from seatrial.core.transcript import ToolVisibility, Transcript
 from seatrial.core.verdict import Job, Outcome, Verdict
 from seatrial.runners.case import outcome_of
 from seatrial.runners.run import Run
@@ -15,6 +15,11 @@ from seatrial.store.attempts import Finished
 
 @dataclass
 class RescoringRun(Run):
+    _seen: set[ToolVisibility] = field(default_factory=set)
+
+    def visibilities(self) -> set[ToolVisibility]:
+        return self._seen
+
     async def attempt(self, job: Job) -> Finished:
         case = self.cases[job.case]
         assert isinstance(case, ScriptedCase)
@@ -22,6 +27,7 @@ class RescoringRun(Run):
         if transcript is None or not _follows(transcript, case.test):
             reason = "the earlier run has no such conversation; the test is new, or its turns were changed"
             return Outcome(job, Verdict("error", [reason])), None
+        self._seen.add(transcript.tools)
         verdict = await case.grade(transcript, None, self.judge)
         return replace(outcome_of(job, verdict, transcript), cost=0.0), transcript
 

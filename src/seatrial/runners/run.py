@@ -10,7 +10,7 @@ from seatrial.checks.judge import Judge
 from seatrial.core.meter import Meter
 from seatrial.core.redaction import Redactor
 from seatrial.core.results.base import RunResult
-from seatrial.core.transcript import LEAST_VISIBLE_FIRST
+from seatrial.core.transcript import LEAST_VISIBLE_FIRST, ToolVisibility
 from seatrial.core.verdict import BASELINE, CANDIDATE, Job, Outcome, Verdict
 from seatrial.engine.play import play
 from seatrial.engine.scenario import Scenario
@@ -94,14 +94,16 @@ class Run:
             await self._recorder.drain()
         return outcomes
 
+    def visibilities(self) -> set[ToolVisibility]:
+        return {target.visibility for target in self.targets.values()}
+
     def complete(self, result: RunResult) -> None:
         """Fills in what every kind of result has. A run that was stopped early has not passed."""
         versions, meter = self.plan.versions, self.meter
         result.run_id = self.id
         result.candidate_version_id = versions[CANDIDATE].id
         result.baseline_version_id = versions[BASELINE].id if BASELINE in versions else None
-        seen = [target.visibility for target in self.targets.values()]
-        result.tools = min(seen, key=LEAST_VISIBLE_FIRST.index, default=result.tools)
+        result.tools = min(self.visibilities(), key=LEAST_VISIBLE_FIRST.index, default=result.tools)
         result.conversations, result.cost = meter.done, meter.cost
         result.duration_s = round(perf_counter() - self._opened, 3)
         if meter.stopped and (meter.done < meter.planned or result.conclusion == "inconclusive"):

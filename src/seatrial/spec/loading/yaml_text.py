@@ -10,6 +10,9 @@ from seatrial.core.errors import InputError
 from seatrial.spec.base import DEEPEST_NESTING, TOO_DEEP, Bare
 from seatrial.spec.loading.document import MOST_ENTRIES, TOO_MANY_ENTRIES
 
+# A file may alias in proportion to its size, so that a small one cannot cost what a huge one does.
+ALIASED_VALUES_A_CHARACTER = 10
+ALWAYS_ALLOWED_ALIASED = 100_000
 MOST_ALIASED_VALUES = 5_000_000
 
 _BARE = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?([eE][-+]\d\d?)?|[Tt]rue|TRUE|[Ff]alse|FALSE|[Nn]ull|NULL|~", re.A)
@@ -29,6 +32,7 @@ class _Builder:
         self._anchors: dict[str, Any] = {}
         self._sizes: dict[int, tuple[Any, int, int]] = {}  # by the id of an anchored value, which they keep alive
         self._aliased = 0
+        self._most_aliased = min(ALWAYS_ALLOWED_ALIASED + ALIASED_VALUES_A_CHARACTER * len(text), MOST_ALIASED_VALUES)
 
     def documents(self) -> Iterator[Any]:
         count = 0
@@ -91,8 +95,9 @@ class _Builder:
             raise _MistakeError(event, f"*{event.anchor} names no anchor; text that starts with * needs quotes")
         value = self._anchors[event.anchor]
         self._aliased += self._size(value)[0]
-        if self._aliased > MOST_ALIASED_VALUES:
-            raise _MistakeError(event, f"aliases expand to more than {MOST_ALIASED_VALUES:,} values")
+        if self._aliased > self._most_aliased:
+            limit = f"{self._most_aliased:,} values, the limit for a file of this size"
+            raise _MistakeError(event, f"aliases expand to more than {limit}")
         return value
 
     def _size(self, value: Any) -> tuple[int, int]:

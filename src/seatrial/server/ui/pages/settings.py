@@ -10,6 +10,7 @@ from seatrial.server.paging import Window
 from seatrial.server.ui import forms
 from seatrial.server.ui.pages.versions import version_choices
 from seatrial.server.ui.visit import ThisVisit
+from seatrial.spec.regression import MOST_TESTS
 
 router = APIRouter(prefix="/agents/{agent_id}/settings")
 
@@ -45,7 +46,7 @@ def settings_page(visit: ThisVisit, agent_id: str) -> Response:
         agent_id,
         gate=policy.gate_settings(visit.caller, agent_id),
         red_team=policy.red_team_settings(visit.caller, agent_id),
-        sets=cases.list_golden_sets(visit.caller, agent_id, Window()).data,
+        sets=cases.list_golden_sets(visit.caller, agent_id, Window(MOST_TESTS)).data,
         versions=version_choices(visit, agent_id),
     )
 
