@@ -48,6 +48,7 @@ class RunRecord:
 
 
 _RECORDS = select(*(runs.c[field.name] for field in fields(RunRecord)))
+_UNENDED = select(runs.c.id, runs.c.status).where(runs.c.status.in_(("queued", "running"))).order_by(runs.c.created_at)
 
 
 def create(db: Connection, plan: RunPlan, status: RunStatus) -> str:
@@ -99,8 +100,9 @@ def listed(
     return [RunRecord(*row) for row in db.execute(query.limit(limit).offset(offset))]
 
 
-def queued_ids(db: Connection) -> list[str]:
-    return list(db.scalars(select(runs.c.id).filter_by(status="queued").order_by(runs.c.created_at)))
+def unended(db: Connection) -> dict[str, RunStatus]:
+    """The status of each queued or running run, by id, oldest first."""
+    return {row.id: row.status for row in db.execute(_UNENDED)}
 
 
 def plan_of(db: Connection, run_id: str, *, with_suite: bool = True) -> RunPlan:

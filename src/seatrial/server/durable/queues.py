@@ -13,6 +13,7 @@ APPLICATION = "seatrial"
 # Workflows take only ids and keep their state in the store, so any release can go on with another's.
 WORKFLOW_VERSION = "1"
 POLL_S = 0.05
+IDLE_POLL_S = 2.0  # a poll takes milliseconds of CPU, so the queues are woken while there is a run
 RUNS_A_WORKER = 32
 
 # Each queue has one workflow, of the same name.
@@ -48,13 +49,17 @@ class Queues:
     async def start(self) -> None:
         """Starts taking work. Call it on the event loop that workflows are to run on."""
         DBOS.launch()
-        await DBOS.register_queue_async(RUN, worker_concurrency=RUNS_A_WORKER, polling_interval_sec=POLL_S)
+        await DBOS.register_queue_async(RUN, worker_concurrency=RUNS_A_WORKER, polling_interval_sec=IDLE_POLL_S)
         # With a second shard at hand, a worker stays busy while the first one's last conversations end.
-        await DBOS.register_queue_async(SHARD, partition_worker_concurrency=2, polling_interval_sec=POLL_S)
-        await DBOS.register_queue_async(SHARE, partition_worker_concurrency=1, polling_interval_sec=4 * POLL_S)
+        await DBOS.register_queue_async(SHARD, partition_worker_concurrency=2, polling_interval_sec=IDLE_POLL_S)
+        await DBOS.register_queue_async(SHARE, partition_worker_concurrency=1, polling_interval_sec=IDLE_POLL_S)
         self.client = await asyncio.to_thread(
             DBOSClient, system_database_engine=self._engine, application_name=APPLICATION
         )
+
+    def wake(self, *queues: str) -> None:
+        for queue in queues:
+            DBOS.wake_queue(queue)
 
     async def put(self, queue: str, workflow_id: str, *arguments: Any, partition: str | None = None) -> None:
         """Putting the same id twice runs it once."""

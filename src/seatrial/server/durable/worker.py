@@ -54,14 +54,19 @@ class Worker:
         forwarded: list[str] = []
         while True:
             try:
-                queued = await self._store.aread(runs.queued_ids)
+                unended = await self._store.aread(runs.unended)
             except StoreError as error:
                 log.warning("%s", error)
-                queued = []
+                unended = {}
+            queued = [run_id for run_id, status in unended.items() if status == "queued"]
             for run_id in queued:
                 if run_id not in forwarded:
                     await self._queues.put(RUN, run_id, run_id)
             forwarded = queued
+            if queued:
+                self._queues.wake(RUN)
+            if unended:
+                self._queues.wake(SHARD, SHARE)
             await asyncio.sleep(POLL_S)
 
     async def _conduct(self, run_id: str) -> None:
