@@ -52,7 +52,7 @@ BLOCKED = ("block", ["policy"])
         ("open(language + '.md')", "de.md"),
         ("open('config.yaml')", "named-in-config.txt"),
         ("open(os.environ['PROMPT_FILE'])", "from-variable.txt"),
-        ("open('../shared/policy.txt')", "../shared/policy.txt"),
+        ("open('../common/policy.txt')", "../common/policy.txt"),
         ("HERE.parent / 'prompts'", "../prompts/policy.txt"),
     ],
 )
