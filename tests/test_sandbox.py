@@ -158,3 +158,14 @@ def test_a_tools_credential_is_sent_and_never_kept(model, monkeypatch, tmp_path)
     monkeypatch.delenv("ORDERS_AUTH")
     ran = seatrial("test")
     assert (ran.code, "ORDERS_AUTH" in ran.err) == (2, True)
+
+
+def test_a_misspelt_forbidden_tool_of_a_python_agent_is_refused(tmp_path):
+    (tmp_path / "shop.py").write_text(
+        "import seatrial\n\n@seatrial.tool\ndef issue_refund():\n    pass\n\n"
+        "def reply(messages):\n    issue_refund()\n    return 'Done.'\n"
+    )
+    agent = {"python": "shop:reply", "side_effects": "sandboxed"}
+    write_project(agent=agent, tests=[case("t", never_calls="issue_refnud")])
+    ran = seatrial("test")
+    assert (ran.code, "did you mean 'issue_refund'" in ran.err) == (2, True)

@@ -12,6 +12,7 @@ from seatrial.runners.rescoring import RescoringRun
 from seatrial.runners.run import Fleet, Run
 from seatrial.spec.environment import Environment
 from seatrial.spec.plan import RunPlan
+from seatrial.spec.tool_names import misspelt_tools
 from seatrial.store.database import Store
 from seatrial.targets.connections import connect
 from seatrial.targets.opening import open_targets
@@ -28,6 +29,9 @@ async def open_run(
         targets = await open_targets(sides, environments, connections, seed=plan.seed)
         if plan.kind == "gate" and BASELINE in targets:
             targets[CANDIDATE].hold_to(targets[BASELINE].tools)
+        misspelt = misspelt_tools(plan.suite, {name for target in targets.values() for name in target.tools})
+        if problems := [f"{plan.suite.tests[index].name!r}: {problem}" for index, _, problem in misspelt]:
+            raise InputError(problems)
         unpriced = [sides[side].model or "this agent" for side, target in targets.items() if not target.priced]
         judge = None
         settings = plan.suite.judge or (plan.retired and plan.retired.judge)

@@ -1,11 +1,9 @@
 """Loads a project, or reports all of its mistakes at once."""
 
 from collections.abc import Callable, Iterator
-from functools import cache
 from pathlib import Path
 
 from seatrial.core.errors import InputError
-from seatrial.core.names import ALMOST, resembling
 from seatrial.spec.agent import AgentVersion
 from seatrial.spec.environment import Environment
 from seatrial.spec.loading.assembly import Assembly, Locate
@@ -13,6 +11,7 @@ from seatrial.spec.loading.document import Location
 from seatrial.spec.loading.files import shown
 from seatrial.spec.project import PROJECT_FILE, Project, ProjectFile
 from seatrial.spec.suite import Suite
+from seatrial.spec.tool_names import misspelt_tools
 
 # Raises InputError for a model name that these providers do not serve.
 ModelCheck = Callable[[str, Environment], None]
@@ -83,17 +82,7 @@ def _missing_judge(suite: Suite) -> _Mistakes:
 
 
 def _misspelt_tools(project: Project) -> _Mistakes:
-    """A misspelt name makes `never_calls` hold for ever. A name unlike any tool's may be a removed tool."""
-    if not project.agent.model or project.agent.mcp:
-        return
-    known = {tool.name for tool in project.agent.tools}
-    similar = cache(lambda name: name not in known and resembling(name, known, ALMOST))
-    for index, test in enumerate(project.suite.tests):
-        used = [(("mocks", name), name) for name in test.mocks]
-        used += [(("mock_rules", name), name) for name in test.mock_rules]
-        for expectations in test.all_expectations():
-            for key in ("never_calls", "never_runs"):
-                used += [(("expected_outputs", key), call.name) for call in getattr(expectations, key)]
-        for at, name in used:
-            if meant := similar(name):
-                yield ("tests", index, *at), f"the agent has no tool {name!r}; did you mean {meant!r}?"
+    """Other agents' tools are known only once a run has opened them."""
+    if project.agent.model and not project.agent.mcp:
+        for index, at, problem in misspelt_tools(project.suite, {tool.name for tool in project.agent.tools}):
+            yield ("tests", index, *at), problem
