@@ -135,12 +135,14 @@ def test_what_does_not_exist_gets_a_page(browser, path):
 def test_a_forms_aliases_count_toward_the_limits_of_a_body(browser, api, shop_agent):
     path, _ = shop_agent
 
-    def send(levels):
+    def send(levels, padding=0):
         rows = [f"  a{n}: &a{n} [{', '.join([f'*a{n - 1}' if n else '1'] * 10)}]" for n in range(levels)]
-        more = "\n".join(["mocks:", *rows])
+        more = "\n".join(["mocks:", *rows, "#" * padding])
         return browser().send_form(f"{path}/tests/new", name=f"{levels} levels", turns="Hi", contains="a", more=more)
 
-    refused = send(6)
+    short = send(6)
+    assert (short.status_code, "the limit for a file of this size" in short.text) == (400, True)
+    refused = send(6, padding=150_000)  # long enough for YAML's own limit to allow its aliases
     assert (refused.status_code, "1,000,000 values" in refused.text) == (413, True)
     assert send(2).status_code == 303
     assert api.ok("GET", f"{path}/regression-tests")["data"][-1]["mocks"]["a1"] == [[1] * 10] * 10
