@@ -4,7 +4,9 @@ from contextlib import closing
 
 from sqlalchemy import text
 from support.model_server import Reply, call
+from support.projects import REFUND
 from support.server import AGENT, chat, new_agent
+from support.waiting import eventually
 
 from seatrial.service.hosted.chat.history import add_older_conversations
 from seatrial.store.database import Store
@@ -12,6 +14,41 @@ from seatrial.store.database import Store
 
 def found(api, path, **query):
     return [each["first_message"] for each in api.ok("GET", f"{path}/chats", params=query)["data"]]
+
+
+def checked(api, path):
+    """The agent's chats, once `scan` has seen them all."""
+    eventually(lambda: api.ok("GET", f"{path}/chats")["unchecked_turns"] == 0)
+    return api.ok("GET", f"{path}/chats")["data"]
+
+
+def test_live_chats_are_checked_as_scan_checks_logs(api, model):
+    def script(request):
+        if request.user == "Refund A1." and not request.tool_result:
+            return call("issue_refund", order_id="A1")
+        return {"Is it done?": "Your order has been refunded.", "Cost?": "It costs $45."}.get(request.user, "Gladly.")
+
+    model.script = script
+    path, _ = new_agent(api, tools=[REFUND | {"url": model.tool_url("refunds")}])
+    chat(api, path, "Refund A1.", "Is it done?")  # the history that a client sends lacks the write
+    ids = chat(api, path, "Hello", "Is it done?", "Cost?")
+    assert [(each["findings"], each["checked"]) for each in checked(api, path)] == [
+        ({"false_claim": True, "invented_amount": True}, True),
+        ({}, True),
+    ]
+    assert found(api, path, finding="flagged") == found(api, path, finding="false_claim") == ["Hello"]
+    assert found(api, path, finding="markup") == []
+    assert "false_claim" in api.get(f"{path}/chats", params={"finding": "false_clam"}).json()["error"]["message"]
+    turns = api.ok("GET", f"{path}/chats/{ids[0]}")["conversations"]
+    assert [[(each["kind"], each["message"]) for each in turn["findings"]] for turn in turns] == [
+        [],
+        [("false_claim", 3)],
+        [("invented_amount", 5)],
+    ]
+
+    api.ok("PUT", f"{path}/suite", {"rules": {"no prices": {"excludes": ["costs"]}}})
+    checked(api, path)
+    assert found(api, path, finding="rule:no prices") == ["Hello"]
 
 
 def test_turns_are_joined_into_chats_that_can_be_found(api, model):
@@ -48,13 +85,13 @@ def test_chats_that_open_alike_stay_apart(api, model):
 def test_conversations_from_before_there_were_chats_are_joined_too(server, api, model):
     path, _ = new_agent(api)
     chat(api, path, "One", "Two\0", "Three")
-    before = api.ok("GET", f"{path}/chats")["data"]
+    before = checked(api, path)
     with closing(Store(server.database_url)) as store, store.write() as db:
         agent = {"id": path.rpartition("/")[2]}
         db.execute(text("DELETE FROM chats WHERE agent_id = :id"), agent)
         db.execute(text("UPDATE live_conversations SET chat_id = NULL WHERE agent_id = :id"), agent)
         add_older_conversations(db)
-    assert api.ok("GET", f"{path}/chats")["data"] == before
+    assert checked(api, path) == before
     assert [each["turns"] for each in before] == [3]
 
 

@@ -77,6 +77,20 @@ class LiveConversation(Document):
     chat_id: str | None = Field(None, description="The chat that it is a turn of.")
 
 
+ANY_FAULT, NOT_CHECKED = "flagged", "not_checked"
+
+
+class TurnFinding(Document):
+    """Something that `scan` found in one turn."""
+
+    kind: str = Field(description="A behaviour such as false_claim, `rule:NAME`, or not_checked.")
+    reason: str
+    message: int = Field(description="The position of the evidence among the transcript's messages.")
+    flagged: bool = Field(description="False for what good conversations show too, such as a handoff.")
+    detail: str = Field("", description="The amount, the sentence or the error, as it stands in the message.")
+    tool: str = ""
+
+
 class Chat(Document):
     """The live conversations of one customer in a row, each of which continues the history of the one before."""
 
@@ -88,6 +102,8 @@ class Chat(Document):
     tools: list[str] = Field(description="Those that the agent called.")
     handed_off: bool
     errored: bool = Field(description="A turn did not complete, or a tool gave no answer.")
+    findings: dict[str, bool] = Field({}, description="Each kind that `scan` found, and whether it is flagged.")
+    checked: bool = Field(False, description="Whether `scan` has seen every turn. It runs a moment after each.")
     created_at: datetime
     updated_at: datetime
 
@@ -100,6 +116,7 @@ class ChatFilter(Document):
     tool: str | None = None
     handed_off: bool | None = None
     errored: bool | None = None
+    finding: str | None = Field(None, description="A kind that `scan` found, or `flagged` for any fault.")
 
 
 class LiveUsage(Document):

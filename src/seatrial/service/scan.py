@@ -2,12 +2,13 @@
 
 import heapq
 import shlex
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
 from pathlib import Path
 from time import perf_counter
 
+from seatrial.checks.assertions import Expectations
 from seatrial.checks.base import NO_ENVIRONMENT, CaseEnvironment
 from seatrial.checks.rules import recorded_transcript
 from seatrial.core.errors import InputError
@@ -24,6 +25,7 @@ from seatrial.spec.loading.files import shown
 from seatrial.spec.loading.problems import validate
 from seatrial.spec.loading.project import optional_project_file
 from seatrial.spec.suite import Suite
+from seatrial.spec.tool import Tool
 from seatrial.suites.scan import KINDS, RULE, Kept, Query, Standard
 from seatrial.suites.scan_processes import ScanJob, run_scan
 
@@ -62,7 +64,8 @@ async def scan_logs(
             f"There is no kind of finding named {unknown[0]!r}. Did you mean {nearest(unknown[0], known)!r}?"
         )
     chosen, notes = Filter(conditions(where), [show] if show else []), Notes()
-    async with _own_checks(standard, outline) as environment:
+    code = (outline.root, outline.agent.python_path) if outline else (Path(), ())
+    async with own_checks(standard.rules, *code) as environment:
         job = ScanJob(
             paths, chosen, replace(standard, environment=environment), Query(limit, search, kinds, bool(show))
         )
@@ -98,28 +101,33 @@ def _standard(outline: ProjectOutline | None, read_only: Sequence[str], writes: 
         return Standard(kinds=ToolKinds({}, read_only, writes))
     suite = validate(Suite, {"rules": outline.assembly.data.get("rules", {})}, outline.assembly.place)
     kinds = outline.kinds(read_only, writes)
-    tools = {
-        name: tool.model_copy(update={"read_only": not kinds.is_write(name)}) for name, tool in outline.tools.items()
-    }
-    prompt = outline.agent.system_prompt
+    # An agent in the user's own code may have tools that Seatrial never sees.
+    is_complete = bool(outline.tools and outline.agent.model and not outline.problems)
+    return standard_of(outline.agent.system_prompt, outline.tools, kinds, suite.rules, is_complete)
+
+
+def standard_of(
+    prompt: str, tools: Mapping[str, Tool], kinds: ToolKinds, rules: Mapping[str, Expectations], is_complete: bool
+) -> Standard:
+    """What an agent's conversations are held to. With `is_complete`, it has no tools but these."""
+    tools = {name: tool.model_copy(update={"read_only": not kinds.is_write(name)}) for name, tool in tools.items()}
     if prompt:
         prompt = "\n".join([prompt, *(tool.description for tool in tools.values())])
-    # An agent in the user's own code may have tools that Seatrial never sees.
-    is_complete = bool(tools and outline.agent.model and not outline.problems)
-    return Standard(tools, kinds, is_complete, prompt, suite.rules)
+    return Standard(tools, kinds, is_complete, prompt, rules)
 
 
 @asynccontextmanager
-async def _own_checks(standard: Standard, outline: ProjectOutline | None) -> AsyncIterator[CaseEnvironment]:
+async def own_checks(
+    rules: Mapping[str, Expectations], root: Path, python_path: Sequence[str]
+) -> AsyncIterator[CaseEnvironment]:
     """Starts a process for the functions that the rules name under `check`, if there are any."""
-    entries = list(dict.fromkeys(entry for rule in standard.rules.values() for entry in rule.check))
-    if outline is None or not entries:
+    if not (entries := list(dict.fromkeys(entry for rule in rules.values() for entry in rule.check))):
         yield NO_ENVIRONMENT
         return
     from seatrial.agents.python.fixtures import FixtureProcess, import_folders
     from seatrial.sandbox.environment import ToolSetup
 
-    host = FixtureProcess(entries, outline.root, import_folders(outline.agent.python_path))
+    host = FixtureProcess(entries, root, import_folders(python_path))
     try:
         await host.running()
         yield ToolSetup(checks=dict.fromkeys(entries, host))

@@ -1,6 +1,6 @@
 """Live conversations, and their tool calls that wait for approval. Usage stays when the text is forgotten."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -62,10 +62,21 @@ def listed(db: Connection, agent_id: str, limit: int, offset: int) -> list[LiveC
 
 
 def load(db: Connection, agent_id: str, conversation_id: str) -> tuple[LiveConversation, Transcript]:
-    query = _SUMMARIES.add_columns(live.c.transcript).filter_by(agent_id=agent_id, id=conversation_id, kept=True)
-    if (row := db.execute(query).first()) is None:
-        raise NotFoundError(f"This agent has no kept conversation {conversation_id}.")
-    return LiveConversation.model_validate(dict(row._mapping)), msgspec.json.decode(row.transcript, type=Transcript)
+    for found in load_all(db, agent_id, [conversation_id]):
+        return found
+    raise NotFoundError(f"This agent has no kept conversation {conversation_id}.")
+
+
+def load_all(db: Connection, agent_id: str, ids: Sequence[str]) -> list[tuple[LiveConversation, Transcript]]:
+    """Those of these conversations that are the agent's and are kept, in the order given."""
+    # By id alone, or SQLite would go through all of the agent's rows.
+    query = _SUMMARIES.add_columns(live.c.transcript).where(live.c.id.in_(ids))
+    rows = {row.id: row for row in db.execute(query) if row.agent_id == agent_id and row.transcript}
+    return [
+        (LiveConversation.model_validate(dict(row._mapping)), msgspec.json.decode(row.transcript, type=Transcript))
+        for row in map(rows.get, ids)
+        if row
+    ]
 
 
 def latest_transcripts(db: Connection, agent_id: str, most: int) -> Iterator[Transcript]:

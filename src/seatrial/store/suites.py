@@ -14,7 +14,7 @@ from sqlalchemy import ColumnElement, Connection, bindparam, func, or_, select
 from seatrial.core.ids import digest
 from seatrial.core.patterns import FROM_STORE
 from seatrial.spec.suite import Suite
-from seatrial.store import documents
+from seatrial.store import documents, findings
 from seatrial.store.tables import last_number, now, policies, runs
 from seatrial.store.tables import suite_items as items
 
@@ -74,6 +74,9 @@ def policy(db: Connection, agent_id: str) -> Suite | None:
 
 
 def save_policy(db: Connection, agent_id: str, settings: Suite) -> None:
+    """Saves the policy. If its rules changed, the agent's live chats are checked again."""
+    if settings.rules != (policy(db, agent_id) or Suite()).rules:
+        findings.ask_to_check(db, agent_id=agent_id)
     db.execute(policies.delete().filter_by(agent_id=agent_id))
     db.execute(policies.insert(), {"agent_id": agent_id, "body": documents.encode(settings)})
 

@@ -297,6 +297,48 @@ chats = Table(
     Index(None, "agent_id", "updated_at"),
 )
 
+# These two have no foreign key to a chat. Its lock would make the chat's next turn begin a new one.
+unchecked_turns = Table(
+    "unchecked_turns",
+    metadata,
+    Column("conversation_id", Text, primary_key=True),
+    Column("agent_id", Text, nullable=False, index=True),
+    Column("chat_id", Text, nullable=False, index=True),
+    Column("created_at", Moment, nullable=False, index=True),
+)
+
+turn_findings = Table(
+    "turn_findings",
+    metadata,
+    Column("conversation_id", Text, primary_key=True),
+    Column("kind", Text, primary_key=True),
+    Column("agent_id", Text, nullable=False),
+    Column("chat_id", Text, nullable=False),
+    Column("flagged", Boolean, nullable=False),
+    Column("created_at", Moment, nullable=False, index=True),
+    Column("body", LargeBinary, nullable=False),
+    Index(None, "chat_id", "kind", "flagged"),
+)
+
+playground_turns = Table(
+    "playground_turns",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("session_id", Text, nullable=False, index=True),
+    Column("agent_id", ForeignKey(agents.c.id), nullable=False),
+    Column("version_id", Text, nullable=False),
+    Column("key_id", ForeignKey(api_keys.c.id), nullable=False),
+    Column("number", Integer, nullable=False),
+    Column("side", Integer, nullable=False),
+    Column("under_way", Boolean, nullable=False),
+    Column("cost", Float),
+    Column("created_at", Moment, nullable=False, default=now),
+    Column("held_until", Moment, nullable=False),
+    Column("body", LargeBinary, nullable=False),
+    Index(None, "agent_id", "created_at"),
+    Index(None, "key_id", "under_way"),
+)
+
 approvals = Table(
     "approvals",
     metadata,

@@ -16,6 +16,7 @@ from seatrial.server.api.routes import agents, chat, keys, live, operations, run
 from seatrial.server.ui.app import mount_ui
 from seatrial.server.webhooks import Courier
 from seatrial.service.hosted.chat.exchange import LiveAgents
+from seatrial.service.hosted.chat.scanning import keep_checking
 from seatrial.service.hosted.chat.targets import LiveTargets
 from seatrial.service.hosted.operations import keep_forgetting, workload
 from seatrial.service.hosted.settings import Settings
@@ -28,7 +29,7 @@ def create_app(store: Store, settings: Settings) -> FastAPI:
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         app.state.live = LiveAgents(LiveTargets(settings.environment))
-        chores = asyncio.gather(courier.run(), keep_forgetting(store, settings.server))
+        chores = asyncio.gather(courier.run(), keep_forgetting(store, settings.server), keep_checking(store, settings))
         yield
         chores.cancel()
         await asyncio.gather(chores, app.state.live.aclose(), return_exceptions=True)

@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 
 from seatrial.checks.assertions import Expectations
 from seatrial.core.fields import Name, Spec
-from seatrial.core.records import LiveConversation, LiveUsage
+from seatrial.core.records import LiveConversation, LiveUsage, TurnFinding
 from seatrial.core.results.base import Document
 from seatrial.core.transcript import Transcript
 from seatrial.importers.conversation import conversation_as_test
@@ -16,12 +16,13 @@ from seatrial.service.hosted.access import WRITE, Caller
 from seatrial.service.hosted.cases import SavedTest, add_test
 from seatrial.service.hosted.paging import Page, Window
 from seatrial.service.hosted.validation import validate
-from seatrial.store import agents, live, runs, versions
+from seatrial.store import agents, findings, live, runs, versions
 from seatrial.store.tables import now
 
 
 class TracedConversation(LiveConversation):
     transcript: Transcript
+    findings: list[TurnFinding] | None = Field(description="What `scan` found. Null until it has checked the turn.")
 
 
 class ConversationTestRequest(Spec):
@@ -55,7 +56,11 @@ def get_conversation(caller: Caller, agent_id: str, conversation_id: str) -> Tra
 
 def traced(db: Connection, agent_id: str, conversation_id: str) -> TracedConversation:
     summary, transcript = live.load(db, agent_id, conversation_id)
-    return TracedConversation(**dict(summary), transcript=transcript)
+    return TracedConversation(
+        **dict(summary),
+        transcript=transcript,
+        findings=findings.of_turn(db, conversation_id) if summary.chat_id else None,
+    )
 
 
 def save_as_test(caller: Caller, agent_id: str, conversation_id: str, data: Any) -> SavedTest:

@@ -3,7 +3,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 from pydantic import Field
 
-from seatrial.core.records import Approval, ApprovalInContext, ApprovalStatus, Chat, ChatFilter, LiveConversation
+from seatrial.core.records import Approval, ApprovalInContext, ApprovalStatus, ChatFilter, LiveConversation
 from seatrial.server.api.dependencies import LARGEST_NUMBER, Paged, Reader, Writer
 from seatrial.server.api.openapi import takes
 from seatrial.service.hosted import approvals, live
@@ -22,7 +22,7 @@ class ChatQuery(ChatFilter):
 
 
 @router.get("/chats")
-def list_chats(caller: Reader, agent_id: str, query: Annotated[ChatQuery, Query()]) -> Page[Chat]:
+def list_chats(caller: Reader, agent_id: str, query: Annotated[ChatQuery, Query()]) -> history.ChatPage:
     """Whole chats, the most recently active first."""
     return history.list_chats(caller, agent_id, Window(query.limit, query.offset), query)
 

@@ -6,17 +6,23 @@ words are exactly that history.
 
 from collections.abc import Sequence
 
+from pydantic import Field
 from sqlalchemy import Connection
 
+from seatrial.checks.behaviours import SIGNS
+from seatrial.core.errors import InputError
 from seatrial.core.formatting import clipped, printable
 from seatrial.core.ids import digest
-from seatrial.core.records import Chat, ChatFilter
+from seatrial.core.names import nearest
+from seatrial.core.records import ANY_FAULT, NOT_CHECKED, Chat, ChatFilter
 from seatrial.core.transcript import Message
 from seatrial.service.hosted.access import Caller
 from seatrial.service.hosted.chat.completions import FINISH_REASONS, text_of
 from seatrial.service.hosted.live import TracedConversation, traced
 from seatrial.service.hosted.paging import Page, Window
-from seatrial.store import agents, chats, live, versions
+from seatrial.service.hosted.workspaces import policy_of
+from seatrial.store import agents, chats, findings, live, versions
+from seatrial.suites.scan import RULE
 
 _EXCERPT = 200
 _BATCH = 200
@@ -26,10 +32,29 @@ class WholeChat(Chat):
     conversations: list[TracedConversation]
 
 
-def list_chats(caller: Caller, agent_id: str, window: Window, wanted: ChatFilter) -> Page[Chat]:
+class ChatPage(Page[Chat]):
+    unchecked_turns: int = Field(description="How many `scan` has yet to check. A filter by finding misses those.")
+
+
+def list_chats(caller: Caller, agent_id: str, window: Window, wanted: ChatFilter) -> ChatPage:
     with caller.read() as db:
-        agents.load(db, agent_id)
-        return window.page(lambda limit, offset: chats.listed(db, agent_id, wanted, limit, offset))
+        kinds = [ANY_FAULT, *_kinds(db, agent_id)]
+        if wanted.finding and wanted.finding not in kinds:
+            hint = f"Did you mean {nearest(wanted.finding, kinds)!r}?"
+            raise InputError(f"finding: there is no kind of finding named {wanted.finding!r}. {hint}")
+        page = window.page(lambda limit, offset: chats.listed(db, agent_id, wanted, limit, offset))
+        return ChatPage(**dict(page), unchecked_turns=findings.count_unchecked(db, agent_id))
+
+
+def finding_kinds(caller: Caller, agent_id: str) -> dict[str, str]:
+    """What `scan` can find in this agent's chats: each kind, and the words for it."""
+    with caller.read() as db:
+        return _kinds(db, agent_id)
+
+
+def _kinds(db: Connection, agent_id: str) -> dict[str, str]:
+    rules = {RULE + name: f"breaks the rule {name}" for name in policy_of(db, agents.load(db, agent_id)).rules}
+    return rules | SIGNS | {NOT_CHECKED: "could not be checked in full"}
 
 
 def get_chat(caller: Caller, agent_id: str, chat_id: str) -> WholeChat:
