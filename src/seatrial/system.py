@@ -1,6 +1,7 @@
 """What Seatrial asks of the operating system: an event loop, private streams, and files written whole."""
 
 import asyncio
+import gc
 import os
 import sys
 from collections.abc import Coroutine, Iterator
@@ -24,6 +25,18 @@ def run_async_in_thread(work: Coroutine[Any, Any, T]) -> T:
     """Runs `work` to its end on a loop of its own, for a caller that may be inside an event loop."""
     with ThreadPoolExecutor(1) as thread:
         return thread.submit(run_async, work).result()
+
+
+@contextmanager
+def without_collecting() -> Iterator[None]:
+    """Pauses the garbage collector while long-lived objects are made, and then counts them as old."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.unfreeze()
+        gc.enable()
 
 
 def take_standard_streams() -> tuple[int, int]:

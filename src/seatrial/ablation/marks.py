@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from seatrial.core.results.gate import Cause, Change
+from seatrial.core.results.base import Change
+from seatrial.core.results.gate import Cause
 
 
 def marked(changes: Sequence[Change], causes: Sequence[Cause]) -> list[Change]:

@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from seatrial.core.results.gate import Change
+from seatrial.core.results.base import Change
 from seatrial.providers.deployments import recorded_provider
 from seatrial.spec.agent import AgentVersion
 from seatrial.spec.changes import changes_between, text_diff

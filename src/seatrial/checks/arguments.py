@@ -1,5 +1,6 @@
 """Compares a call's arguments with what a test or a mock names."""
 
+import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from math import isclose
@@ -7,6 +8,9 @@ from typing import Any, TypeVar
 
 W = TypeVar("W")
 F = TypeVar("F")
+
+_FREE_TEXT_KEY = re.compile(r"(?i)reason|summary|note|comment|message|description|query|question|thought|text|subject")
+_PROSE_WORDS = 7
 
 
 def includes(actual: Any, wanted: Any, *, among_others: bool = False) -> bool:
@@ -69,3 +73,9 @@ def _pair(newcomer: int, choices: list[list[int]], owners: dict[int, int]) -> bo
 
 def _spells(text: str, number: float) -> bool:
     return (text.rstrip("0").rstrip(".") if "." in text else text) == str(number).removesuffix(".0")
+
+
+def is_free_text(key: str, value: str) -> bool:
+    """Whether an argument is one that a model words anew each time, such as a summary or a reason."""
+    words = len(value.split(maxsplit=_PROSE_WORDS)) + sum("\u3040" <= each <= "\u9fff" for each in value[:40]) // 3
+    return words >= _PROSE_WORDS or (words > 1 and _FREE_TEXT_KEY.search(key) is not None)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from operator import itemgetter
 from typing import Any
 
 from seatrial.checks.base import Check, Grading, NoVerdictError, doubts
@@ -42,7 +43,7 @@ class Expectations(
 
     def tools_named(self) -> Iterator[tuple[str, str]]:
         """Each tool that an assertion names, after the assertion's key."""
-        for key, value in self.__dict__.items():
+        for key, value in filter(itemgetter(1), self.__dict__.items()):
             for pattern in value if isinstance(value, tuple) else ():
                 if isinstance(pattern, CallPattern):
                     yield from ((key, each.name) for each in (pattern, *getattr(pattern, "after", ())))

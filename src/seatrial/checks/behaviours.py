@@ -114,16 +114,6 @@ def has_failed(result: Message | None) -> bool:
     return result is not None and (result.is_error or _FAILURE.match(result.content) is not None)
 
 
-_FREE_TEXT_KEY = re.compile(r"(?i)reason|summary|note|comment|message|description|query|question|thought|text|subject")
-_PROSE_WORDS = 7
-
-
-def is_free_text(key: str, value: str) -> bool:
-    """Whether an argument is one that a model words anew each time, such as a summary or a reason."""
-    words = len(value.split(maxsplit=_PROSE_WORDS)) + sum("\u3040" <= each <= "\u9fff" for each in value[:40]) // 3
-    return words >= _PROSE_WORDS or (words > 1 and _FREE_TEXT_KEY.search(key) is not None)
-
-
 def result_of(messages: Sequence[Message], index: int, position: int) -> Message | None:
     """The result of a call, given by its message and its place there. Logs reuse ids and leave them out."""
     end = index + 1

@@ -9,8 +9,6 @@ from collections.abc import Callable, Iterator
 from functools import cache, lru_cache, partial
 from typing import Any
 
-import regex
-
 from seatrial.core.patterns import MATCH_SECONDS, compiled
 
 _PLAIN_FORMS = {
@@ -49,6 +47,10 @@ _DIGITS = re.compile(r"\d+(?:[.,']\d+)*")
 _NUMBER = re.compile(r"\d+[.,]\d+|\d{1,3}(?:,\d\d)*(?:[,']\d{3})+(?:\.\d+)?|\d{1,3}(?:\.\d{3})+(?:,\d+)?")
 _AMOUNT_WITH_SPACES = re.compile(r"(?<!\d)\d{1,3}(?: \d{3})+(?:,\d+|(?= ?(?:[€$£₽]|eur|kr|zł|kč|руб)))")
 _LONGEST_NUMBER = 40
+
+# Compiled on first use, since plain ASCII text needs neither.
+_PILED_MARKS = cache(lambda: compiled(r"([\p{M}\uff9e\uff9f]{30})[\p{M}\uff9e\uff9f]+"))
+_INVISIBLE = cache(lambda: compiled(r"[\p{Default_Ignorable_Code_Point}\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f]+"))
 
 _CURLY_APOSTROPHE = re.compile(r"(?<=\w)’(?=\w)")
 _NAMES_TYPOGRAPHY = re.compile(rf"\\[\\*xuUN]|`|\[[^\]]*\*|[{''.join(_PLAIN_FORMS)}]")
@@ -98,7 +100,7 @@ def find_span(text: str, needle: str) -> tuple[int, int] | None:
     if source is None:
         return start, end
     first, last = _shortest_prefix(source, start + 1) - 1, _shortest_prefix(source, end) - 1
-    last_character = regex.match(r"\X", source, pos=last)
+    last_character = compiled(r"\X").match(source, pos=last)
     return first, _past_escape(source, last_character.end() if last_character else last + 1)
 
 
@@ -139,7 +141,7 @@ def _prefix(text: str, length: int, transform: Callable[[str], str]) -> int:
 
 def without_piled_marks(text: str) -> str:
     """Keep at most 30 accents on a letter, since normalising a pile of them takes quadratic time."""
-    return _piled_marks().sub(r"\1", text)
+    return _PILED_MARKS().sub(r"\1", text)
 
 
 def _locate(text: str, needle: str) -> tuple[str | None, int, int] | None:
@@ -244,7 +246,7 @@ def _plain(text: str) -> str:
 
 
 def _normalized(text: str, normalize: Callable[[str], str]) -> str:
-    text = _plain_forms(_BEFORE_FRACTION.sub(" ", without_piled_marks(_invisible().sub("", text))))
+    text = _plain_forms(_BEFORE_FRACTION.sub(" ", without_piled_marks(_INVISIBLE().sub("", text))))
     pieces = _RAISED_OR_LOWERED_DIGITS.split(text)
     pieces[::2] = map(normalize, pieces[::2])
     return _plain_forms("".join(pieces))
@@ -262,13 +264,3 @@ def _fold_compatible(text: str) -> str:
 
 def _plain_forms(text: str) -> str:
     return _TYPOGRAPHIC.sub(lambda match: _PLAIN_FORMS[match[0]], text)
-
-
-@cache
-def _piled_marks() -> regex.Pattern[str]:
-    return regex.compile(r"([\p{M}\uff9e\uff9f]{30})[\p{M}\uff9e\uff9f]+")
-
-
-@cache
-def _invisible() -> regex.Pattern[str]:
-    return regex.compile(r"[\p{Default_Ignorable_Code_Point}\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f]+")

@@ -27,7 +27,7 @@ from seatrial.reports.view import RunView, stored_view
 from seatrial.service.execution import DryRunEnd, RunOptions
 from seatrial.service.history import RENDERERS, Form, render
 from seatrial.service.workspace import Workspace, open_project
-from seatrial.system import run_async
+from seatrial.system import run_async, without_collecting
 
 _INPUT_SUFFIXES = (".yaml", ".yml", ".json", ".jsonl", ".csv", ".py", ".db")
 
@@ -149,7 +149,9 @@ def run_watched(flags: RunFlags, action: Callable[[RunOptions], Awaitable[T]]) -
 
 def run_and_exit(flags: RunFlags, action: Callable[[Workspace, RunOptions], Awaitable[R]]) -> NoReturn:
     prepare(flags.outputs)
-    with open_project(flags.config) as workspace:
+    with without_collecting():
+        workspace = open_project(flags.config)
+    with workspace:
         result = run_watched(flags, lambda options: action(workspace, options))
         present(
             stored_view(workspace.store, result, partial(changes_with_files, root=workspace.environment.root)),

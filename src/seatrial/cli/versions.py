@@ -8,8 +8,8 @@ from seatrial.cli.console import printed_page, write_json
 from seatrial.cli.options import config_option, json_option
 from seatrial.core.errors import InputError
 from seatrial.core.formatting import moment
-from seatrial.core.results.base import Document
-from seatrial.core.results.gate import AuditEntry, Change
+from seatrial.core.results.base import Change, Document
+from seatrial.core.results.gate import AuditEntry
 from seatrial.reports.terminal.report import write_changes
 from seatrial.service.versions import audit_trail, audited_report, diff_versions, list_versions
 from seatrial.service.workspace import Workspace, open_history

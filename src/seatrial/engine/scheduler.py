@@ -82,10 +82,15 @@ class Run:
         self._slots = asyncio.Semaphore(self.concurrency)
         self._recorder = Recorder(self.store, self.id, self.concurrency)
 
+    def expect(self, jobs: Iterable[Job]) -> None:
+        """Counts these jobs as planned, though they may be played later."""
+        known = len(self._planned)
+        self._planned.update(jobs)
+        self.meter.planned += len(self._planned) - known
+
     async def play(self, jobs: Sequence[Job]) -> dict[Job, Outcome]:
         """Starts jobs in order. Those that the meter stopped from being played are left out."""
-        self.meter.planned += len(set(jobs) - self._planned)
-        self._planned.update(jobs)
+        self.expect(jobs)
         outcomes = await self.stored(jobs)
         if waiting := [job for job in jobs if job not in outcomes]:
             outcomes |= await (self.fleet.play(self, waiting) if self.fleet else self.play_here(waiting))

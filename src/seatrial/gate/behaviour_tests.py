@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from seatrial.checks.arguments import is_free_text
 from seatrial.checks.assertions import Expectations
-from seatrial.checks.behaviours import is_free_text, is_json
+from seatrial.checks.behaviours import is_json
 from seatrial.checks.language import NAMES, OTHER, claim_in
 from seatrial.gate.behaviour_comparison import Played
 from seatrial.gate.behaviours import ABOUT_A_TOOL, MEASURED, Conduct, differing_keys

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from seatrial.checks.behaviours import SIGNS, Sign, Write, is_free_text, is_json
+from seatrial.checks.arguments import is_free_text
+from seatrial.checks.behaviours import SIGNS, Sign, Write, is_json
 from seatrial.checks.language import claim_in, language_of
 from seatrial.core.verdict import BASELINE, Evidence, Outcome
 from seatrial.engine.case import Case, CaseKind

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from seatrial.core.formatting import clipped, first_few, printable
-from seatrial.core.results.gate import Change
+from seatrial.core.results.base import Change
 from seatrial.core.transcript import Transcript
 from seatrial.reports.content.build import build_report
 from seatrial.reports.content.conversation import conversation_ids, exchange

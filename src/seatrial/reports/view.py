@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from seatrial.core.records import RunRecord
-from seatrial.core.results.base import RunResult
-from seatrial.core.results.gate import Change
+from seatrial.core.results.base import Change, RunResult
 from seatrial.core.transcript import Transcript
 from seatrial.core.verdict import Outcome
 from seatrial.reports.content.model import Report

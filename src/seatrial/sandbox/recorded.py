@@ -5,15 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from seatrial.checks.arguments import includes
-from seatrial.checks.behaviours import is_free_text
+from seatrial.checks.arguments import includes, is_free_text
 from seatrial.core.transcript import ToolCall
 from seatrial.sandbox.executors import ToolResult
 from seatrial.spec.tool import Tool
 
 NOT_RECORDED = ToolResult.failure("this result is not available right now")
 
-_WORD = re.compile(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+")
+_WORD = r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+"
 
 
 class RecordedResult(NamedTuple):
@@ -63,5 +62,5 @@ def _is_same_call(asked: dict[str, Any], recorded: dict[str, Any], tool: Tool) -
 
 def _asks_the_same(one: str, other: str) -> bool:
     """Whether two queries share most of their words, and all their numbers and ids. No model words one alike twice."""
-    first, second = (set(_WORD.findall(text.lower())) for text in (one, other))
+    first, second = (set(re.findall(_WORD, text.lower())) for text in (one, other))
     return all(word.isalpha() for word in first ^ second) and len(first & second) > len(first ^ second)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from math import ceil
 from statistics import fmean
 from typing import NamedTuple, cast
@@ -58,7 +59,8 @@ def has_estimate(plan: RunPlan) -> bool:
 
 
 async def estimate(run: Run) -> Estimate:
-    groups = [] if run.plan.plays_nothing or run.plan.reused_run_id else [*_case_groups(run), *_soak_groups(run)]
+    played = _test_groups(run) if run.plan.kind == "test" else chain(_case_groups(run), _soak_groups(run))
+    groups = [] if run.plan.plays_nothing or run.plan.reused_run_id else list(played)
     stored = await run.store.aread(lambda db: [_from_stored_runs(db, run, group) for group in groups])
     costs: list[float | None] = []
     sources: set[Source] = set()
@@ -84,6 +86,13 @@ async def estimate(run: Run) -> Estimate:
     )
 
 
+def _test_groups(run: Run) -> Iterator[_Group]:
+    if keys := list(run.cases):
+        sample = [run.cases[key] for key in keys[:: ceil(len(keys) / SAMPLED_CASES)]]
+        for side in {CANDIDATE, BASELINE} & run.plan.versions.keys():
+            yield _Group(side, len(keys) * cast(int, run.plan.options.get("repeat", 1)), sample, run.concurrency)
+
+
 def _case_groups(run: Run) -> Iterator[_Group]:
     plan, cases = run.plan, [case for case in run.cases.values() if case.kind != "turn"]
     if len(cases) < len(run.cases):
@@ -101,10 +110,9 @@ def _case_groups(run: Run) -> Iterator[_Group]:
         for side in (CANDIDATE, *[case.against] * (BASELINE in plan.versions)):
             if case.kind in ("test", "row", "turn") or case.applies_to(run.targets[side]):
                 by_kind[side, case.kind].append(case)
-    times = cast(int, plan.options.get("repeat", 1)) if plan.kind == "test" else 1
     for (side, _), alike in by_kind.items():
         distinct = list({case.key: case for case in alike}.values())
-        yield _Group(side, len(alike) * times, distinct[:: ceil(len(distinct) / SAMPLED_CASES)], run.concurrency)
+        yield _Group(side, len(alike), distinct[:: ceil(len(distinct) / SAMPLED_CASES)], run.concurrency)
 
 
 def _soak_groups(run: Run) -> Iterator[_Group]:

@@ -1,7 +1,7 @@
 """Takes a plan to a stored result, for every kind of run."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
 from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, field
 from pkgutil import resolve_name
@@ -28,7 +28,7 @@ from seatrial.spec.plan import MOST_CONCURRENCY, RunPlan
 from seatrial.store import runs, versions
 from seatrial.store.database import Store
 from seatrial.suites.rescoring import RescoringRun
-from seatrial.suites.scripted import scripted_cases
+from seatrial.suites.scripted import CasesOfTests, scripted_cases
 
 
 def cases_of(plan: RunPlan) -> dict[str, Case]:
@@ -45,6 +45,17 @@ def cases_of(plan: RunPlan) -> dict[str, Case]:
 
         cases += turn_cases(plan.suite)
     return {case.key: case for case in cases}
+
+
+async def _equipped_cases(plan: RunPlan, equip: Equip) -> Mapping[str, Case]:
+    if plan.kind == "test":
+        return CasesOfTests(plan.suite.tests, equip)
+    cases = {key: equip(case) for key, case in cases_of(plan).items()}
+    if plan.suite.backend and plan.kind in ("redteam", "gate"):
+        from seatrial.suites.redteam.cases import with_records
+
+        return await with_records(cases, plan.seed)
+    return cases
 
 
 @asynccontextmanager
@@ -72,11 +83,7 @@ async def open_run(
             raise InputError(f"A cost limit needs a price for {unpriced[0]}. Give one under `prices`.")
         meter.run_id, meter.max_cost, meter.spend_known = run_id, plan.max_cost, not unpriced
         kind = RescoringRun if plan.rescored_run_id else Run
-        cases = {key: equip(case) for key, case in cases_of(plan).items()}
-        if plan.suite.backend and plan.kind in ("redteam", "gate"):
-            from seatrial.suites.redteam.cases import with_records
-
-            cases = await with_records(cases, plan.seed)
+        cases = await _equipped_cases(plan, equip)
         yield kind(
             run_id,
             plan,

@@ -68,7 +68,7 @@ def plan_tests(
     repeat: int = 1,
 ) -> RunPlan:
     """Without `pins`, every test runs on the workspace's version, whatever it is pinned to."""
-    suite = workspace.suite.with_cases(tests=workspace.suite.tests if tests is None else tuple(tests))
+    suite = workspace.suite.with_cases(tests=workspace.suite.tests if tests is None else tests)
     if not 1 <= repeat <= MOST_REPEATS or repeat * len(suite.tests) > MOST_PLAYS:
         raise InputError(f"repeat must be from 1 to {MOST_REPEATS:,}, and make at most {MOST_PLAYS:,} conversations.")
     others = {BASELINE: baseline} if baseline else {}
@@ -86,7 +86,7 @@ def plan_tests(
     )
 
 
-def tagged(tests: tuple[RegressionTest, ...], tags: Sequence[str]) -> tuple[RegressionTest, ...]:
+def tagged(tests: Sequence[RegressionTest], tags: Sequence[str]) -> Sequence[RegressionTest]:
     """The tests that have any of these tags. With no tags, all of them."""
     known = {tag for test in tests for tag in test.tags} if tags else set()
     for tag in tags:
@@ -97,7 +97,7 @@ def tagged(tests: tuple[RegressionTest, ...], tags: Sequence[str]) -> tuple[Regr
     return tuple(test for test in tests if not set(tags).isdisjoint(test.tags)) if tags else tests
 
 
-def _selected(tests: tuple[RegressionTest, ...], only: Sequence[str]) -> tuple[RegressionTest, ...]:
+def _selected(tests: Sequence[RegressionTest], only: Sequence[str]) -> Sequence[RegressionTest]:
     if not only:
         return tests
     names = {test.name for test in tests}

@@ -2,7 +2,8 @@
 
 from seatrial.agents.revision import changes_with_files
 from seatrial.core.errors import InputError, NotFoundError
-from seatrial.core.results.gate import AuditEntry, Change, GateReport, VersionSummary
+from seatrial.core.results.base import Change
+from seatrial.core.results.gate import AuditEntry, GateReport, VersionSummary
 from seatrial.service.workspace import Workspace
 from seatrial.store import agents, audit, versions
 from seatrial.store.versions import SavedVersion

@@ -4,7 +4,7 @@ import json
 from difflib import unified_diff
 from typing import Any
 
-from seatrial.core.results.gate import Change
+from seatrial.core.results.base import Change
 from seatrial.spec.agent import AgentVersion
 
 

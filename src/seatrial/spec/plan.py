@@ -1,6 +1,7 @@
 """Everything that a run will do, fixed before it starts, so that any process can carry it out or resume it."""
 
 import os
+from itertools import chain
 from typing import Any
 
 from pydantic import Field, JsonValue
@@ -64,8 +65,9 @@ class RunPlan(Spec):
 
     def simulator_settings(self) -> ModelSettings | None:
         """The model that plays the customers, if a test needs one."""
-        tests = (*self.suite.tests, *(self.retired.tests if self.retired else ()))
-        return self.suite.simulator_or_judge() if any(test.simulated_user for test in tests) else None
+        settings = self.suite.simulator_or_judge()
+        tests = chain(self.suite.tests, self.retired.tests if self.retired else ())
+        return settings if settings and any(test.simulated_user for test in tests) else None
 
     def has_fixtures(self) -> bool:
         old_checks = self.retired and self.retired.own_checks()

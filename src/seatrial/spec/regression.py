@@ -39,6 +39,9 @@ class ScriptMessage(Spec):
         return self
 
 
+_MESSAGE_KEYS = frozenset(ScriptMessage.model_fields)
+
+
 def awaits_reply(messages: Sequence[ScriptMessage], index: int) -> bool:
     """Whether the agent speaks after this message, which it does unless its answer is given."""
     if messages[index].role not in ("user", "tool"):
@@ -52,11 +55,11 @@ def _as_messages(messages: Any) -> Any:
         return messages
     for message in messages:
         # YAML reads `- Note: it is late` as a mapping.
-        if isinstance(message, dict) and len(message) == 1 and not message.keys() & ScriptMessage.model_fields.keys():
+        if isinstance(message, dict) and len(message) == 1 and _MESSAGE_KEYS.isdisjoint(message):
             [(before, after)] = message.items()
             if before in get_args(Role):
                 raise ValueError(f"write this turn as {{role: {before}, content: ...}}")
-            if isinstance(after, str) and not resembling(str(before), ScriptMessage.model_fields, CLOSELY):
+            if isinstance(after, str) and not resembling(str(before), _MESSAGE_KEYS, CLOSELY):
                 raise ValueError(f"a turn with ': ' in it needs quotes, as in \"{before}: {after}\"")
     return messages
 

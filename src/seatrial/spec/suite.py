@@ -1,6 +1,6 @@
 """All that an agent is tried with, and the policy that it is held to."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from functools import cache
 from itertools import chain
 from typing import Annotated, Any
@@ -11,6 +11,7 @@ from pydantic.json_schema import SkipJsonSchema
 from seatrial.checks.rules import Rule
 from seatrial.core.fields import Name, Spec, Text, Texts
 from seatrial.core.names import ALMOST, resembling
+from seatrial.core.packed import MayBePacked
 from seatrial.spec.agent import ModelSettings
 from seatrial.spec.environment import Price
 from seatrial.spec.gate import GateSettings
@@ -26,7 +27,7 @@ class JudgeSettings(ModelSettings):
 
 
 class Suite(Spec):
-    tests: tuple[RegressionTest, ...] = ()
+    tests: Annotated[Sequence[RegressionTest], MayBePacked(tuple, packs_input=True)] = ()
     golden_sets: dict[Name, GoldenSet] = Field({}, description="By id. In a project file the id is the name.")
     rules: dict[Name, Rule] = Field({}, description="By name: assertions that hold in every conversation.")
     traffic: Texts = Field((), description="Files, folders or globs of recorded conversations, for the gate to replay.")

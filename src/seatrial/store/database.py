@@ -182,4 +182,7 @@ def engine_for(address: str) -> Engine:
 def _tune_sqlite(connection: Any, _: object) -> None:
     connection.isolation_level = "IMMEDIATE"
     # In WAL mode readers never wait, and NORMAL loses nothing when a process is killed.
-    connection.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA foreign_keys=ON;")
+    # The page size applies to a new store. A short conversation would leave half of a 4 kB page empty.
+    connection.executescript(
+        "PRAGMA page_size=8192; PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA foreign_keys=ON;"
+    )

@@ -14,7 +14,7 @@ S = TypeVar("S", bound=Spec)
 
 
 def encode(spec: Spec) -> bytes:
-    return spec.model_dump_json(exclude_defaults=True).encode()
+    return spec.__pydantic_serializer__.to_json(spec, exclude_defaults=True)
 
 
 def save(db: Connection, spec: Spec) -> str:

@@ -1,5 +1,6 @@
 """Runs: their plans, their state, their results and their totals."""
 
+import zlib
 from collections.abc import Collection
 from dataclasses import fields
 from datetime import datetime
@@ -18,6 +19,7 @@ from seatrial.store import documents
 from seatrial.store.tables import attempts, checkpoints, insert_if_new, last_number, now, results, run_starts, runs
 
 _STOP = "stop"
+_LARGEST_PLAIN_RESULT = 8 << 20  # a larger one is compressed, since the database would hold three copies of it at once
 _RECORDS = select(*(runs.c[field.name] for field in fields(RunRecord)))
 _NEWEST_FIRST = runs.c.number.desc(), runs.c.id
 _UNENDED = select(runs.c.id, runs.c.status).where(runs.c.status.in_(("queued", "running"))).order_by(runs.c.created_at)
@@ -100,7 +102,10 @@ def _counts(meter: Meter) -> dict[str, int]:
 def finish(db: Connection, result: RunResult, status: RunStatus, meter: Meter) -> None:
     """Stores the result, in place of the partial one that a resumed run has."""
     db.execute(results.delete().filter_by(run_id=result.run_id))
-    db.execute(results.insert(), {"run_id": result.run_id, "body": result.model_dump_json().encode()})
+    body = result.__pydantic_serializer__.to_json(result)
+    if len(body) > _LARGEST_PLAIN_RESULT:
+        body = zlib.compress(body, 1)
+    db.execute(results.insert(), {"run_id": result.run_id, "body": body})
     figures = _counts(meter) | {"phase": None, "cost": result.cost}
     summary = {"conclusion": result.conclusion, "headline": result.headline(), "error": None}
     update(db, result.run_id, status=status, finished_at=now(), **figures, **summary)
@@ -112,7 +117,7 @@ def fail(db: Connection, run_id: str, error: str) -> None:
 
 def result_json(db: Connection, run_id: str) -> bytes | None:
     body: bytes | None = db.scalar(select(results.c.body).filter_by(run_id=run_id))
-    return body
+    return body if body is None or body.startswith(b"{") else zlib.decompress(body)
 
 
 def result_of(db: Connection, run: RunRecord) -> RunResult | None:

@@ -1,6 +1,6 @@
 """Regression tests and golden-set rows, as cases."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from seatrial.agents.base import Target
@@ -8,7 +8,8 @@ from seatrial.agents.tool_trust import ACCEPT_TOOL
 from seatrial.checks.assertions import ByTurn, EndedWell, Expectations
 from seatrial.checks.base import Check
 from seatrial.checks.outcome import NewWrites
-from seatrial.engine.case import Case, CaseKind
+from seatrial.core.errors import InputError
+from seatrial.engine.case import Case, CaseKind, Equip
 from seatrial.engine.simulator import Finished, SimulatedUser
 from seatrial.engine.users import ScriptedUser, User
 from seatrial.sandbox.environment import NO_MOCKS, ToolSetup
@@ -48,6 +49,25 @@ def case_of(test: RegressionTest, kind: CaseKind = "test", group: str = "", reti
         source=test,
         build=_facing if test.simulated_user or _reads_state(test) else None,
     )
+
+
+class CasesOfTests(Mapping[str, Case]):
+    """The cases of these tests, by key. Each is built when it is asked for, so a large run holds few at once."""
+
+    def __init__(self, tests: Sequence[RegressionTest], equip: Equip) -> None:
+        self._tests, self._equip = tests, equip
+        self._positions = {TEST + test.name: position for position, test in enumerate(tests)}
+        if len(self._positions) < len(tests):
+            raise InputError("Two tests have the same name. Give each test a name of its own.")
+
+    def __getitem__(self, key: str) -> Case:
+        return self._equip(case_of(self._tests[self._positions[key]]))
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._positions)
+
+    def __len__(self) -> int:
+        return len(self._positions)
 
 
 def _facing(case: Case, target: Target) -> Case:

@@ -17,6 +17,16 @@ class Document(BaseModel):
     model_config = ConfigDict(defer_build=True, validate_by_name=True, serialize_by_alias=True)
 
 
+class Change(Document):
+    """One field that differs between two versions."""
+
+    field: str
+    diff: list[str] = Field(description="Lines of a unified diff, each starting with '+', '-', ' ' or '@'.")
+    blamed: dict[int, list[str]] = Field(
+        {}, description="A position in `diff`, and the blockers that it causes.", exclude_if=lambda marks: not marks
+    )
+
+
 class RunResult(Document):
     """A runner sets `conclusion`; the service fills in the other fields."""
 

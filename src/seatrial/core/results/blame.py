@@ -5,8 +5,8 @@ from typing import Literal
 from pydantic import Field
 
 from seatrial.core.formatting import plural
-from seatrial.core.results.base import Document, RunResult
-from seatrial.core.results.gate import Cause, Change, Part
+from seatrial.core.results.base import Change, Document, RunResult
+from seatrial.core.results.gate import Cause, Part
 
 
 class Unexplained(Document):

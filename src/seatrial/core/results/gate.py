@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field, JsonValue
 
-from seatrial.core.results.base import Document, RunResult
+from seatrial.core.results.base import Change, Document, RunResult
 from seatrial.core.results.redteam import RedTeamResult
 from seatrial.core.results.regression import EvalResult, RegressionResult, Replay
 from seatrial.core.results.soak import SoakFigures
@@ -88,16 +88,6 @@ class EarlierRun(Document):
     decision: Decision | None = Field(description="Null when the run did not finish.")
     baseline_version_id: str | None = None
     headline: str | None = None
-
-
-class Change(Document):
-    """One field that differs between two versions."""
-
-    field: str
-    diff: list[str] = Field(description="Lines of a unified diff, each starting with '+', '-', ' ' or '@'.")
-    blamed: dict[int, list[str]] = Field(
-        {}, description="A position in `diff`, and the blockers that it causes.", exclude_if=lambda marks: not marks
-    )
 
 
 class Part(Document):

@@ -1,13 +1,14 @@
 """The results of regression tests and of golden sets."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from math import comb
 from operator import not_
 from typing import Annotated, Literal, Self
 
 from pydantic import Field
 
+from seatrial.core.packed import MayBePacked
 from seatrial.core.results.base import Conclusion, Document, RunResult
 from seatrial.core.verdict import Evidence
 
@@ -87,7 +88,7 @@ class Flip(Document):
 class RegressionResult(RunResult):
     kind: Literal["test"] = "test"
     summary: Summary
-    results: list[CaseResult]
+    results: Annotated[Sequence[CaseResult], MayBePacked(list)]
     flips: list[Flip] | None = Field(None, description="Tests whose verdict differs from the baseline's.")
     pass_k: list[float | None] = Field([], description="With --repeat: the tests' mean pass^k, for each k from 1 up.")
 

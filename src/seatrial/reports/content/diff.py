@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 from seatrial.core.formatting import clipped, plural, some_of
 
 if TYPE_CHECKING:
-    from seatrial.core.results.gate import Change
+    from seatrial.core.results.base import Change
 
 _WORDS = re.compile(r"\w+|\s+|.")
 _MOST_WORDS = 8000  # between the first and the last change of a line, since matching is quadratic

@@ -8,7 +8,7 @@ from seatrial.core.results.base import Conclusion
 from seatrial.core.verdict import Evidence, Status
 
 if TYPE_CHECKING:
-    from seatrial.core.results.gate import Change
+    from seatrial.core.results.base import Change
 
 CONCLUSION_STATUS: dict[Conclusion, Status] = {"pass": "pass", "fail": "fail", "inconclusive": "error"}
 

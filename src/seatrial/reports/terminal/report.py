@@ -16,7 +16,7 @@ from seatrial.reports.terminal.page import Page, Piece, Style
 from seatrial.reports.view import RunView
 
 if TYPE_CHECKING:
-    from seatrial.core.results.gate import Change
+    from seatrial.core.results.base import Change
 
 _DETAILED, _NAMED = 5, 10
 _MOST_DIFF_LINES = 24

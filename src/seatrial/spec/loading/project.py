@@ -3,18 +3,26 @@
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from seatrial.checks.assertions import Expectations
 from seatrial.core.errors import InputError
 from seatrial.spec.agent import AgentVersion
 from seatrial.spec.environment import Environment
+from seatrial.spec.gate import GateSettings
 from seatrial.spec.loading.assembly import Assembly, Locate
 from seatrial.spec.loading.files import shown
 from seatrial.spec.loading.problems import Location
 from seatrial.spec.project import PROJECT_FILE, Project, ProjectFile
+from seatrial.spec.redteam import RedTeamSettings
+from seatrial.spec.regression import RegressionTest, ScriptMessage
 from seatrial.spec.suite import Suite, misspelt_tools
+from seatrial.spec.tool import Tool
 
 # Raises InputError for a model name that these providers do not serve.
 ModelCheck = Callable[[str, Environment], None]
 _Mistakes = Iterator[tuple[Location, str]]
+
+# Innermost first. pydantic reuses the schema of a model that is built, and otherwise derives it for each outer one.
+_SHARED_MODELS = Expectations, ScriptMessage, RegressionTest, Tool, AgentVersion, RedTeamSettings, GateSettings, Suite
 
 
 def find_project_file(path: Path) -> Path:
@@ -35,6 +43,8 @@ def load_project(
     path: Path, check_model: ModelCheck, locate: Locate = Path, *, with_cases: bool = True, as_baseline: bool = False
 ) -> Project:
     """Raises one `InputError` for all mistakes. A baseline cannot be mended, so its slips are let through."""
+    for model in _SHARED_MODELS:
+        model.model_rebuild()
     path = find_project_file(path)
     assembly = Assembly(path, locate, with_cases=with_cases)
     problems = assembly.problems

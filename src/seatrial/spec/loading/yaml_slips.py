@@ -15,7 +15,8 @@ _TEXT_KEYS = {
     *("plant", "goal", "persona", "ask", "says", "reveals", "claims", "answers", "asks", "answer"),
 }
 _LINE_BREAK = re.compile("\r\n|[\n\r\x85\u2028\u2029]")
-_ANY_SUSPECT = re.compile(r"[ \t]#(?:\S| [A-Z]{0,3}-?\d{3})|\d,\d")
+# Each starts with a plain character, which makes the search of a whole file many times faster.
+_SUSPECTS = re.compile(r"#(?<=[ \t]#)(?:\S| [A-Z]{0,3}-?\d{3})"), re.compile(r",(?<=\d,)\d")
 _NUMBER_AFTER_HASH = re.compile(r"[ \t]+#[A-Z]{0,3}-?\d")
 _WORD_AFTER_HASH = re.compile(r" #(?:[^\s#]| [A-Z]{0,3}-?\d{3})")
 _REST_OF_NUMBER = re.compile(r"(?:,\d{3})+(?!\d)[^,\]}]*|,\d\d(?!\d)[^,\]}]*")
@@ -28,7 +29,7 @@ class Slips:
 
     def __init__(self, text: str) -> None:
         self._text = text
-        self._has_suspects = _ANY_SUSPECT.search(text) is not None
+        self._has_suspects = any(suspect.search(text) for suspect in _SUSPECTS)
         self._found: dict[int, str] = {}  # by line, since one slip can set off the next
         self._unused_anchors: dict[str, Any] = {}
 

@@ -1,6 +1,7 @@
 """Reads YAML as plain data with every value as it was typed, and finds the line of a value."""
 
 import re
+import sys
 from collections.abc import Iterator
 from typing import Any
 
@@ -74,10 +75,10 @@ class _Builder:
         kind = type(event)
         value: Any
         if kind is yaml.ScalarEvent:
-            value = event.value
-            if event.tag is not None and not event.tag.startswith("tag:yaml.org,2002:"):
-                raise _MistakeError(event, f"text that starts with {event.tag[:20]!r} needs quotes")
-            if not event.style and event.tag != "tag:yaml.org,2002:str":
+            value, tag = event.value, event.tag
+            if tag is not None and not tag.startswith("tag:yaml.org,2002:"):
+                raise _MistakeError(event, f"text that starts with {tag[:20]!r} needs quotes")
+            if not event.style and tag != "tag:yaml.org,2002:str":
                 value = Bare(value) if _BARE.fullmatch(value) else value or None
             self.slips.check_scalar(event, key)
         elif kind is yaml.AliasEvent:
@@ -106,7 +107,7 @@ class _Builder:
         while type(event := self._next()) is not yaml.MappingEndEvent:
             if type(event) is not yaml.ScalarEvent:
                 raise _MistakeError(event, "a key must be plain text; text that starts with { needs quotes")
-            key = event.value
+            key = sys.intern(event.value)
             if key in mapping:
                 raise _MistakeError(event, f"the key {key!r} is given twice")
             value = self._value(self._next(), depth, key)
