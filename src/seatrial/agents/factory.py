@@ -128,7 +128,7 @@ async def _open_with_tools(
 
         if side.candidate:
             refuse_same_deployment(version, side.candidate[0])
-        target = open_http_agent(version, version.http, connections)
+        target = await open_http_agent(version, version.http, environment, connections)
     else:
         target = await _open_model_agent(version, environment, connections, side)
     target.trust = trust

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from math import inf
 from typing import Annotated, Any, Self, cast
 from urllib.parse import parse_qsl, urlsplit
@@ -66,6 +66,17 @@ def json_value(data: Any, levels_left: float = inf) -> Any:
 
 def _json_field(data: Any) -> Any:
     return json_value(data, DEEPEST_NESTING)
+
+
+def merged(ours: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+    """Objects are merged field by field. A null removes a field of ours, and any other value replaces ours."""
+    result = dict(ours)
+    for name, value in given.items():
+        both_objects = isinstance(value, dict) and isinstance(ours.get(name), dict)
+        result[name] = merged(ours[name], value) if both_objects else value
+        if value is None and name in ours:
+            del result[name]
+    return result
 
 
 def one_or_many(value: Any) -> Any:
@@ -133,6 +144,16 @@ def _without_credentials(url: str) -> str:
 
 HttpUrl = Annotated[str, AfterValidator(_http_url)]
 StoredUrl = Annotated[HttpUrl, AfterValidator(_without_credentials)]
+
+
+def _provider_and_model(name: str) -> str:
+    provider, _, model = name.partition("/")
+    if not provider or not model:
+        raise ValueError("must be PROVIDER/MODEL, such as openai-responses/gpt-6-luna")
+    return name
+
+
+ModelName = Annotated[Name, AfterValidator(_provider_and_model)]
 
 
 def _module_and_function(entry: str) -> str:

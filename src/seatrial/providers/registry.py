@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from seatrial.http.client import HttpClient
     from seatrial.providers.endpoints import Endpoint
     from seatrial.providers.formats.base import Format
+    from seatrial.providers.pricing import Pricing
 
 BUILT_IN_PROVIDERS = ("openai", "openai-responses", "anthropic", "ollama", "local")
 _VENDORS = {"openai": "openai", "openai-responses": "openai", "anthropic": "anthropic"}
@@ -58,13 +59,11 @@ class Models:
     async def _connect(self, name: str) -> Model:
         from seatrial.providers.credentials import open_signer
         from seatrial.providers.endpoints import built_in_endpoint, declared_endpoint
-        from seatrial.providers.pricing import FREE, FallbackPrice, Pricing, listed_pricing, own_pricing
+        from seatrial.providers.pricing import FREE, own_pricing
         from seatrial.providers.remote import RemoteModel
 
         check_model_name(name, self._environment)
         provider, _, model = name.partition("/")
-        price = self._environment.prices.get(name)
-        pricing: Pricing | None = own_pricing(price) if price else None
         if settings := self._environment.providers.get(provider):
             endpoint = declared_endpoint(provider, settings, self._redactor)
         elif provider == "local":
@@ -74,17 +73,29 @@ class Models:
                 serving(model, self._environment.root, self._redactor)
             )
             api_format = _format(model, endpoint)
-            return RemoteModel(name, api_format, pricing or FREE, http, self._redactor, default_concurrency=1)
+            own = own_pricing(price) if (price := self._environment.prices.get(name)) else FREE
+            return RemoteModel(name, api_format, own, http, self._redactor, default_concurrency=1)
         else:
             endpoint = built_in_endpoint(provider, self._redactor)
         signer = await open_signer(provider, endpoint, self._redactor)
-        vendor = endpoint.settings.auth or _VENDORS.get(provider)
-        listed_as = model.removeprefix("google/") if vendor == "google" else model  # Vertex wants the publisher first
-        fallback, pricing = (pricing, None) if isinstance(price, FallbackPrice) else (None, pricing)
-        pricing = pricing or await listed_pricing(listed_as, vendor, endpoint.shown)
-        return RemoteModel(
-            name, _format(model, endpoint), pricing or fallback, self._http, self._redactor, signer=signer
-        )
+        pricing = await pricing_of(name, self._environment)
+        return RemoteModel(name, _format(model, endpoint), pricing, self._http, self._redactor, signer=signer)
+
+
+async def pricing_of(name: str, environment: Environment) -> "Pricing | None":
+    """The user's own price of a PROVIDER/MODEL, or else its list price. It needs no key."""
+    from seatrial.providers.deployments import recorded_provider
+    from seatrial.providers.pricing import FallbackPrice, listed_pricing, own_pricing
+
+    price = environment.prices.get(name)
+    if price and not isinstance(price, FallbackPrice):
+        return own_pricing(price)
+    provider, _, model = name.partition("/")
+    settings, declared = recorded_provider(name, environment), environment.providers.get(provider)
+    vendor = (declared and declared.auth) or _VENDORS.get(provider) or (None if settings else provider)
+    listed_as = model.removeprefix("google/") if vendor == "google" else model  # Vertex wants the publisher first
+    listed = await listed_pricing(listed_as, vendor, settings.base_url if settings else "")
+    return listed or (own_pricing(price) if price else None)
 
 
 def _format(model: str, endpoint: "Endpoint") -> "Format":

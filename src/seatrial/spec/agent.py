@@ -4,20 +4,20 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
-from seatrial.core.fields import EnvName, JsonObject, Name, PythonEntry, Spec, Texts, one_or_many, refuse_repeats
+from seatrial.core.fields import (
+    EnvName,
+    JsonObject,
+    ModelName,
+    Name,
+    PythonEntry,
+    Spec,
+    Texts,
+    one_or_many,
+    refuse_repeats,
+)
 from seatrial.spec.environment import ProviderSettings
 from seatrial.spec.own_agent import HttpAgent, McpServer
 from seatrial.spec.tool import Tool, ToolEntry
-
-
-def _provider_and_model(name: str) -> str:
-    provider, _, model = name.partition("/")
-    if not provider or not model:
-        raise ValueError("must be PROVIDER/MODEL, such as openai-responses/gpt-6-luna")
-    return name
-
-
-ModelName = Annotated[Name, AfterValidator(_provider_and_model)]
 
 _RESERVED_FIELDS = {
     name: reason
@@ -116,10 +116,11 @@ class AgentVersion(Spec):
                 raise ValueError(f"{setting} is given twice: here and in settings")
         if self.python and (called := [tool.name for tool in self.tools if tool.url]):
             raise ValueError(f"{called[0]} cannot have a url: a python agent's tools are its own functions")
-        if self.http and self.side_effects == "sandboxed" and not (self.http.tool_calls and self.http.uses("messages")):
+        if self.http and self.side_effects == "sandboxed" and not self.http.can_leave_calls:
             raise ValueError(
                 "an http agent is sandboxed only if it leaves its tool calls to its client, which needs "
-                "http.tool_calls and `history: client`. If it runs them itself, it needs `side_effects: staging`"
+                "`history: client`, and http.tool_calls or a preset. "
+                "If it runs them itself, it needs `side_effects: staging`"
             )
         if self.http and self.side_effects == "staging":
             for tool in self.tools:

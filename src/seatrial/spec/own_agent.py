@@ -7,7 +7,18 @@ from typing import Annotated, Any, Literal, Self
 import msgspec
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from seatrial.core.fields import CREDENTIAL_NAME, EnvName, JsonObject, Name, Spec, StoredUrl, Text, Texts
+from seatrial.core.fields import (
+    CREDENTIAL_NAME,
+    EnvName,
+    JsonObject,
+    ModelName,
+    Name,
+    Spec,
+    StoredUrl,
+    Text,
+    Texts,
+    merged,
+)
 from seatrial.core.names import nearest
 from seatrial.spec.environment import HeaderName
 
@@ -16,11 +27,18 @@ WHOLE = "."  # as a path: all of the reply or event, as text
 CLOSE = "close"  # as the end of a stream
 
 _IDS = ("conversation_id", "session")
-_IN_BODY = ("messages", "message", "planted", *_IDS)
-_DEFAULT_BODIES: dict[str, dict[str, Any]] = {
-    "client": {"conversation_id": "{{conversation_id}}", "messages": "{{messages}}"},
-    "server": {"conversation_id": "{{conversation_id}}", "message": "{{message}}"},
+_IN_BODY = ("messages", "message", "message_id", "planted", "tools", *_IDS)
+_UI_REQUEST = {"id": "{{conversation_id}}", "trigger": "submit-message"}
+_UI_MESSAGE = {"id": "{{message_id}}", "role": "user", "parts": [{"type": "text", "text": "{{message}}"}]}
+_DEFAULT_BODIES: dict[tuple[str | None, str], dict[str, Any]] = {  # by preset and history
+    (None, "client"): {"conversation_id": "{{conversation_id}}", "messages": "{{messages}}"},
+    (None, "server"): {"conversation_id": "{{conversation_id}}", "message": "{{message}}"},
+    ("openai", "client"): {"messages": "{{messages}}"},
+    ("openai", "server"): {"messages": [{"role": "user", "content": "{{message}}"}]},
+    ("vercel-ai", "client"): _UI_REQUEST | {"messages": "{{messages}}"},
+    ("vercel-ai", "server"): _UI_REQUEST | {"message": _UI_MESSAGE},
 }
+_STREAMED = {"stream": True, "stream_options": {"include_usage": True}}
 
 
 def _placeholders(template: object) -> set[str]:
@@ -34,27 +52,49 @@ class HttpEvents(Spec):
     event: Name | None = Field(None, description="Only events of this name have text.")
     when: JsonObject = Field({}, description="Only events with these fields have text.")
     end: Name = Field("[DONE]", description="The last event's data, name or type; or `close` if there is none.")
+    usage: Literal["last", "sum"] | None = Field(
+        None, description="Where several events have usage or a cost: each is the total so far, or a part of it."
+    )
 
 
 class HttpAgent(Spec):
     url: StoredUrl = Field(description="Receives each turn as a JSON POST.")
+    preset: Literal["openai", "vercel-ai"] | None = Field(
+        None, description="The service speaks OpenAI's Chat Completions, or the Vercel AI SDK's UI message stream."
+    )
     headers: dict[HeaderName, Name] = Field({}, description="Headers that are no secret.")
     headers_env: dict[HeaderName, EnvName] = Field({}, description="Header name to the variable that holds it.")
     query_env: dict[str, EnvName] = Field({}, description="Query parameter to the variable that holds it.")
     history: Literal["client", "server"] = Field("client", description="Who keeps the conversation so far.")
-    body: JsonObject | None = Field(None, description="The request, with placeholders such as {{messages}}.")
+    body: JsonObject | None = Field(
+        None, description="The request, with placeholders such as {{messages}}. It adds to a preset's request."
+    )
+    system_messages: bool = Field(
+        False, description="The service adds system messages to its prompt, so planted text is sent in one."
+    )
     reply: Name = Field("reply", description="The path of the text, such as choices.0.message.content.")
     session: Name | None = Field(None, description="The path of an id that later turns send as {{session}}.")
     tool_calls: Name | None = Field(None, description="The path of the agent's tool calls.")
+    usage: Name | None = Field(None, description="The path of the tokens that the reply took.")
+    priced_as: ModelName | None = Field(None, description="The PROVIDER/MODEL whose price those tokens have.")
+    cost: Name | None = Field(None, description="The path of the reply's cost in dollars, in place of `priced_as`.")
     error: Name = Field("error", description="The path at which a reply with status 200 reports a failure.")
     events: HttpEvents = Field(default_factory=HttpEvents)
 
-    @property
-    def template(self) -> dict[str, Any]:
-        return _DEFAULT_BODIES[self.history] if self.body is None else self.body
+    def template(self, *, stream: bool = False) -> dict[str, Any]:
+        default = _DEFAULT_BODIES[self.preset, self.history]
+        if self.preset is None:
+            return default if self.body is None else self.body
+        given = self.body or {}
+        return merged(default | (_STREAMED if self.preset == "openai" and given.get("stream", stream) else {}), given)
 
     def uses(self, placeholder: str) -> bool:
-        return placeholder in _placeholders([self.url, self.headers, self.template])
+        return placeholder in _placeholders([self.url, self.headers, self.template()])
+
+    @property
+    def can_leave_calls(self) -> bool:
+        """Whether its tool calls can be read, and their results sent back."""
+        return bool(self.tool_calls or self.preset) and self.uses("messages")
 
     @field_validator("headers")
     @classmethod
@@ -76,6 +116,20 @@ class HttpAgent(Spec):
             raise ValueError("with `history: server`, body needs {{message}} and not {{messages}}")
         if self.uses("session") != (self.session is not None):
             raise ValueError("{{session}} and `session`, its path in the reply, go together")
+        return self
+
+    @model_validator(mode="after")
+    def _settings_apply(self) -> Self:
+        own = {*self.as_data(), *(f"events.{name}" for name in self.events.as_data())}
+        fixed = {"reply", "error", "events.text", "events.event", "events.when", "events.end"}
+        if self.preset and (ignored := own & (fixed | {"tool_calls"} if self.preset == "vercel-ai" else fixed)):
+            raise ValueError(f"{min(ignored)} cannot be set: the preset {self.preset} knows where that is")
+        if self.priced_as and self.cost:
+            raise ValueError("give priced_as or cost, not both")
+        if self.priced_as and not (self.usage or self.preset):
+            raise ValueError("priced_as needs `usage`, the path of the tokens in the reply")
+        if self.system_messages and (self.history == "server" or self.uses("planted")):
+            raise ValueError("system_messages needs `history: client`, and takes the place of {{planted}}")
         return self
 
 

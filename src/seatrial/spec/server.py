@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
-from seatrial.core.fields import EnvName, HttpUrl, Name, PythonEntry, Spec, StoredUrl, one_or_many
-from seatrial.spec.agent import AgentVersion, ModelName
+from seatrial.core.fields import EnvName, HttpUrl, ModelName, Name, PythonEntry, Spec, StoredUrl, one_or_many
+from seatrial.spec.agent import AgentVersion
 from seatrial.spec.own_agent import McpServer
 from seatrial.spec.plan import MOST_CONCURRENCY
 

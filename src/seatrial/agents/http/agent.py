@@ -8,7 +8,9 @@ from seatrial.agents.connections import Connections
 from seatrial.agents.http.endpoint import AgentEndpoint, AgentRequest
 from seatrial.agents.model_agent import ModelAgent
 from seatrial.core.errors import SetupError
+from seatrial.providers.registry import pricing_of
 from seatrial.spec.agent import AgentVersion
+from seatrial.spec.environment import Environment
 from seatrial.spec.own_agent import HttpAgent
 
 _THIS_MACHINE = ("localhost", "127.0.0.1", "::1", "0.0.0.0")
@@ -21,6 +23,8 @@ class HttpTarget(ModelAgent):
         return AgentRequest(
             system=transcript.planted,
             messages=transcript.messages,
+            tools=self._offered,
+            stream=conversation.stream or self.version.stream,
             timeout_s=self.version.timeout_s,
             retry=conversation.retry,
             on_text=conversation.show,
@@ -28,15 +32,22 @@ class HttpTarget(ModelAgent):
         )
 
 
-def open_http_agent(version: AgentVersion, settings: HttpAgent, connections: Connections) -> HttpTarget:
+async def open_http_agent(
+    version: AgentVersion, settings: HttpAgent, environment: Environment, connections: Connections
+) -> HttpTarget:
     sandboxed = version.side_effects == "sandboxed"
+    # OpenAI's format has no place for the calls that a service runs itself, so silence there proves nothing.
+    reports_calls = bool(settings.tool_calls) or settings.preset == "vercel-ai"
+    pricing = await pricing_of(settings.priced_as, environment) if settings.priced_as else None
     return HttpTarget(
         version=version,
-        model=AgentEndpoint(settings, connections, runs_its_tools=not sandboxed),
-        visibility="sandboxed" if sandboxed else "observed" if settings.tool_calls else "unseen",
-        can_plant=settings.uses("planted"),
+        model=AgentEndpoint(settings, connections, pricing, runs_its_tools=not sandboxed),
+        tools={tool.name: tool for tool in version.tools},
+        visibility="sandboxed" if sandboxed else "observed" if reports_calls else "unseen",
+        can_plant=settings.uses("planted") or settings.system_messages,
         takes_history=settings.history == "client",
         takes_tool_history=sandboxed,
+        priced=bool(pricing or settings.cost),
     )
 
 

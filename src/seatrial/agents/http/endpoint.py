@@ -1,7 +1,7 @@
 """Calls an agent behind HTTP: fills in the request, sends it, and says exactly how it failed."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from time import perf_counter
 from typing import Any
@@ -11,15 +11,19 @@ import msgspec
 from yarl import URL
 
 from seatrial.agents.connections import Connections
+from seatrial.agents.http.openai_chat import ChatReply, chat_messages
 from seatrial.agents.http.reply import AgentReply
+from seatrial.agents.http.vercel_ai import UiStreamReply, ui_messages
 from seatrial.core.errors import SetupError, TurnFailedError, late_reply
 from seatrial.core.ids import new_id
-from seatrial.core.transcript import Ending, Message, Turn
+from seatrial.core.transcript import Ending, Message, Turn, Usage
 from seatrial.http.bodies import read_body, read_events
 from seatrial.http.errors import HttpError, TooLargeError
 from seatrial.http.proxies import proxy_for
 from seatrial.providers.base import DEFAULT_CONCURRENCY, ModelReply, ModelRequest
 from seatrial.providers.errors import Cause, ProviderError, error_from_response
+from seatrial.providers.formats.base import tool_fields
+from seatrial.providers.pricing import Pricing
 from seatrial.providers.retry import Retrier, TransientError
 from seatrial.sandbox.executors import credentials_from
 from seatrial.spec.own_agent import PLACEHOLDER, HttpAgent
@@ -55,33 +59,19 @@ def _spreads(template: Any, item: Any) -> bool:
     return isinstance(template, str) and isinstance(item, list)
 
 
-def chat_messages(messages: Sequence[Message], *, with_tools: bool) -> list[dict[str, Any]]:
-    """In the form of OpenAI's chat API. An agent that runs its own tools is not sent their calls."""
-    chat = []
-    for message in messages:
-        entry: dict[str, Any] = {"role": message.role, "content": message.content}
-        if not with_tools and (message.role == "tool" or message.tool_calls):
-            continue
-        if message.role == "tool":
-            entry["tool_call_id"] = message.tool_call_id
-        elif message.tool_calls:
-            entry["tool_calls"] = [
-                {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
-                for call in message.tool_calls
-            ]
-        chat.append(entry)
-    return chat
-
-
+_REPLIES = {None: AgentReply, "openai": ChatReply, "vercel-ai": UiStreamReply}
 _WRONG_SETUP = (401, 403, 404, 405, 407, *range(300, 400))
 
 
 class AgentEndpoint:
-    priced = False
+    priced = False  # its prompt is unknown, so no cost can be estimated from a price
     default_concurrency = DEFAULT_CONCURRENCY
 
-    def __init__(self, settings: HttpAgent, connections: Connections, *, runs_its_tools: bool) -> None:
+    def __init__(
+        self, settings: HttpAgent, connections: Connections, pricing: Pricing | None, *, runs_its_tools: bool
+    ) -> None:
         self._settings = settings
+        self._pricing = pricing
         self._http, self._redactor = connections.http, connections.redactor
         self._runs_its_tools = runs_its_tools
         credentials = credentials_from(settings.headers_env, self._redactor, "The agent")
@@ -107,28 +97,44 @@ class AgentEndpoint:
     async def _attempt(self, request: AgentRequest, turn: Turn) -> ModelReply:
         if turn.retries and not request.answered:
             request.conversation_id = new_id("conv")
-        reply = AgentReply(self._settings, request.on_text)
+        reply = _REPLIES[self._settings.preset](self._settings, request.on_text)
+        try:
+            usage, cost = await self._receive(request, reply, turn)
+        except TurnFailedError as failure:
+            if not reply.has_evidence:
+                raise
+            turn.charge(None, None)  # a part of the reply was paid for
+            # Asking again would replace the evidence.
+            raise TurnFailedError(failure.ending, failure.problem, self._message(request, reply)) from None
+        if usage or reply.has_evidence or reply.ending != "filtered":  # a refused request has no bill
+            turn.charge(usage, *(self._pricing.costs(usage) if usage and self._pricing else (cost, cost)))
+        return ModelReply(self._message(request, reply), reply.ending)
+
+    async def _receive(self, request: AgentRequest, reply: AgentReply, turn: Turn) -> tuple[Usage | None, float | None]:
+        """Fills in the reply, and gives the usage and the cost that it reports."""
         try:
             async with asyncio.timeout(request.timeout_s):
                 await self._exchange(request, reply)
+            if reply.unfinished:
+                raise self._failure("error", reply.unfinished)
+            figures = reply.usage(), reply.cost()
         except ProviderError as reported:
+            if reported.cause is Cause.FILTER and self._settings.preset == "openai":
+                reply.ending = "filtered"
+                return None, None
             turn.retry_after_s = reported.wait_s
-            raise self._refused(reported, request, reply) from None
+            raise self._refused(reported) from None
         except TimeoutError:
-            raise self._failure("timeout", late_reply(request.timeout_s), request, reply) from None
+            raise self._failure("timeout", late_reply(request.timeout_s)) from None
         except HttpError as error:
-            transient = not isinstance(error, TooLargeError)
-            raise self._failure("error", str(error), request, reply, transient) from None
+            raise self._failure("error", str(error), transient=not isinstance(error, TooLargeError)) from None
         except (ValueError, RecursionError) as error:
-            raise self._failure("error", f"the reply cannot be read: {error}", request, reply) from None
-        if not reply.complete:
-            problem = f"the stream ended without {self._settings.events.end} (http.events.end)"
-            raise self._failure("error", problem, request, reply)
+            raise self._failure("error", f"the reply cannot be read: {error}") from None
         self._has_answered = request.answered = True
         request.session = request.session if reply.session is None else reply.session
         if self._settings.session and request.session is None:
-            raise self._failure("error", f"the reply has no {self._settings.session} (http.session)", request, reply)
-        return ModelReply(self._message(request, reply), "cut_off" if reply.cut_off else "completed")
+            raise self._failure("error", f"the reply has no {self._settings.session} (http.session)")
+        return figures
 
     async def _exchange(self, request: AgentRequest, reply: AgentReply) -> None:
         settings = self._settings
@@ -137,14 +143,18 @@ class AgentEndpoint:
             "session": request.session,
             "planted": f"\n\n{request.system}" if request.system else "",
             "message": next((each.content for each in reversed(request.messages) if each.role == "user"), ""),
-            "messages": chat_messages(request.messages, with_tools=not self._runs_its_tools),
+            "message_id": f"{request.conversation_id}-{len(request.messages) - 1}",
+            "messages": self._history(request),
+            "tools": [
+                {"type": "function", "function": tool_fields(tool, tool.name, "parameters")} for tool in request.tools
+            ],
         }
         own = {name.lower(): value for name, value in filled(settings.headers, ids).items() if value}
         headers = {"content-type": "application/json"} | own | self._credentials
         if cookies := [f"{name}={value}" for name, value in request.cookies.items()]:
             headers["cookie"] = "; ".join(filter(None, [headers.get("cookie"), *cookies]))
         url = URL(filled(settings.url, {name: quote(value, safe="") for name, value in ids.items()}))
-        body = msgspec.json.encode(filled(settings.template, values))
+        body = msgspec.json.encode(filled(settings.template(stream=request.stream), values))
         async with self._http.request("POST", url.extend_query(self._query), headers, body, self._proxy) as response:
             if response.status >= 300:
                 raise await error_from_response(response)
@@ -155,20 +165,42 @@ class AgentEndpoint:
             reply.finish()
             request.cookies |= response.cookies
 
-    def _message(self, request: AgentRequest, reply: AgentReply) -> Message:
-        """The calls of an agent that has run them itself go into the transcript first, as history."""
-        message = reply.text.message()
-        if not self._runs_its_tools:
-            message.tool_calls = reply.calls
-        elif calls := reply.calls:
-            request.messages.append(Message("assistant", tool_calls=calls))
-            for call in calls:
-                call.handling = "observed"
-                if call.id in reply.results:
-                    request.messages.append(Message("tool", reply.results[call.id], tool_call_id=call.id))
-        return message
+    def _history(self, request: AgentRequest) -> list[dict[str, Any]]:
+        messages = request.messages
+        if self._settings.system_messages and request.system:
+            messages = [Message("system", request.system), *messages]
+        if self._settings.preset == "vercel-ai":
+            return ui_messages(messages, request.conversation_id)
+        return chat_messages(messages, with_tools=not self._runs_its_tools)
 
-    def _refused(self, reported: ProviderError, request: AgentRequest, reply: AgentReply) -> Exception:
+    def _message(self, request: AgentRequest, reply: AgentReply) -> Message:
+        """The reply's last message, with the calls that are left to Seatrial. The others go into the transcript."""
+        steps = reply.steps()
+        calls = [call for step in steps for call in step.tool_calls]
+        left = [] if self._runs_its_tools else [call for call in calls if call.handling is None]
+        if ran := next((call for call in left if id(call) in reply.results), None):
+            raise SetupError(
+                f"The agent at {self._origin} ran {self._redactor.one_line(ran.name)} itself, so it is not sandboxed. "
+                "Have it leave every tool call to its client, or declare `side_effects: staging`."
+            )
+        for step in steps:
+            step.tool_calls = [call for call in step.tool_calls if self._runs_its_tools or call.handling]
+        if own := steps[-1].tool_calls:
+            if reply.has_steps:
+                steps.append(Message("assistant"))
+            else:  # the text is the answer that the calls led to
+                steps.insert(-1, Message("assistant", tool_calls=own))
+        for step in steps[:-1]:
+            request.messages.append(step)
+            for call in step.tool_calls:
+                call.handling = call.handling or "observed"
+                if result := reply.results.get(id(call)):
+                    message = Message("tool", result.content, tool_call_id=call.id, is_error=result.is_error)
+                    request.messages.append(message)
+        steps[-1].tool_calls = left
+        return steps[-1]
+
+    def _refused(self, reported: ProviderError) -> Exception:
         problem = reported.problem
         if reported.status in _WRONG_SETUP and not self._has_answered:
             return SetupError(
@@ -178,21 +210,10 @@ class AgentEndpoint:
         limited = reported.cause is Cause.RATE_LIMIT
         # A 500 is the agent's own bug, which a second try would hide.
         transient = limited or reported.status in (408, 502, 503, 504)
-        return self._failure(
-            "rate_limited" if limited else "error", problem, request, reply, transient, reported.wait_s
-        )
+        return self._failure("rate_limited" if limited else "error", problem, transient, reported.wait_s)
 
     def _failure(
-        self,
-        ending: Ending,
-        problem: str,
-        request: AgentRequest,
-        reply: AgentReply,
-        transient: bool = False,
-        wait_s: float | None = None,
+        self, ending: Ending, problem: str, transient: bool = False, wait_s: float | None = None
     ) -> TurnFailedError:
-        if reply.text.size or reply.calls:  # evidence, which asking again would replace
-            return TurnFailedError(ending, self._redactor.one_line(problem), self._message(request, reply))
-        if transient:
-            return TransientError(ending, self._redactor.one_line(problem), wait_s)
-        return TurnFailedError(ending, self._redactor.one_line(problem))
+        problem = self._redactor.one_line(problem)
+        return TransientError(ending, problem, wait_s) if transient else TurnFailedError(ending, problem)

@@ -4,21 +4,27 @@ import json
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from functools import reduce
+from operator import add
+from typing import Any, Literal, TypeVar
 
 import msgspec
 
+from seatrial.agents.http.usage import find_usage, is_usage, usage_in
 from seatrial.agents.reply_text import ReplyText
 from seatrial.checks.arguments import includes
 from seatrial.core.ids import new_id
-from seatrial.core.transcript import ToolCall
+from seatrial.core.transcript import Message, ToolCall, Usage
 from seatrial.http.bodies import LARGEST_REPLY, decode_json
 from seatrial.http.errors import TooLargeError
 from seatrial.providers.errors import error_from_json
 from seatrial.sandbox.executors import ToolResult
 from seatrial.spec.own_agent import CLOSE, WHOLE, HttpAgent
 
+Figure = TypeVar("Figure", Usage, float)
+
 _ABSENT = object()
+_MOST_DOLLARS = 1e9
 _NAME_KEYS = ("name", "tool", "tool_name", "toolName", "toolCallName")
 _ID_KEYS = ("toolCallId", "tool_call_id", "call_id")
 # How frameworks mark a tool call: by a key, or by the type of an event or a part.
@@ -29,36 +35,73 @@ _TYPE_OF_A_CALL = re.compile(r"tool[-_.]?(call|use|input|start|invocation)|funct
 class AgentReply:
     """Raises `ValueError` for what does not fit the paths, and `ProviderError` for a failure that it reports."""
 
+    has_steps = False  # whether `steps` knows what was said before a tool call and what after
+
     def __init__(self, settings: HttpAgent, show: Callable[[str], None] | None) -> None:
         self.text = ReplyText(show)
         self.session: Any = None
-        self.results: dict[str, str] = {}  # by call id, where the agent tells them
-        self.complete = settings.events.end == CLOSE
-        self.cut_off = False
+        self.results: dict[int, ToolResult] = {}  # by the call's identity, since a service may use a call id again
+        self.ending: Literal["completed", "cut_off", "filtered"] = "completed"
+        end = settings.events.end
+        self.unfinished = None if end == CLOSE else f"the stream ended without {end} (http.events.end)"
         self._settings = settings
         self._calls: dict[object, ToolCall] = {}
         self._sign_of_a_call: str | None = None
         self._data: list[Any] = []  # the first two values at the reply's path that are no text
+        self._usages: list[tuple[Usage | None, bool]] = []  # each with whether it came in the last event
+        self._costs: list[tuple[float | None, bool]] = []
+        self._usage_elsewhere: str | None = None
 
     @property
-    def calls(self) -> list[ToolCall]:
-        return list(self._calls.values())
+    def has_evidence(self) -> bool:
+        return bool(self.text.size or self._calls)
+
+    def steps(self) -> list[Message]:
+        """The agent's messages so far, in order. There is at least one."""
+        message = self.text.message()
+        message.tool_calls = list(self._calls.values())
+        return [message]
+
+    def usage(self) -> Usage | None:
+        """None if the reply does not tell. Raises if it tells at another path, so that a wrong path is noticed."""
+        if not self._usages and (path := self._usage_elsewhere):
+            raise ValueError(f"it has token counts at {path!r}, but none at http.usage, {self._settings.usage!r}")
+        return self._total(self._usages)
+
+    def cost(self) -> float | None:
+        return self._total(self._costs)
+
+    def _total(self, figures: list[tuple[Figure | None, bool]]) -> Figure | None:
+        rule = self._settings.events.usage
+        known = [figure for figure, _ in figures if figure is not None]
+        if not known or (rule == "sum" and len(known) < len(figures)):
+            return None
+        if rule == "sum":
+            return reduce(add, known)
+        # One model call may report its usage many times, but its input stays the same.
+        calls = {each.input_tokens if isinstance(each, Usage) else at for at, each in enumerate(known)}
+        if rule is None and len(calls) > 1 and not figures[-1][1]:
+            raise ValueError(
+                "several events have usage or a cost. Set http.events.usage to `sum` if each is one model call's, "
+                "or to `last` if each is the total so far"
+            )
+        return figures[-1][0]
 
     def read_whole(self, body: bytes) -> None:
         settings = self._settings
         if settings.reply == WHOLE:
             self.text.add(body.decode("utf-8-sig", "replace"))
         else:
-            document = _json(body)
+            document = parsed(body)
             if document is _ABSENT:
                 raise ValueError(f"it is not JSON. For plain text, set http.reply to {WHOLE!r}")
             has_text = self._read(document, settings.reply)
             if not (has_text or self._data or self._calls):
                 raise ValueError(f"it has no text at http.reply, {settings.reply!r}{_keys(document)}")
-        self.complete = True
+        self.unfinished = None
 
     def read_event(self, name: str, data: bytes) -> bool:
-        events, document = self._settings.events, _json(data)
+        events, document = self._settings.events, parsed(data)
         kind = document.get("type") or document.get("event") if isinstance(document, dict) else None
         if "error" in (name, kind):
             raise error_from_json(None, data.decode(errors="replace") if document is _ABSENT else document)
@@ -71,10 +114,11 @@ class AgentReply:
             self.text.add(data.decode(errors="replace"))
         elif document is not _ABSENT:
             # A last event often repeats the whole text.
-            self._read(document, path if wanted and not (is_last and self.text.size) else None)
+            self._read(document, path if wanted and not (is_last and self.text.size) else None, is_last)
         if self.text.size > LARGEST_REPLY:
             raise TooLargeError(LARGEST_REPLY)
-        self.complete |= is_last
+        if is_last:
+            self.unfinished = None
         return is_last
 
     def finish(self) -> None:
@@ -87,15 +131,14 @@ class AgentReply:
         if (key := self._sign_of_a_call) and not self._calls:
             raise ValueError(f"it has {key!r}, but nothing at http.tool_calls, {self._settings.tool_calls!r}")
 
-    def _read(self, document: Any, text_path: str | None) -> bool:
+    def _read(self, document: Any, text_path: str | None, is_last: bool = False) -> bool:
         settings = self._settings
         text = _at(document, text_path)
         if isinstance(text, str):
             self.text.add(text)
         elif text is not None and text is not _ABSENT and len(self._data) < 2:
             self._data.append(text)
-        if (session := _at(document, settings.session)) not in (None, _ABSENT):
-            self.session = session
+        self._read_figures(document, is_last)
         if (calls := _at(document, settings.tool_calls)) not in (None, _ABSENT):
             if isinstance(calls, str):  # the path of a name, which has the rest of the call beside it
                 holder = _at(document, str(settings.tool_calls).rpartition(".")[0])
@@ -104,10 +147,28 @@ class AgentReply:
                 self._read_call(call)
         if settings.tool_calls and not self._calls:
             self._sign_of_a_call = self._sign_of_a_call or _calls_elsewhere(document)
-        self.cut_off |= _at(document, "choices.0.finish_reason") == "length"
+        if (reason := _at(document, "choices.0.finish_reason")) in ("length", "content_filter"):
+            self.ending = "cut_off" if reason == "length" else "filtered"
         if (error := _at(document, settings.error)) and error is not _ABSENT:
             raise error_from_json(None, error)
         return isinstance(text, str)
+
+    def _read_figures(self, document: Any, is_last: bool) -> None:
+        """Reads the session, the usage and the cost."""
+        settings = self._settings
+        if (session := _at(document, settings.session)) not in (None, _ABSENT):
+            self.session = session
+        if (counts := _at(document, settings.usage)) not in (None, _ABSENT):
+            if not is_usage(counts):
+                raise ValueError(f"http.usage must lead to the counts of input and output tokens{_keys(counts)}")
+            if counts:
+                self._usages.append((usage_in(counts), is_last))
+        elif settings.usage and not (self._usages or self._usage_elsewhere):
+            self._usage_elsewhere = next((path for path, _ in find_usage(document)), None)
+        if (cost := _at(document, settings.cost)) not in (None, _ABSENT):
+            if type(cost) not in (int, float) or not 0 <= cost < _MOST_DOLLARS:
+                raise ValueError(f"http.cost must lead to a number of dollars{_keys(cost)}")
+            self._costs.append((float(cost), is_last))
 
     def _read_call(self, entry: Any) -> None:
         entry = {"name": entry} if isinstance(entry, str) else entry
@@ -129,10 +190,11 @@ class AgentReply:
         if (arguments := _first(function, "arguments", "args", "input", "parameters")) is not None:
             call.arguments += ToolResult.of(arguments).content
         if (result := _first(entry, "result", "output")) is not None:
-            self.results[call.id] = ToolResult.of(result).content
+            self.results[id(call)] = ToolResult.of(result)
 
 
-def _json(data: bytes) -> Any:
+def parsed(data: bytes) -> Any:
+    """The JSON value, or a marker that no path leads into."""
     with suppress(msgspec.DecodeError, UnicodeError):
         return decode_json(data)
     return _ABSENT

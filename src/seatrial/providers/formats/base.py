@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any, Literal
@@ -10,6 +10,7 @@ from typing import Any, Literal
 import msgspec
 from yarl import URL
 
+from seatrial.core.fields import merged
 from seatrial.core.ids import digest, new_id
 from seatrial.core.transcript import Message, ToolCall, Usage
 from seatrial.http.bodies import LARGEST_REPLY, decode_json
@@ -240,7 +241,7 @@ class Format(ABC):
         if request.tools is not self._tools:
             self._use_tools(tuple(request.tools))
         if request.settings:
-            options = _merged(options, request.settings)
+            options = merged(options, request.settings)
         return b'%b%b,"%b":[%b]}' % (encode(options)[:-1], self._tools_json, key, bytes(memoryview(items)[1:]))
 
     def _use_tools(self, tools: tuple[Tool, ...]) -> None:
@@ -250,15 +251,6 @@ class Format(ABC):
             described = self.describe_tools(tools, names)
             self._tools_json = b',"tools":' + encode(described) if tools else b""
         self._tools = tools
-
-
-def _merged(ours: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
-    """Objects are merged field by field. Anything else that is given replaces ours."""
-    merged = dict(ours)
-    for name, value in given.items():
-        both_objects = isinstance(value, dict) and isinstance(ours.get(name), dict)
-        merged[name] = _merged(ours[name], value) if both_objects else value
-    return merged
 
 
 def tool_fields(tool: Tool, name: str, schema_field: str) -> dict[str, Any]:

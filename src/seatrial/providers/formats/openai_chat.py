@@ -188,24 +188,26 @@ class ChatReader(Reader):
             call.provider_data = {API: (kept_for(API, call.provider_data) or {}) | unknown}
 
     def usage(self) -> Usage | None:
-        if not isinstance(counts := self._usage, dict):
-            return None
-        prompt, output = token_count(counts, "prompt_tokens"), token_count(counts, "completion_tokens")
-        thought = token_count(counts.get("completion_tokens_details"), "reasoning_tokens")
-        total = token_count(counts, "total_tokens")
-        if prompt and output is not None and total and total > prompt + output:
-            # Gemini and xAI bill reasoning as output, yet count it in the total alone.
-            thought, output = total - prompt - output, total - prompt
-        details = counts.get("prompt_tokens_details")
-        read, write = token_count(details, "cached_tokens"), token_count(details, "cache_write_tokens")
-        # Mistral and DeepSeek have their own names for it.
-        read = read or token_count(counts, "num_cached_tokens") or token_count(counts, "prompt_cache_hit_tokens")
-        return checked_usage(prompt, output, read, write, thought)
+        return chat_usage(self._usage) if isinstance(self._usage, dict) else None
 
     def provider_data(self) -> Any:
         if self._returns_reasoning:  # DeepSeek and Kimi need it back wherever tools are offered
             self._to_return["reasoning_content"] = "".join(self._reasoning)
         return {API: self._to_return} if self._to_return else None
+
+
+def chat_usage(counts: dict[str, Any]) -> Usage | None:
+    prompt, output = token_count(counts, "prompt_tokens"), token_count(counts, "completion_tokens")
+    thought = token_count(counts.get("completion_tokens_details"), "reasoning_tokens")
+    total = token_count(counts, "total_tokens")
+    if prompt and output is not None and total and total > prompt + output:
+        # Gemini and xAI bill reasoning as output, yet count it in the total alone.
+        thought, output = total - prompt - output, total - prompt
+    details = counts.get("prompt_tokens_details")
+    read, write = token_count(details, "cached_tokens"), token_count(details, "cache_write_tokens")
+    # Mistral and DeepSeek have their own names for it.
+    read = read or token_count(counts, "num_cached_tokens") or token_count(counts, "prompt_cache_hit_tokens")
+    return checked_usage(prompt, output, read, write, thought)
 
 
 def _starts_another(call: CallDraft, piece: _Call, function: _Function) -> bool:
