@@ -41,8 +41,9 @@ def chat(messages: list[dict], conversation_id: str = "") -> dict:
     url = os.environ.get("OPENAI_BASE_URL", "https://api.openai.com/v1") + "/chat/completions"
     headers = {"Authorization": f"Bearer {os.environ['OPENAI_API_KEY']}", "Content-Type": "application/json"}
     with urlopen(Request(url, json.dumps(body).encode(), headers), timeout=120) as response:
-        message = json.load(response)["choices"][0]["message"]
-    return {"reply": message.get("content"), "tool_calls": message.get("tool_calls")}
+        completion = json.load(response)
+    message = completion["choices"][0]["message"]
+    return {"reply": message.get("content"), "tool_calls": message.get("tool_calls"), "usage": completion.get("usage")}
 
 
 ROUTES = {"/chat": chat, "/tools/lookup_order": lookup_order, "/tools/issue_refund": issue_refund}

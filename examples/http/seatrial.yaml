@@ -1,6 +1,10 @@
 name: support
 agent:
-  http: {url: "http://127.0.0.1:8700/chat", tool_calls: tool_calls}
+  http:
+    url: http://127.0.0.1:8700/chat
+    tool_calls: tool_calls
+    usage: usage
+    priced_as: openai/gpt-6-luna
   revision: "1"
   side_effects: sandboxed
   tools:
