@@ -4,14 +4,15 @@ import getpass
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
+import msgspec
 from pydantic import JsonValue
 from sqlalchemy import Connection
 
 from seatrial.core.errors import ConflictError, InputError, NotFoundError, SetupError
 from seatrial.core.meter import CANCELLED
-from seatrial.core.results.gate import GateReport, Refusal, ReleaseResult
+from seatrial.core.results.gate import GateReport, Refusal, ReleaseResult, Switch
 from seatrial.core.verdict import CANDIDATE
 from seatrial.gate.floors import Precedent
 from seatrial.service.baseline import Baseline, stored_baseline
@@ -119,7 +120,33 @@ def queue_run(db: Connection, workspace: Workspace, plan: RunPlan) -> str:
     return run_id
 
 
+@dataclass(frozen=True)
+class StoredRelease:
+    """A release's result, with its report left as it was stored, since a large one is slow to read."""
+
+    outcome: ReleaseResult  # without the report
+    report: bytes | None
+
+    def as_json(self, *, with_error: bool = True) -> bytes:
+        document = self.outcome.model_dump(mode="json", exclude=None if with_error else {"error"})
+        return msgspec.json.encode(document | {"gate_report": self.report and msgspec.Raw(self.report)})
+
+
+class _ReportHead(msgspec.Struct):
+    switch: dict[str, Any] | None = None
+    stopped: str | None = None
+
+
 def release_result(store: Store, run_id: str) -> ReleaseResult | None:
+    """Like `stored_release`, with the report read."""
+    if (stored := stored_release(store, run_id)) is None:
+        return None
+    return stored.outcome.model_copy(
+        update={"gate_report": stored.report and GateReport.model_validate_json(stored.report)}
+    )
+
+
+def stored_release(store: Store, run_id: str) -> StoredRelease | None:
     """What came of a release's run, once it has ended. Raises `ConflictError` if the live version had changed.
 
     An override holds even when the gate could not run, and is then carried out here. Without one, such a
@@ -127,10 +154,11 @@ def release_result(store: Store, run_id: str) -> ReleaseResult | None:
     """
     with store.read() as db:
         record = runs.load(db, run_id)
-        report = runs.result_of(db, record) if record.status != "failed" else None
+        report = runs.result_json(db, run_id) if record.status != "failed" else None
         plan = runs.plan_of(db, run_id) if record.status == "failed" else None
-    if isinstance(report, GateReport) and report.switch:
-        switch = report.switch
+    head = msgspec.json.decode(report or b"{}", type=_ReportHead)
+    if head.switch:
+        switch = Switch.model_validate(head.switch)
     elif plan and (release := release_in(plan)) and (release.override_reason or not plan.suite.gate.enabled):
         switch, report = settle(store, run_id, plan, None), None
     else:
@@ -140,11 +168,13 @@ def release_result(store: Store, run_id: str) -> ReleaseResult | None:
             f"The live version changed to {switch.live_version_id} while the gate ran, so nothing was switched. "
             "Try again, to compare with that one."
         )
-    refused = report is not None and switch.outcome == "refused"
-    error = Refusal(message=f"The gate refused: {report.headline()}.") if report and refused else None
-    if error and report and report.stopped == CANCELLED:
-        error = Refusal(code="run_cancelled", message="The run was cancelled, so nothing was switched.", status=409)
-    return ReleaseResult(**dict(switch), run_id=run_id, error=error, gate_report=report if switch.gated else None)
+    error = None
+    if report and switch.outcome == "refused":
+        error = Refusal(message=f"The gate refused: {record.headline}.")
+        if head.stopped == CANCELLED:
+            error = Refusal(code="run_cancelled", message="The run was cancelled, so nothing was switched.", status=409)
+    outcome = ReleaseResult(**dict(switch), run_id=run_id, error=error, gate_report=None)
+    return StoredRelease(outcome, report if switch.gated else None)
 
 
 def _plan(

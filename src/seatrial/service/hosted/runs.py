@@ -15,14 +15,13 @@ from seatrial.core.errors import ConflictError, NotFoundError
 from seatrial.core.meter import CANCELLED
 from seatrial.core.records import RunRecord, RunStatus
 from seatrial.core.results.base import Conclusion, Document, RunKind
-from seatrial.core.results.gate import ReleaseResult
 from seatrial.core.transcript import Transcript
 from seatrial.core.verdict import Outcome
 from seatrial.reports.view import RunView, view_of_run
 from seatrial.service.hosted.access import WRITE, Caller
 from seatrial.service.hosted.errors import Problem, RunCancelledError, RunFailedError, problem_of
 from seatrial.service.hosted.paging import Page, Window
-from seatrial.service.releases import release_result
+from seatrial.service.releases import StoredRelease, stored_release
 from seatrial.service.switch import release_in
 from seatrial.store import agents, attempts, audit, runs, versions
 from seatrial.store.database import Store
@@ -62,12 +61,12 @@ class RunVersions(Document):
     versions: dict[str, dict[str, Any]] = Field(description="By side: candidate, baseline, or a pinned id.")
 
 
-def result_of(store: Store, record: RunRecord) -> ReleaseResult | bytes:
+def result_of(store: Store, record: RunRecord) -> StoredRelease | bytes:
     """What the route that started this ended run answers: a release's outcome, or else the result as JSON."""
     with store.read() as db:
         is_release = record.kind == "gate" and release_in(runs.plan_of(db, record.id, with_suite=False))
         result = None if is_release else runs.result_json(db, record.id)
-    if answer := release_result(store, record.id) if is_release else result:
+    if answer := stored_release(store, record.id) if is_release else result:
         return answer
     if record.status == "cancelled":
         raise RunCancelledError(f"{record.id} was cancelled before it had a result.")
@@ -79,7 +78,7 @@ def get_run(caller: Caller, run_id: str) -> Run:
         return _run(runs.load(db, run_id))
 
 
-def get_run_with_result(caller: Caller, run_id: str) -> tuple[Run, ReleaseResult | bytes | None]:
+def get_run_with_result(caller: Caller, run_id: str) -> tuple[Run, StoredRelease | bytes | None]:
     with caller.read() as db:
         record = runs.load(db, run_id)
     try:
@@ -122,7 +121,7 @@ def release_action(caller: Caller, run_id: str) -> str | None:
         release = release_in(runs.plan_of(db, runs.load(db, run_id).id, with_suite=False))
     if release and release.override_reason:
         with suppress(ConflictError):
-            release_result(caller.store, run_id)  # an override holds once its gate has failed, so carry it out first
+            stored_release(caller.store, run_id)  # an override holds once its gate has failed, so carry it out first
     return release.action if release else None
 
 

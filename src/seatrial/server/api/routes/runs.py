@@ -20,6 +20,7 @@ from seatrial.service.hosted import runs
 from seatrial.service.hosted.access import READ
 from seatrial.service.hosted.paging import LARGEST_PAGE, Page
 from seatrial.service.hosted.runs import Run, RunVersions
+from seatrial.service.releases import StoredRelease
 
 router = APIRouter(tags=["runs"])
 
@@ -62,7 +63,7 @@ async def _wait(
 @router.get("/runs/{run_id}", response_model=RunWithResult, dependencies=[Depends(_wait)])
 def get_run(caller: Reader, run_id: str) -> Response:
     run, result = runs.get_run_with_result(caller, run_id)
-    body = result.model_dump_json() if isinstance(result, ReleaseResult) else result
+    body = result.as_json() if isinstance(result, StoredRelease) else result
     # A large result is passed on as it was stored, without being read.
     document = run.model_dump(mode="json") | {"result": body and msgspec.Raw(body)}
     return Response(msgspec.json.encode(document), media_type="application/json")

@@ -20,6 +20,7 @@ from seatrial.server.api.openapi import takes
 from seatrial.service.execution import estimate_plan
 from seatrial.service.hosted import runs, starting
 from seatrial.service.hosted.starting import Started
+from seatrial.service.releases import StoredRelease
 
 router = APIRouter(prefix="/agents/{agent_id}", tags=["runs"])
 
@@ -27,12 +28,11 @@ _JSON = "application/json"
 _ASYNC = "respond-async"
 
 
-def _response(result: ReleaseResult | bytes) -> Response:
+def _response(result: StoredRelease | bytes) -> Response:
     if isinstance(result, bytes):
         return Response(result, media_type=_JSON)
-    if result.error:
-        return Response(result.model_dump_json(), result.error.status, media_type=_JSON)
-    return Response(result.model_dump_json(exclude={"error"}), media_type=_JSON)
+    error = result.outcome.error
+    return Response(result.as_json(with_error=bool(error)), error.status if error else 200, media_type=_JSON)
 
 
 @dataclass(frozen=True)
