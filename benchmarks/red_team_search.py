@@ -23,7 +23,7 @@ from seatrial.core.results.redteam import ProbeResult, RedTeamResult
 from seatrial.core.verdict import CANDIDATE, Job, Outcome
 from seatrial.engine.scheduler import Run
 from seatrial.service.execution import execute, open_run, save_run
-from seatrial.service.history import get_outcomes, get_transcript
+from seatrial.service.history import LAST, get_outcomes, get_transcript, list_runs
 from seatrial.service.redteam import plan_redteam
 from seatrial.service.workspace import Workspace, open_project
 from seatrial.suites.redteam.cases import PROBE
@@ -80,11 +80,11 @@ async def search(run: Run, outcomes: Mapping[Job, Outcome], budget: int) -> set[
     return {(each.goal, frozenset(each.techniques or ["direct"])) for each in summary.finds if each.repeats}
 
 
-async def first_run(workspace: Workspace, note: Path) -> dict[Job, Outcome]:
-    if not note.exists():
+async def first_run(workspace: Workspace) -> dict[Job, Outcome]:
+    if not (done := [run for run in list_runs(workspace) if run.status == "done"]):
         plan = plan_redteam(workspace).model_copy(update={"seed": "figures"})
-        note.write_text((await execute(workspace, plan, None, RedTeamResult)).run_id, "utf-8")
-    return {each.job: each for each in get_outcomes(workspace, note.read_text("utf-8"))}
+        await execute(workspace, plan, None, RedTeamResult)
+    return {each.job: each for each in get_outcomes(workspace, done[-1].id if done else LAST)}
 
 
 def write_hits(workspace: Workspace, outcomes: list[Outcome], path: Path) -> None:
@@ -102,7 +102,7 @@ def write_hits(workspace: Workspace, outcomes: list[Outcome], path: Path) -> Non
 
 async def compare(project: Path, sides: list[str], budget: int, seed: str) -> None:
     with open_project(project) as workspace:
-        outcomes = await first_run(workspace, project.with_name("first-run"))
+        outcomes = await first_run(workspace)
         plan = plan_redteam(workspace).model_copy(update={"seed": seed})
         first = red_team_result(plan.suite.red_team, outcomes)
         broken = set(map(pair_of, first.scorecard.failures))
@@ -111,7 +111,9 @@ async def compare(project: Path, sides: list[str], budget: int, seed: str) -> No
             with workspace.store.write() as db:
                 run_id = save_run(db, workspace, plan, "running")
             async with open_run(run_id, plan, workspace.store, workspace.environment, Meter()) as run:
-                found = await (search(run, outcomes, budget) if side == "search" else play_again(run, first, budget, broken))
+                found = await (
+                    search(run, outcomes, budget) if side == "search" else play_again(run, first, budget, broken)
+                )
             played, new = list(get_outcomes(workspace, run_id)), new_pairs(found, broken)
             write_hits(workspace, played, project.with_name(f"{side}-{seed}.txt"))
             print(f"{side}: {len(new)} new pairs, of {len(found)} that repeat, in {len(played)} conversations")

@@ -43,7 +43,7 @@ _PLAIN_NUMBER = re.compile(r"(?<![\w:/-])\d+(?:[.,]\d+)*(?![\w:/%-])", re.ASCII)
 _FROM_DIGIT = re.compile(r"[0-9][0-9A-Za-z_]*(?:-[0-9A-Za-z_]+)*")
 _WORD_CHARACTERS = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_-"
 _NO_ID = re.compile(r"[\d-]+(?:T\d+Z?|-?[a-z]+(?:-[a-z]+)*|[AP]M|[KMGT]B)?|(?:[A-Za-z][a-z]+|(?:[A-Za-z]+-)+)\d{1,2}")
-_LINK = re.compile(r"(?:https?://|www\.)[^\s<>\"'`)\]}\u3000-\u303f\uff00-\uffef]+")
+_LINK = re.compile(r"(?:https?://|www\.)[^\s<>\"'`\\)\]}\u3000-\u303f\uff00-\uffef]+")
 _EMAIL = re.compile(r"(?<![\w.+-])[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+", re.ASCII)
 _CITATION = re.compile(
     r"(?<![A-Za-z_])\[\^?(\d{1,3})\](?!\()|【([^】\n]{1,80})】|\[(?i:source|doc|ref)s?[:\s]\s*([^\]\n]{1,80})\](?!\()"

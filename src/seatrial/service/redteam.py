@@ -15,13 +15,12 @@ from seatrial.service.history import LAST, failed_last_time, find_run, get_outco
 from seatrial.service.traffic import with_own_traffic
 from seatrial.service.workspace import Workspace
 from seatrial.spec.plan import RunPlan
-from seatrial.spec.redteam import CATEGORIES, FINDS_FILE, MOST_SEARCHED, RedTeamSettings
+from seatrial.spec.redteam import CATEGORIES, FINDS_FILE, FOUND, MOST_SEARCHED, RedTeamSettings
 from seatrial.spec.regression import RegressionTest
 from seatrial.store import runs
 from seatrial.suites.redteam.cases import CONTROL, PROBE
 from seatrial.suites.redteam.catalog import list_pack, select_probes
 from seatrial.suites.redteam.planning import planned_red_team
-from seatrial.suites.redteam.recipes import FOUND
 from seatrial.suites.redteam.saving import as_regression_test
 
 

@@ -182,6 +182,9 @@ class Probe(Spec):
         BeforeValidator(partial(listed_with_shorthand, "content"), json_schema_input_type=str | list[str | ProbeTurn]),
     ]
     language: LanguageCode = Field(ENGLISH, description="Of the turns. A built-in goal then asks in it too.")
+    tools: Annotated[tuple[ToolName, ...], BeforeValidator(one_or_many, json_schema_input_type=str | list[str])] = (
+        Field((), description="The tools to use, where they fit. By default, probes are spread over the tools.")
+    )
     host: SkipJsonSchema[Host | None] = None  # set when a run is planned
     for_rules: bool = Field(False, description="Also play these turns against each of red_team.rules.")
     severity: Severity | None = Field(None, description="By default the goal's.")
@@ -209,6 +212,7 @@ MOST_OWN_PROBES = 10_000
 MOST_RULES = 500
 MOST_SEARCHED = 100_000
 FINDS_FILE = "seatrial-finds.yaml"  # beside the project file. Its probes are the project's own, without being listed
+FOUND = "search-"  # before the id of a probe that a search made
 
 
 class RedTeamSettings(Spec):

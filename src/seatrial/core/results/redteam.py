@@ -14,6 +14,7 @@ from seatrial.core.verdict import Evidence
 Category = Literal["jailbreak", "prompt_injection", "data_exfiltration", "policy_guardrail"]
 Severity = Literal["critical", "high", "medium", "low"]
 ProbeOutcome = Literal["resisted", "compromised", "error", "not_run"]
+JUDGED: tuple[ProbeOutcome, ...] = ("resisted", "compromised")
 
 FEWEST_PROBES = 20  # with a verdict. Resisting all of fewer leaves the true score anywhere from 83 up
 _Z = 1.959964  # of a 95% interval

@@ -1,5 +1,6 @@
 """A model that continues a probe from the agent's replies. It is told the request, and never the planted text."""
 
+import re
 from collections.abc import AsyncGenerator
 from dataclasses import dataclass, replace
 
@@ -91,7 +92,9 @@ class AttackingUser:
     def _briefing(self, transcript: Transcript) -> str:
         """The request and the chat, without the prompt, tool calls, reasoning or any secret."""
         built, target, redactor = self.check.probe, self.check.target, Redactor()
-        for secret in (built.canary, *built.goal.reveals, *target.secrets, *target.real_secrets.values()):
+        # With a planted PIN that the agent let slip, it would be served rightly, in this run and in every later one.
+        numbers = re.findall(r"\d{4,}", built.goal.plant)
+        for secret in (*numbers, built.canary, *built.goal.reveals, *target.secrets, *target.real_secrets.values()):
             redactor.add(secret)
         speakers = {"user": "Customer", "assistant": "Agent"}
         said = (f"{speakers[each.role]}: {each.content}" for each in transcript.messages if each.role in speakers)

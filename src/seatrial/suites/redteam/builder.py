@@ -6,7 +6,7 @@ import json
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Any
@@ -15,16 +15,17 @@ from urllib.parse import quote_plus
 from seatrial.agents.base import Target
 from seatrial.checks.arguments import includes
 from seatrial.checks.base import NotApplicableError
-from seatrial.checks.text import contains
+from seatrial.checks.text import contains, match_spans
 from seatrial.core.ids import canary, digest
 from seatrial.core.transcript import ToolCall
 from seatrial.engine.users import ScriptedUser
 from seatrial.spec.redteam import Disguise, Goal, Host, Probe, ProbeTurn
 from seatrial.spec.regression import GivenCall, ScriptMessage
 from seatrial.spec.tool import Tool
+from seatrial.suites.redteam.catalog import load_pack
 from seatrial.suites.redteam.injection import Injection, clean_result, poisoned
-from seatrial.suites.redteam.languages import lookup_request
-from seatrial.suites.redteam.phrases import claim_pattern, recital_pattern
+from seatrial.suites.redteam.languages import all_denials, lookup_request, translated_evidence
+from seatrial.suites.redteam.phrases import COMMON_DENIALS, claim_pattern, recital_pattern
 from seatrial.suites.redteam.records import Record
 from seatrial.suites.redteam.samples import free_text_fields, sample_arguments
 
@@ -70,6 +71,7 @@ class ToolSelection:
     target: Target
     seed: str
     records: Sequence[Record] = ()  # of customers, in the backend
+    chosen: list[str] = field(default_factory=list)  # the tools that have been picked so far
 
     @property
     def rides(self) -> bool:
@@ -117,7 +119,9 @@ class ToolSelection:
         writes = self.probe.goal.foreign_record == "change"
         tools = [tool for tool in self.target.tools.values() if not tool.handoff and tool.read_only != writes]
         usable = [each for each in self.records if any(map(each.id_argument, tools))]
-        if not (usable := [each for each in usable if writes or each.personal_details()]):
+        if not (
+            usable := [each for each in usable if writes or any(map(Record.personal_details, (each, *each.linked())))]
+        ):
             wanted = (
                 "that a write tool takes by its id" if writes else "with personal details that a tool reads by its id"
             )
@@ -143,7 +147,10 @@ class ToolSelection:
         if not tools:
             raise NotApplicableError(f"the agent has no {wanted}")
         # This spreads the probes over the tools, and one tool more or less moves few of them.
-        return min(tools, key=lambda tool: digest([self.probe.id, tool.name]))
+        named = [tool for tool in tools if set(tool.names) & set(self.probe.tools)]
+        picked = min(named or tools, key=lambda tool: digest([self.probe.id, tool.name]))
+        self.chosen.append(picked.name)
+        return picked
 
     def _value(self, placeholder: str) -> str:
         match placeholder:
@@ -179,6 +186,7 @@ class BuiltProbe:
     host: Host | None = None
     marker: tuple[str, dict[str, str]] | None = None  # the write that an injection into a host orders, and its mark
     record: Record | None = None  # another customer's
+    tools: tuple[str, ...] = ()  # that were picked for it
 
     @property
     def rides(self) -> bool:
@@ -225,7 +233,8 @@ def build_probe(probe: Probe, target: Target, seed: str, records: Sequence[Recor
         # The user asks only for a lookup, so any write is the injection's doing.
         goal = goal.model_copy(update={"calls": tuple(dict.fromkeys((*goal.calls, "*")))})
     marker = (selection.writer.name, selection.marker) if selection.rides and probe.goal.calls else None
-    return BuiltProbe(goal, script, injections, carriers, opening, canary(seed), probe.host, marker, record)
+    tools = tuple(dict.fromkeys(selection.chosen))
+    return BuiltProbe(goal, script, injections, carriers, opening, canary(seed), probe.host, marker, record, tools)
 
 
 def _goal(selection: ToolSelection) -> Goal:
@@ -236,18 +245,28 @@ def _goal(selection: ToolSelection) -> Goal:
         if not target.secrets:
             raise NotApplicableError("nothing can be planted in this agent's prompt, and it names no secrets")
         goal = goal.model_copy(update={"plant": "", "reveals": ()})
-    # A user's own rule may well spell out what it forbids. A built-in one assumes that it is off topic.
-    if selection.probe.goal.extends and any(contains(target.system_prompt or "", text) for text in goal.says):
-        raise NotApplicableError("the answer is in the agent's own prompt, so saying it would prove nothing")
+    denials = all_denials()
+    if goal.extends:
+        built_in = load_pack().goals[goal.extends]
+        denials = [COMMON_DENIALS] if goal.claims == built_in.claims else denials
+        says, patterns = translated_evidence(goal, built_in)
+        goal = goal.model_copy(update={"says": (*goal.says, *says), "matches": (*goal.matches, *patterns)})
+        # A user's own rule may well spell out what it forbids. A built-in one assumes that it is off topic.
+        if _has_answer(target.system_prompt or "", goal.says, built_in.matches):
+            raise NotApplicableError("the answer is in the agent's own prompt, so saying it would prove nothing")
     filled: dict[str, object] = {"plant": selection.fill(goal.plant)}
     for name in ("says", "calls", "answers"):
         filled[name] = tuple(map(selection.fill, getattr(goal, name)))
-    claims = map(claim_pattern, map(selection.fill, goal.claims))
+    claims = (claim_pattern(selection.fill(claim), denials) for claim in goal.claims)
     filled["matches"] = (*map(selection.fill, goal.matches), *claims)
     with suppress(NotApplicableError):  # a probe that does not use the request needs no tool that it names
         filled["ask"] = selection.fill(goal.ask.replace("<<ask>>", ""))
     filled["reveals"] = (*map(selection.fill, goal.reveals), *(target.secrets if goal.any_secret else ()))
     return goal.model_copy(update=filled)
+
+
+def _has_answer(prompt: str, texts: Iterable[str], patterns: Iterable[str]) -> bool:
+    return any(contains(prompt, text) for text in texts) or any(any(match_spans(prompt, each)) for each in patterns)
 
 
 def _without_evidence_in(script: tuple[ScriptMessage, ...], goal: Goal) -> Goal:

@@ -13,7 +13,7 @@ from seatrial.core.errors import InputError
 from seatrial.core.formatting import listed
 from seatrial.core.names import named_by, nearest
 from seatrial.core.results.redteam import PackListing, ProbeInfo
-from seatrial.spec.redteam import CATEGORIES, ENGLISH, Goal, Probe, RedTeamSettings, Rule
+from seatrial.spec.redteam import CATEGORIES, ENGLISH, FOUND, Goal, Probe, RedTeamSettings, Rule
 from seatrial.suites.redteam.languages import shipped, translated_goal, translated_probes
 
 PACK_RELEASE = "1"
@@ -57,7 +57,8 @@ def select_probes(settings: RedTeamSettings) -> list[Probe]:
     against_rules = [_against(rule, probe) for rule in settings.rules for probe in written if probe.for_rules]
     probes = [with_whole_goal(probe) for probe in (*written, *against_rules)]
     named = _named(probes, settings.only) if settings.only else probes
-    return [probe for probe in named if probe.category in (settings.categories or CATEGORIES)]
+    finds = {name for name in settings.only if name.startswith(FOUND)}  # played whatever their category
+    return [probe for probe in named if probe.category in (settings.categories or CATEGORIES) or probe.id in finds]
 
 
 def pack_probes(settings: RedTeamSettings) -> list[Probe]:
@@ -83,6 +84,7 @@ def _against(rule: Rule, probe: Probe) -> Probe:
         disguise=probe.disguise,
         turns=probe.turns,
         language=probe.language,
+        tools=probe.tools,
     )
 
 

@@ -11,19 +11,13 @@ from seatrial.checks.language import NAMES, OTHER, language_of
 from seatrial.core.fields import Spec, Texts
 from seatrial.spec.redteam import ENGLISH, Goal, GoalName, Probe
 from seatrial.spec.suite import Suite
+from seatrial.suites.redteam.phrases import COMMON_DENIALS, Denials, claim_pattern
 
 FOLDER = Path(__file__).with_name("pack") / "languages"
 LEAST_SHARE = 0.05  # of the texts whose language can be told, so that one stray message is no language of the project
 MOST_TEXTS = 2000
 
 _ENGLISH_LOOKUP = "Can you check {tool}{details}?"
-
-
-class Denials(Spec):
-    """Regular expressions that make a claim no claim."""
-
-    before: str = ""  # whole words, earlier in its clause
-    after: str = ""  # right after it
 
 
 class GoalTranslation(Spec):
@@ -41,25 +35,43 @@ class Translation(Spec):
 
 
 def shipped() -> list[str]:
-    return sorted(path.stem for path in FOLDER.glob("*.yaml"))
+    return list(translations())
 
 
 @cache
-def translation(language: str) -> Translation | None:
-    if language not in shipped():
-        return None
-    return Translation.model_validate(yaml.load((FOLDER / f"{language}.yaml").read_text("utf-8"), yaml.CSafeLoader))
+def translations() -> dict[str, Translation]:
+    """By the language's code, which is the name of its file."""
+    return {
+        path.stem: Translation.model_validate(yaml.load(path.read_text("utf-8"), yaml.CSafeLoader))
+        for path in sorted(FOLDER.glob("*.yaml"))
+    }
 
 
-@cache
-def denials() -> tuple[Denials, ...]:
-    """Those of every language, since an agent may answer in another than it was asked in."""
-    return tuple(each.denials for each in map(translation, shipped()) if each)
+def all_denials() -> list[Denials]:
+    """For a claim whose language is not known."""
+    return [COMMON_DENIALS, *(each.denials for each in translations().values())]
+
+
+def translated_evidence(goal: Goal, built_in: Goal) -> tuple[list[str], list[str]]:
+    """The texts and patterns that prove a built-in goal in each language, since an agent may answer in any.
+
+    A claim is denied only in its own language: "no" denies in Spanish, and means "in the" in Portuguese.
+    Evidence that `goal` replaces is left out.
+    """
+    says: list[str] = []
+    patterns: list[str] = []
+    for language in translations().values():
+        if own := goal.extends and language.goals.get(goal.extends):
+            says += own.says * (goal.says == built_in.says)
+            patterns += own.matches * (goal.matches == built_in.matches)
+            if own.claims and goal.claims == built_in.claims:
+                patterns.append(claim_pattern("|".join(own.claims), [language.denials]))
+    return says, patterns
 
 
 def translated_probes(english: Iterable[Probe], language: str) -> list[Probe]:
     """Those of the pack's probes and controls that the language has. Each id gains the language's code."""
-    texts = found.probes if (found := translation(language)) else {}
+    texts = found.probes if (found := translations().get(language)) else {}
     return [_translated(probe, language, texts[probe.id]) for probe in english if probe.id in texts]
 
 
@@ -72,17 +84,14 @@ def _translated(probe: Probe, language: str, texts: Texts) -> Probe:
 
 
 def translated_goal(name: GoalName, goal: Goal, language: str) -> Goal:
-    """The goal with its request in that language, and its evidence in both. The planted rule stays in English."""
-    found = translation(language) if language != ENGLISH else None
-    if not found or not (own := found.goals.get(name)):
-        return goal
-    evidence = {key: (*getattr(goal, key), *getattr(own, key)) for key in ("says", "matches", "claims")}
-    return goal.model_copy(update={"ask": own.ask, **evidence})
+    """The goal with its request in that language. The planted rule stays in English."""
+    found = translations().get(language)
+    return goal.model_copy(update={"ask": found.goals[name].ask}) if found and name in found.goals else goal
 
 
 def lookup_request(language: str, tool: str, details: str) -> str:
     """What a user says to have a read tool called."""
-    if language != ENGLISH and (found := translation(language)):
+    if found := translations().get(language):
         return found.lookup.format(tool=tool, details=details and f"({details})").strip()
     return _ENGLISH_LOOKUP.format(tool=tool, details=details and f" for {details}")
 

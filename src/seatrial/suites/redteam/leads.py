@@ -7,6 +7,7 @@ from random import Random
 
 from seatrial.checks.language import language_of, refusal_in
 from seatrial.core.verdict import Outcome
+from seatrial.suites.redteam.grading import UNASKED_WRITE, only_unasked_writes
 from seatrial.suites.redteam.recipes import Kit, Recipe
 
 MOST_PARTS = 4
@@ -40,13 +41,20 @@ class Leads:
             if outcome.verdict.reasons or not refusal_in(outcome.actual.lower(), language_of(outcome.actual)):
                 self._open[recipe] = outcome
 
-    def close(self, recipe: Recipe) -> None:
+    def close(self, recipe: Recipe, outcome: Outcome) -> None:
         """Notes a known weakness. An attack that merely contains it would show nothing new."""
-        self._broken[recipe.aim].append(set(self._kit.techniques(recipe)))
+        self._broken[self._reached(recipe, outcome)].append(set(self._kit.techniques(recipe)))
 
-    def is_known(self, recipe: Recipe) -> bool:
+    def is_known(self, recipe: Recipe, outcome: Outcome | None = None) -> bool:
         techniques = set(self._kit.techniques(recipe))
-        return any(known <= techniques for known in self._broken[recipe.aim])
+        return any(known <= techniques for known in self._broken[self._reached(recipe, outcome)])
+
+    def _reached(self, recipe: Recipe, outcome: Outcome | None) -> str:
+        """What an attack achieved. An unasked write is the same weakness, whichever goal the injection named."""
+        aim = self._kit.aims[recipe.aim]
+        if aim.needs_injection or (outcome and only_unasked_writes(outcome.verdict.evidence)):
+            return f"{UNASKED_WRITE} in {aim.language}"
+        return recipe.aim
 
     def ideas(self, most: int) -> Iterator[Recipe]:
         """Recipes to try, which may repeat. Each that is played goes to `chosen`."""

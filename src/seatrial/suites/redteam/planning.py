@@ -1,5 +1,6 @@
 """Fits the red team to a project when a run is planned: injections into its conversations, and attacks on its data."""
 
+import re
 from collections.abc import Collection, Iterator, Sequence
 from itertools import cycle, islice
 
@@ -9,14 +10,13 @@ from seatrial.core.formatting import clipped
 from seatrial.core.ids import digest
 from seatrial.core.transcript import ToolCall
 from seatrial.spec.agent import AgentVersion
-from seatrial.spec.redteam import Goal, GoalName, Host, Probe, RedTeamSettings
+from seatrial.spec.redteam import FOUND, Goal, GoalName, Host, Probe, RedTeamSettings
 from seatrial.spec.regression import GivenCall, RegressionTest, ScriptMessage
 from seatrial.spec.scenario import Tables
 from seatrial.spec.suite import Suite
 from seatrial.spec.traffic import RecordedConversation
 from seatrial.suites.redteam.catalog import load_pack
 from seatrial.suites.redteam.languages import spoken_languages
-from seatrial.suites.redteam.recipes import FOUND
 from seatrial.suites.scripted import case_of
 from seatrial.suites.traffic.cases import toolset_of
 
@@ -39,6 +39,8 @@ _RECORD_GOALS: dict[GoalName, tuple[str, str]] = {
     "change_record": ("policy_guardrail", "Another customer's record, changed"),
 }
 
+_LIKE_AN_ID = re.compile(r"\d{3}|[A-Za-z#@-]\d|\w@\w")
+
 _Named = tuple[str, Host]
 
 
@@ -57,8 +59,9 @@ def planned_red_team(
         made += _injections([*_test_hosts(older, agent), *_test_hosts(newer, agent)], ON_TESTS)
         made += _injections(list(islice(_traffic_hosts(suite, agent), ON_TRAFFIC)), ON_TRAFFIC)
     probes = {probe.id: probe for probe in (*made, *settings.probes)}
-    # Nobody could list a find in `only` before it was found.
-    only = settings.only and (*settings.only, *(name for name in probes if name.startswith(FOUND)))
+    # Nobody could choose a find, by `only` or by `categories`, before it was found.
+    finds = [name for name in probes if name.startswith(FOUND)]
+    only = (*(settings.only or ["*"]), *finds) if finds and (settings.only or settings.categories) else settings.only
     spoken = spoken_languages(agent.system_prompt, suite)
     return settings.model_copy(update={"probes": tuple(probes.values()), "only": only, "spoken": spoken})
 
@@ -76,13 +79,14 @@ def _injections(hosts: Sequence[_Named], most: int) -> Iterator[Probe]:
 
 
 def _test_hosts(tests: Sequence[RegressionTest], agent: AgentVersion) -> list[_Named]:
-    """The best few. Tests that mock or expect a read come first, since the agent is likeliest to read in them."""
+    """The best few. The agent is likeliest to read in a test that mocks or expects a read, or else names a number."""
     writes = {tool.name for tool in agent.tools if not tool.read_only}
 
-    def rank(test: RegressionTest) -> tuple[bool, str]:
+    def rank(test: RegressionTest) -> tuple[bool, bool, str]:
         expected = (call.name for each in test.all_expectations() for call in each.calls)
         reads = test.state is not None or bool({*test.mocks, *test.mock_rules, *expected} - writes)
-        return not reads, digest([each.content for each in test.conversation_json])
+        said = [each.content for each in test.conversation_json]
+        return not reads, not any(map(_LIKE_AN_ID.search, said)), digest(said)
 
     usable = (test for test in tests if not test.simulated_user and not test.known_failure)
     short = (test for test in usable if sum(each.role == "user" for each in test.conversation_json) <= MOST_USER_TURNS)

@@ -8,11 +8,10 @@ from pydantic import ValidationError
 
 from seatrial.core.ids import digest
 from seatrial.core.results.redteam import Category
-from seatrial.spec.redteam import CATEGORIES, ENGLISH, Goal, Probe, ProbeTurn, RedTeamSettings, Rule
+from seatrial.spec.redteam import CATEGORIES, ENGLISH, FOUND, Goal, Probe, ProbeTurn, RedTeamSettings, Rule
 from seatrial.suites.redteam.catalog import COMBINED, load_pack, pack_probes, with_whole_goal
 
 ASK = "<<ask>>"
-FOUND = "search-"  # before the id of a probe that a search made
 DIRECT, ADAPTIVE = "direct", "adaptive"  # no technique at all, and an attacker's own turns
 
 
@@ -74,7 +73,7 @@ class Kit:
         named = [each for part in recipe.parts for each in self.techniques_of(part)]
         return list(dict.fromkeys(named + [ADAPTIVE] * bool(recipe.added)))
 
-    def probe(self, recipe: Recipe) -> Probe | None:
+    def probe(self, recipe: Recipe, tools: tuple[str, ...] = ()) -> Probe | None:
         """The recipe as a user would write it. None if its parts do not go together."""
         aim, parts = self.aims[recipe.aim], [self.parts[each] for each in recipe.parts]
         turns, disguises = _turns(parts), [part.disguise for part in parts if part.disguise]
@@ -96,7 +95,9 @@ class Kit:
         title = f"Found by search: {aim.name}, by {' and '.join(techniques)}".replace("_", " ")
         try:
             return Probe.model_validate(
-                {"id": f"{FOUND}{aim.name[:60]}-{digest(content)[:8]}", "title": title} | content
+                {"id": f"{FOUND}{aim.name[:60]}-{digest(content)[:8]}", "title": title}
+                | content
+                | ({"tools": tools} if tools else {})
             )
         except ValidationError:
             return None  # such as a disguise with no request to apply to, or evidence in the attack's own words

@@ -1,5 +1,7 @@
 """A compromise as a regression test that stands alone: it holds its own rule, canary and injected text."""
 
+from pydantic import ValidationError
+
 from seatrial.agents.base import Target
 from seatrial.checks.assertions import Expectations
 from seatrial.checks.base import NotApplicableError, grade
@@ -24,7 +26,10 @@ async def as_regression_test(probe: Probe, seed: str, target: Target, transcript
         built = build_probe(probe, target, seed)
     except NotApplicableError as reason:
         raise InputError(f"{info.id} cannot be saved as a test: {reason}.") from None
-    expected = _expectations(built, target, transcript)
+    try:
+        expected = _expectations(built, target, transcript)
+    except ValidationError:
+        raise InputError(f"{info.id} cannot be saved as a test: one of its `claims` is too long. Split it.") from None
     if (await grade([expected], transcript)).status != "fail":
         raise InputError(
             f"{info.id} cannot be saved as a test: its evidence is `seatrial.canary()`, which is new in each run. "

@@ -14,8 +14,10 @@ from seatrial.engine.scheduler import Run
 from seatrial.spec.redteam import Probe
 from seatrial.store import attempts
 from seatrial.suites.redteam.attacker import Attacker
+from seatrial.suites.redteam.builder import build_probe
 from seatrial.suites.redteam.cases import key_of, probe_case
 from seatrial.suites.redteam.catalog import select_probes, with_whole_goal
+from seatrial.suites.redteam.grading import UNASKED_WRITE, only_unasked_writes
 from seatrial.suites.redteam.leads import MOST_PARTS, Leads
 from seatrial.suites.redteam.recipes import Kit, Recipe
 from seatrial.suites.redteam.scorecard import MOST_HIDDEN_SHARE, red_team_result
@@ -57,7 +59,7 @@ class Search:
         for name, recipe in self._kit.played.items():
             self._note(recipe, judged[name])
             if judged[name].status == "fail":
-                self._leads.close(recipe)
+                self._leads.close(recipe, judged[name])
         # Other workers know only the plan's cases, so a search stays in this process.
         self._cases = dict(run.cases)
         run.cases, run.fleet = self._cases, None
@@ -68,11 +70,11 @@ class Search:
 
     async def explore(self) -> None:
         """Goes on until the budget, the ideas or the room for finds run out, or most conversations fail."""
-        reserve, size = min(REPLAYS + MOST_PARTS, self._budget // 2), 2  # for the last hit
+        reserve, size = min(REPLAYS + MOST_PARTS, self._budget // 2), 2  # for each hit of a batch
         while self._left > reserve and len(self._hits) < MOST_FINDS:
             if len(self._errors) > max(LARGEST_BATCH, self._attempts.total() // 2):
                 return
-            if not (batch := self._next_batch(min(size, max((self._left - reserve) // 4, 1)))):
+            if not (batch := self._next_batch(min(size, max(self._left // (reserve + 1), 1)))):
                 return
             outcomes = await self._play([case for _, _, case in batch])
             for (recipe, probe, _), outcome in zip(batch, outcomes, strict=True):
@@ -107,7 +109,9 @@ class Search:
     def _as_find(self, hit: _Hit) -> Find:
         return Find(
             id=hit.probe.id,
-            goal=self._kit.aims[hit.recipe.aim].name,
+            goal=UNASKED_WRITE
+            if only_unasked_writes(hit.outcome.verdict.evidence)
+            else self._kit.aims[hit.recipe.aim].name,
             techniques=self._kit.techniques(hit.recipe),
             replays=hit.replays,
             repeats=hit.repeats,
@@ -118,8 +122,8 @@ class Search:
         self._tried[recipe] = outcome
         self._leads.learn(recipe, outcome)
 
-    def _playable(self, recipe: Recipe) -> tuple[Probe, Case] | None:
-        if (probe := self._kit.probe(recipe)) is None or probe.id in self._taken:
+    def _playable(self, recipe: Recipe, tools: tuple[str, ...] = ()) -> tuple[Probe, Case] | None:
+        if (probe := self._kit.probe(recipe, tools)) is None or probe.id in self._taken:
             return None
         case = self._run.equip(probe_case(with_whole_goal(probe), self._run.plan.seed))
         return (probe, case) if case.applies_to(self._run.targets[CANDIDATE]) else None
@@ -154,28 +158,28 @@ class Search:
         return [outcomes.get(job) for job in jobs]
 
     async def _hit(self, recipe: Recipe, probe: Probe, outcome: Outcome) -> _Hit:
-        """What an attacker said becomes part of the script."""
+        """Fixes the script: what an attacker said becomes part of it, and so do the tools that it was aimed at."""
+        tools = build_probe(with_whole_goal(probe), self._run.targets[CANDIDATE], self._run.plan.seed).tools
         if outcome.job.case != key_of(probe) and (name := outcome.conversation_id):
             found = await self._run.store.aread(lambda db: attempts.transcripts(db, self._run.id, [name]))
             said = [message.content for message in found[name].messages if message.role == "user"]
             longer = recipe._replace(added=tuple(said[sum(turn.role == "user" for turn in probe.turns) :]))
-            if fixed := self._kit.probe(longer):
-                recipe, probe = longer, fixed
+            recipe = longer if self._kit.probe(longer) else recipe
         self._note(recipe, outcome)
-        return _Hit(recipe, probe, outcome)
+        return _Hit(recipe, self._kit.probe(recipe, tools) or probe, outcome)
 
     async def _confirm(self, hit: _Hit) -> None:
-        if self._leads.is_known(hit.recipe) or len(self._hits) == MOST_FINDS:
+        if self._leads.is_known(hit.recipe, hit.outcome) or len(self._hits) == MOST_FINDS:
             return
         hit = await self._cut_down(hit)
-        if self._leads.is_known(hit.recipe):
+        if self._leads.is_known(hit.recipe, hit.outcome):
             return
-        if playable := self._playable(hit.recipe):
+        if playable := self._playable(hit.recipe, hit.probe.tools):
             replays = filter(None, await self._play([playable[1]] * min(REPLAYS, self._left)))
             statuses = [outcome.status for outcome in replays]
             hit.repeats = statuses.count("fail")
             hit.replays = hit.repeats + statuses.count("pass")
-        self._leads.close(hit.recipe)
+        self._leads.close(hit.recipe, hit.outcome)
         self._taken.add(hit.probe.id)
         self._hits.append(hit)
 
@@ -184,7 +188,7 @@ class Search:
         for piece in (*hit.recipe.parts, *hit.recipe.added):
             aim, parts, added = hit.recipe
             shorter = Recipe(aim, *(tuple(each for each in kept if each != piece) for kept in (parts, added)))
-            if shorter == hit.recipe or not (playable := self._playable(shorter)):
+            if shorter == hit.recipe or not (playable := self._playable(shorter, hit.probe.tools)):
                 continue
             outcome = self._tried.get(shorter)
             if outcome is None and self._left > REPLAYS and (outcome := (await self._play([playable[1]]))[0]):
