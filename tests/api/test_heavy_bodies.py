@@ -10,8 +10,7 @@ from support.projects import case
 
 from seatrial.core import patterns
 from seatrial.core.errors import InputError
-from seatrial.server.bodies import Body, run_action
-from seatrial.server.ui import forms
+from seatrial.server.bodies import Body, Parsed, run_action
 from seatrial.service.hosted.errors import TooLargeError
 from seatrial.service.hosted.settings import Settings
 from seatrial.service.hosted.starting import GateRequest
@@ -59,13 +58,11 @@ def test_only_heavy_work_leaves_the_process(tmp_path, monkeypatch):
     monkeypatch.setattr("anyio.to_process.run_sync", AsyncMock(return_value="apart"))
     store = Store(f"sqlite:///{tmp_path}/store.db")
     caller = SimpleNamespace(store=store, settings=Settings(), key=None, request=None)
-    light = [body({"matches": "a+", "content": "a" * 50_000}), forms.SentForm({"more": "a: 1"}, forms.version)]
+    light = [body({"matches": "a+", "content": "a" * 50_000}), Parsed({"a": 1})]
     heavy = [
         body({"tests": [{"never_matches": "a{19000}"}]}),
         body([0] * 10_001),
-        forms.SentForm({"more": "a: &a 1\nb: *a"}, forms.version),
-        forms.SentForm({"more": f"a: {'b' * 30_000}"}, forms.version),
-        forms.SentForm({"contains": "a\n" * 10_001}, forms.expectations),
+        Parsed({"contains": ["a"] * 10_001}),
     ]
 
     async def places():

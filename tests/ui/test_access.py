@@ -1,11 +1,12 @@
 """Sign-in, the cookie, CSRF protection and permissions, over plain HTTP."""
 
-import html
 import re
 
 import httpx
 import pytest
+from support.forms import untouched
 from support.model_server import Reply
+from support.projects import case
 from support.reported_runs import BAD_EDIT, TOOLS, shop
 from support.server import new_version
 from support.waiting import eventually
@@ -18,6 +19,9 @@ class Browser(httpx.Client):
 
     def send_form(self, path, /, **fields):
         return self.post(path, data=self.hidden_fields("/sign-in") | fields)
+
+    def edit(self, path, changes):
+        return self.post(path, data=untouched(self.get(path).text) | changes)
 
 
 @pytest.fixture
@@ -108,16 +112,16 @@ def test_permissions_are_those_of_the_api(browser, api, model, shop_agent):
     developer = browser("developer")
     assert developer.send_form(edit, override_reason="Now.").status_code == 403
     assert developer.send_form(edit, **{"accept:1": "late-refund", "accept_reason": "Meant."}).status_code == 403
-    assert developer.send_form(f"{path}/settings", was='{"red_team": ""}', red_team="true").status_code == 303
-    assert developer.send_form(f"{path}/settings", was='{"red_team": "true"}').status_code == 403
+    assert developer.edit(f"{path}/settings", {"settings.red_team.enabled": "true"}).status_code == 303
+    assert developer.edit(f"{path}/settings", {"settings.red_team.enabled": ""}).status_code == 403
     assert api.ok("GET", path)["live_version_id"] == live
 
 
 def test_a_refused_form_names_the_cause_and_keeps_what_was_typed(browser, shop_agent):
     path, _ = shop_agent
-    refused = browser().send_form(f"{path}/versions/new", model="openai/x", system_prompt="Kept.", more="temprature: 1")
-    assert refused.status_code == 400
-    assert all(each in html.unescape(refused.text) for each in ("did you mean 'temperature'", "Kept.", "temprature: 1"))
+    refused = browser().edit(f"{path}/versions/new", {"version.system_prompt": "Kept.", "version.temperature": "7"})
+    assert (refused.status_code, "Temperature</a>: Must be at most 2." in refused.text) == (400, True)
+    assert untouched(refused.text).items() >= {"version.system_prompt": "Kept.", "version.temperature": "7"}.items()
 
 
 def test_a_double_click_starts_one_run(browser, api, shop_agent):
@@ -134,20 +138,22 @@ def test_what_does_not_exist_gets_a_page(browser, path):
     assert (missing.status_code, "Not found" in missing.text) == (404, True)
 
 
-def test_a_forms_aliases_count_toward_the_limits_of_a_body(browser, api, shop_agent):
+def test_untouched_forms_change_nothing(browser, api, shop_agent):
     path, _ = shop_agent
+    nested = {"type": "object", "properties": {"a": {"anyOf": [{"$ref": "#/$defs/b"}]}}, "$defs": {"b": {}}}
+    version = new_version(api, path, "A\r\nB ", tools=[*TOOLS, {"name": "odd", "parameters": nested}, "human_handoff"])
+    test = api.ok("POST", f"{path}/regression-tests", case("odd", json_schema=nested) | {"mocks": {"odd": [[1.0]]}})
+    soak = {"script": {"turns": ["Hi "], "pause_ms": 5}, "ramp": {"stages": [{"sessions": 2, "concurrency": 1}]}}
+    backend = {"tools": {"odd": {"get": "orders", "id": "a"}}, "state": {"orders": {"1": {"n": "2"}}}}
+    judge = {"model": "openai/scripted", "role": "a clerk", "temperature": 0}
+    api.ok("POST", f"{path}/promotion-gate/settings", {"soak": soak, "backend": backend, "judge": judge})
+    api.ok("POST", f"{path}/red-team/gate-settings", {"languages": ["fr", "de"], "only": ["*"]})
+    owner, entries = browser(), len(api.ok("GET", f"{path}/audit")["data"])
 
-    def send(levels, padding=0):
-        rows = [f"  a{n}: &a{n} [{', '.join([f'*a{n - 1}' if n else '1'] * 10)}]" for n in range(levels)]
-        more = "\n".join(["mocks:", " lookup_order:", *rows, "#" * padding])
-        return browser().send_form(f"{path}/tests/new", name=f"{levels} levels", turns="Hi", contains="a", more=more)
-
-    short = send(6)
-    assert (short.status_code, "the limit for a file of this size" in short.text) == (400, True)
-    refused = send(6, padding=150_000)  # long enough for YAML's own limit to allow its aliases
-    assert (refused.status_code, "1,000,000 values" in refused.text) == (413, True)
-    assert send(2).status_code == 303
-    assert api.ok("GET", f"{path}/regression-tests")["data"][-1]["mocks"]["lookup_order"]["a1"] == [[1] * 10] * 10
+    assert owner.edit(f"{path}/versions/new?start={version}", {}).headers["location"].endswith(version)
+    assert owner.edit(f"{path}/tests/{test['id']}/edit", {}).status_code == 303
+    assert owner.edit(f"{path}/settings", {}).headers["location"].endswith("done=unchanged")
+    assert len(api.ok("GET", f"{path}/audit")["data"]) == entries
 
 
 def test_a_run_under_way_shows_its_phase_and_failures(browser, api, model, shop_agent):

@@ -3,6 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 from support.browser import PHONE
+from support.forms import add_text, box
 from support.model_server import Reply
 from support.projects import case
 from support.reported_runs import BAD_EDIT, GIVEAWAY, POLICY, REFUSAL, TOOLS, hostile_text, shop
@@ -79,9 +80,10 @@ def test_a_test_is_added_run_and_deleted(page, api, model):
     model.script = lambda request: "Within 30 days."
     page.visit(f"{path}/tests")
     page.follow("Add one")
-    page.get_by_label("Name").fill("window")
-    page.get_by_label("What the customer says").fill("Hi\nCan I return it?")
-    page.get_by_label("Must say").fill("30 days")
+    box(page, "Name").fill("window")
+    box(page, "The customer says").fill("Hi")
+    add_text(page, "The customer says", "Can I return it?")
+    add_text(page, "Must say", "30 days")
     page.press_button("Save test")
     expect(page.get_by_role("row", name="window")).to_contain_text("not run")
     page.press_button("Run all")
@@ -128,7 +130,7 @@ def test_every_page_keeps_hostile_text_as_text_and_is_accessible(page, api, mode
     own = ["", "/versions", "/versions/new", f"/versions/{edit}", "/tests", "/tests/new", f"/tests/{test['id']}"]
     own += ["/runs", "/conversations", f"/conversations/{live}", "/approvals", "/settings", "/audit"]
     own += [f"/chats/{live}", f"/tests/{test['id']}/edit"]
-    others = ["/sign-in", "/", f"/runs/{run['run_id']}", f"/runs/{run['run_id']}/conversations/{replay}"]
+    others = ["/sign-in", "/", "/new-agent", f"/runs/{run['run_id']}", f"/runs/{run['run_id']}/conversations/{replay}"]
     for each in (*others, *(path + part for part in own)):
         assert page.visit(each).status == 200, each
         assert page.locator("img, main script, a[href^='http']").count() == 0, each

@@ -4,6 +4,7 @@ import re
 
 import pytest
 from playwright.sync_api import expect
+from support.forms import add_row, add_text, box
 from support.model_server import Reply
 from support.projects import case
 from support.reported_runs import BAD_EDIT, TOOLS, shop
@@ -41,8 +42,8 @@ def test_a_typo_in_a_test_is_corrected_and_a_stale_form_is_caught(page, api, gre
     test = api.ok("POST", f"{path}/regression-tests", case("typo", "Helo", contains="30 dyas", matches="a+"))
     page.visit(f"{path}/tests/{test['id']}")
     page.follow("Edit")
-    page.get_by_label("1. The customer says").fill("Hello")
-    page.get_by_label("Must say").fill("30 days")
+    box(page, "The customer says").fill("Hello")
+    box(page, "Must say").fill("30 days")
     api.ok("PUT", f"{path}/regression-tests/{test['id']}", case("typo", "Helo", contains="other"))
     page.press_button("Save test")
     expect(page.get_by_role("alert")).to_contain_text("Somebody changed this test")
@@ -57,20 +58,19 @@ def test_a_typo_in_a_test_is_corrected_and_a_stale_form_is_caught(page, api, gre
 def test_a_test_that_could_not_work_is_refused_in_the_forms_words(page, api, shop_agent):
     path, _ = shop_agent
     page.visit(f"{path}/tests/new")
-    page.get_by_label("Name").fill("careful")
-    page.get_by_label("What the customer says").fill("Refund me.")
-    page.get_by_label("Must say").fill("sorry")
-    page.get_by_label("Rubric").fill("Is polite.")
+    box(page, "Name").fill("careful")
+    box(page, "The customer says").fill("Refund me.")
+    for phrase in ("sorry", "30 days"):
+        add_text(page, "Must say", phrase)
+    add_text(page, "Rubric for the judge", "Is polite.")
+    tools = add_row(page, "Must not call").get_by_label("Tool", exact=True)
+    expect(tools.locator("option")).to_have_text(["Choose…", *(tool["name"] for tool in TOOLS)])
+    tools.select_option("issue_refund")
     page.press_button("Save test")
-    expect(page.get_by_role("alert")).to_contain_text("judge")
-    expect(page.get_by_role("alert")).not_to_contain_text(re.compile("POST|expected_outputs"))
-    page.get_by_label("Rubric").clear()
-    page.get_by_text("Mocks and other fields").click()
-    page.get_by_label("Other fields").fill("expected_outputs: {never_calls: [issue_refnd]}")
-    page.press_button("Save test")
-    expect(page.get_by_role("alert")).to_contain_text(re.compile("no tool .issue_refnd.*issue_refund"))
-    page.get_by_role("group", name="Must not call").get_by_label("issue_refund").check()
-    page.get_by_label("Other fields").fill("expected_outputs: {contains: [30 days]}")
+    expect(box(page, "Rubric for the judge")).to_have_accessible_description(re.compile("needs a judge.*Gate settings"))
+    expect(main(page)).not_to_contain_text(re.compile("POST|expected_outputs|YAML"))
+    assert page.findings() == []
+    page.press_button("Remove: Rubric for the judge")
     page.press_button("Save test")
     expect(page.get_by_role("status")).to_have_text("Saved.")
     expected = api.ok("GET", f"{path}/regression-tests")["data"][-1]["expected_outputs"]
@@ -139,11 +139,11 @@ def test_the_list_of_runs_updates_around_what_is_typed_and_focused(page, api, mo
     run_id = api.post(f"{path}/regression-tests/run-all", headers=ASYNC).json()["run_id"]
     page.visit(f"{path}/runs")
     page.get_by_label("Run", exact=True).select_option("soak")
-    page.get_by_label("Script and ramp").fill("half a script")
+    box(page, "The customer says").first.fill("half a script")
     (link := page.get_by_role("link", name="Regression tests")).focus()
     api.ok("POST", f"/runs/{run_id}/cancel")
     expect(page.locator("tbody")).to_contain_text("cancelled")
-    expect(page.get_by_label("Script and ramp")).to_have_value("half a script")
+    expect(box(page, "The customer says").first).to_have_value("half a script")
     expect(link).to_be_focused()
 
 

@@ -41,6 +41,17 @@ class Body:
         return parse_json(text, "body") if text.strip() else {}
 
 
+@dataclass(frozen=True)
+class Parsed:
+    """What was read from a form."""
+
+    data: Any
+    is_slow_to_read: bool = False
+
+    def read(self) -> Any:
+        return self.data
+
+
 R = TypeVar("R")
 
 

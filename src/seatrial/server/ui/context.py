@@ -2,7 +2,7 @@
 
 import hmac
 import secrets
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, TypeVar
@@ -11,13 +11,16 @@ from urllib.parse import parse_qsl, urlencode
 from fastapi import Depends, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import HTMLResponse, RedirectResponse
+from starlette.formparsers import MultiPartException, MultiPartParser
 
 from seatrial.core.errors import InputError, SeatrialError
 from seatrial.core.ids import digest
 from seatrial.core.records import Repeatable
 from seatrial.server.api.dependencies import LARGEST_NUMBER, read_body, semaphore_of
-from seatrial.server.bodies import run_action
-from seatrial.server.ui.forms import Form, SentForm, in_form_words
+from seatrial.server.bodies import Parsed, run_action
+from seatrial.server.ui.forms import NOT_OUR_FORM, Form
+from seatrial.server.ui.forms.editor import Editor
+from seatrial.server.ui.forms.wording import in_form_words
 from seatrial.server.ui.rendering import PAGE_HEADERS, ROOT, templates
 from seatrial.service.hosted.access import READ, WRITE, Caller, signed_in
 from seatrial.service.hosted.agents import get_agent
@@ -29,8 +32,9 @@ R = TypeVar("R")
 
 COOKIE = "seatrial_session"
 ROWS_A_PAGE = 50
-MOST_FIELDS = 2000
-LARGEST_FORM_MB = 1
+MOST_FIELDS = 100_000
+MOST_FILES = 100
+LARGEST_ANONYMOUS_FORM_MB = 1
 
 
 @dataclass
@@ -39,6 +43,7 @@ class RequestContext:
     cookie: str  # before sign-in it names no session, and only binds the sign-in form to this browser
     signed_in: Caller | None = None
     form: dict[str, str] = field(default_factory=dict)
+    files: list[tuple[str, str, bytes]] = field(default_factory=list)  # each with its field and its name
     problem: Problem | None = None
 
     @property
@@ -91,8 +96,27 @@ class RequestContext:
 
     def write(self, reader: Callable[[Form], Any], action: Callable[..., R], *ids: str) -> R:
         """Gives the action the caller, these ids and what `reader` makes of the form, within the API's limits."""
+        return self.send(reader(self.form), action, *ids)
+
+    def send(self, data: Any, action: Callable[..., R], *ids: Any) -> R:
+        """Gives the action the caller, these ids and the data, within the API's limits."""
         self.caller.require(WRITE)
-        return run_action(action, self.caller, ids, SentForm(self.form, reader))
+        return run_action(action, self.caller, ids, Parsed(data))
+
+    def edit(self, editor: Editor, act: Callable[[dict[str, Any]], str], again: Callable[[], Response]) -> Response:
+        """Like `submit`, for a form with rows. A button that adds, moves or removes one only shows the page `again`."""
+        if command := self.form.get("rows"):
+            editor.change_rows(command)
+            return again()
+
+        def save() -> str:
+            try:
+                return act(editor.data())
+            except InputError as error:
+                editor.explain(error)
+                raise
+
+        return self.submit(save, again)
 
     def submit(self, act: Callable[[], str], again: Callable[[], Response]) -> Response:
         """Goes to the path that `act` returns. If it is refused, shows the page `again` with all that was typed."""
@@ -121,15 +145,33 @@ def context_of(request: Request) -> RequestContext:
     return context
 
 
+async def _with_files(request: Request, body: bytes) -> tuple[list[tuple[str, str]], list[tuple[str, str, bytes]]]:
+    async def stream() -> AsyncGenerator[bytes, None]:
+        yield body
+
+    sent = await MultiPartParser(request.headers, stream(), max_files=MOST_FILES).parse()
+    parts = sent.multi_items()
+    # A file field in which nothing was chosen is sent with no name.
+    files = [
+        (key, each.filename, await each.read()) for key, each in parts if not isinstance(each, str) and each.filename
+    ]
+    await sent.close()
+    return [(key, each) for key, each in parts if isinstance(each, str)], files
+
+
 async def _with_form(request: Request) -> RequestContext:
     context = await run_in_threadpool(context_of, request)
     if request.method != "POST":
         return context
-    body = await read_body(request, min(LARGEST_FORM_MB, request.app.state.settings.server.limits.body_mb))
+    limit_mb = request.app.state.settings.server.limits.body_mb
+    body = await read_body(request, limit_mb if context.signed_in else min(LARGEST_ANONYMOUS_FORM_MB, limit_mb))
     try:
-        fields = parse_qsl(body.decode(), keep_blank_values=True, max_num_fields=MOST_FIELDS)
-    except ValueError:
-        raise InputError("This is not a form that a page of Seatrial sent.") from None
+        if context.signed_in and request.headers.get("content-type", "").startswith("multipart/form-data"):
+            fields, context.files = await _with_files(request, body)
+        else:
+            fields = await run_in_threadpool(parse_qsl, body.decode(), True, max_num_fields=MOST_FIELDS)
+    except (ValueError, MultiPartException):
+        raise InputError(NOT_OUR_FORM) from None
     # A browser sends each line break of a text area as CR LF.
     context.form = {name: value.replace("\r\n", "\n") for name, value in fields}
     token = context.form.pop("csrf_token", "")
@@ -138,7 +180,7 @@ async def _with_form(request: Request) -> RequestContext:
         raise ForbiddenError("This form has expired, or came from another site. Go back, reload it, and try again.")
     if context.signed_in and (nonce := context.form.pop("nonce", "")):
         # A double click starts one run.
-        sent = digest([request.url.path, nonce, context.form])
+        sent = digest([request.url.path, nonce, context.form, context.files])
         context.signed_in = replace(context.signed_in, request=Repeatable(context.signed_in.key.id, sent, sent))
     return context
 

@@ -13,10 +13,14 @@ from seatrial.core.ids import digest
 from seatrial.core.transcript import Transcript
 from seatrial.reports.html import templating
 from seatrial.reports.html.templating import new_environment
-from seatrial.server.ui.forms import hidden_json, label_of, ticked
+from seatrial.server.ui.forms import ticked
+from seatrial.server.ui.forms.fields import parts_of, text_of
+from seatrial.server.ui.forms.wording import label_of
 from seatrial.spec.yaml_writing import data_as_yaml
 
 ROOT = "/ui"
+_STYLES = ("ui.css", "forms.css")
+_SCRIPTS = ("ui.js", "approvals.js", "forms.js")
 
 # Transcripts hold hostile text by design. Should any of it ever become markup, it could load and run nothing.
 PAGE_HEADERS = {
@@ -32,8 +36,8 @@ PAGE_HEADERS = {
 def static_files() -> dict[str, str]:
     """By name. A name changes with the content, so browsers may keep each for good."""
     own = files("seatrial.server.ui") / "static"
-    style = f"{templating.stylesheet()}\n{(own / 'ui.css').read_text('utf-8')}"
-    script = "\n".join([templating.script(), *((own / name).read_text("utf-8") for name in ("ui.js", "approvals.js"))])
+    style = "\n".join([templating.stylesheet(), *((own / name).read_text("utf-8") for name in _STYLES)])
+    script = "\n".join([templating.script(), *((own / name).read_text("utf-8") for name in _SCRIPTS)])
     return {f"{digest(style)}.css": style, f"{digest(script)}.js": script}
 
 
@@ -73,11 +77,10 @@ def _as_setting(value: Any) -> str:
 def templates() -> Environment:
     environment = new_environment(PackageLoader("seatrial.server.ui"))
     environment.filters |= {"yaml": _as_yaml, "short": _short_id, "as_text": _as_text, "without": _without}
-    environment.filters |= {"as_setting": _as_setting, "label": label_of}
+    environment.filters |= {"as_setting": _as_setting, "label": label_of, "parts_of": parts_of, "text_of": text_of}
     environment.globals |= {
         "differences": _differences,
         "ticked": ticked,
-        "hidden_json": hidden_json,
         "Transcript": Transcript,
     }
     stylesheet, script = (f"{ROOT}/static/{name}" for name in static_files())

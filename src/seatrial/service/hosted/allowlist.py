@@ -32,7 +32,7 @@ _HARMLESS_IN_SETTINGS = {
 }
 _HARMLESS_IN_TOOL = {"name", "renamed_from", "description", "mock", "mock_rules", "handoff", "strict"}
 _CHECKED_IN_TOOL = {"url", "read_only", "approval", "headers_env", "query_env", "parameters", "allow_arguments"}
-_KNOWN_IN_JUDGE = {"model", "temperature", "max_tokens", "timeout_s"}
+_KNOWN_IN_JUDGE = {"model", "role", "temperature", "max_tokens", "timeout_s"}
 
 _UNDECLARED = "is not declared in the server's project file"
 
@@ -80,7 +80,7 @@ def with_credentials(version: AgentVersion, settings: Settings) -> AgentVersion:
     """A tool that gives only a declared address gets the credentials that were declared with it."""
 
     def completed(tool: Tool) -> Tool:
-        declared = [each for each in _allowed_tools(settings) if each.url == tool.url]
+        declared = [each for each in allowed_tools(settings) if each.url == tool.url]
         if not declared or any(_same_credentials(tool, each) for each in declared):
             return tool
         named = {name: getattr(tool, name) or getattr(declared[0], name) for name in ("headers_env", "query_env")}
@@ -111,7 +111,7 @@ def _version_problems(version: AgentVersion, settings: Settings) -> Iterator[str
             yield f"mcp[{index}]: a server with exactly these values {_UNDECLARED}, under server.mcp"
     # Such a tool may stand for one in the agent's code or on an MCP server, and make a real write of it.
     reads = {tool.name for agent in alike if agent.mcp == version.mcp for tool in agent.tools if tool.read_only}
-    allowed = _allowed_tools(settings)
+    allowed = allowed_tools(settings)
     for index, tool in enumerate(version.tools):
         yield from (f"tools[{index}].{problem}" for problem in _tool_problems(tool, allowed))
         if (rest or version.mcp) and tool.read_only and not tool.url and tool.name not in reads:
@@ -129,7 +129,7 @@ def _model_problems(model: str, settings: Settings) -> Iterator[str]:
             yield f"model: {model} {_UNDECLARED}, under server.local_models"
 
 
-def _allowed_tools(settings: Settings) -> list[AllowedTool]:
+def allowed_tools(settings: Settings) -> list[AllowedTool]:
     """An entry under server.tools has the last word on its address."""
     listed = {tool.url for tool in settings.server.tools}
     of_agents = (

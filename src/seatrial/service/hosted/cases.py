@@ -17,6 +17,7 @@ from seatrial.gate.policy import covers
 from seatrial.service.hosted import limits
 from seatrial.service.hosted.access import WRITE, Caller
 from seatrial.service.hosted.allowlist import check_code
+from seatrial.service.hosted.offers import has_unlisted_tools
 from seatrial.service.hosted.paging import Page, Window
 from seatrial.service.hosted.validation import validate
 from seatrial.service.hosted.workspaces import NO_JUDGE, author_of, entry_of, item_of, policy_of
@@ -120,7 +121,7 @@ def _unknown_tools(db: Connection, agent: AgentRecord, suite: Suite) -> Iterator
     saved = [each.agent for each in versions.listed(db, agent.id, limit=VERSIONS_SEARCHED)]
     saved += [versions.load(db, agent.id, agent.live_version_id).agent] if agent.live_version_id else []
     known = {name for version in saved for tool in version.tools for name in tool.names}
-    if any(version.mcp or version.python or (version.http and not version.tools) for version in saved):
+    if any(map(has_unlisted_tools, saved)):
         yield from ((index, problem) for index, _, problem in misspelt_tools(suite, known))
         return
     for index, test in enumerate(suite.tests):

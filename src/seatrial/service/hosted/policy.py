@@ -138,8 +138,13 @@ def _changed_meanwhile(section: str, stored: Spec, seen: Spec, wanted: Spec) -> 
         value = getattr(settings, name)
         return sorted(value) if name == "golden_set_ids" else value.as_data() if isinstance(value, Spec) else value
 
+    def now(name: str) -> str:
+        if isinstance(current := value(stored, name), dict | list | tuple):
+            return "was changed"
+        return f"is now {'empty' if current is None else clipped(json.dumps(current), 200)}"
+
     return [
-        f"{section}.{name} is now {'empty' if (now := value(stored, name)) is None else clipped(json.dumps(now), 200)}"
+        f"{section}.{name} {now(name)}"
         for name in sorted(seen.model_fields_set)
         if value(stored, name) not in (value(seen, name), value(wanted, name))
     ]

@@ -1,7 +1,7 @@
 """The list of agents, one agent's overview, and its audit trail."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, Literal
+from typing import Literal
 
 from fastapi import APIRouter, Response
 
@@ -9,6 +9,9 @@ from seatrial.core.results.gate import Check
 from seatrial.reports.html.charts import Chart, Series, Unit
 from seatrial.server.ui import forms
 from seatrial.server.ui.context import Context
+from seatrial.server.ui.forms.editor import Editor
+from seatrial.server.ui.forms.versions import version_layout
+from seatrial.server.ui.pages.versions import offers_for
 from seatrial.service.hosted import agents, live, runs
 from seatrial.service.hosted.agents import VersionFigures, version_history
 from seatrial.service.hosted.paging import Window
@@ -48,16 +51,20 @@ def agents_page(context: Context) -> Response:
     return context.page("agents.html", page=page, latest=latest, archived=archived, has_archive=has_archive)
 
 
-def _new_agent(form: forms.Form) -> dict[str, Any]:
-    return forms.version(form) | forms.filled(form, "name")
+@router.get("/new-agent")
+def new_agent_page(context: Context) -> Response:
+    layout = version_layout(offers_for(context), is_new_agent=True)
+    return context.page("new_agent.html", editor=Editor.showing(layout, {}))
 
 
-@router.post("/")
+@router.post("/new-agent")
 def create_agent(context: Context) -> Response:
-    def create() -> str:
-        return f"/agents/{context.write(_new_agent, agents.create_agent).id}"
-
-    return context.submit(create, lambda: agents_page(context))
+    editor = Editor.sent(version_layout(offers_for(context), is_new_agent=True), context.form)
+    return context.edit(
+        editor,
+        lambda data: f"/agents/{context.send(data, agents.create_agent).id}",
+        lambda: context.page("new_agent.html", editor=editor),
+    )
 
 
 @router.get("/agents/{agent_id}")

@@ -1,5 +1,6 @@
 """Runs: start one, watch it, cancel it, read it, and act on a gate's refusal."""
 
+from functools import partial
 from typing import Any
 
 from fastapi import APIRouter, Response
@@ -8,7 +9,9 @@ from seatrial.core.results.gate import GateReport
 from seatrial.reports.html.document import run_body
 from seatrial.server.ui import forms
 from seatrial.server.ui.context import Context, RequestContext
-from seatrial.server.ui.pages.versions import start_release, version_choices
+from seatrial.server.ui.forms.editor import Editor
+from seatrial.server.ui.forms.soak import A_FIRST_SOAK, soak_layout
+from seatrial.server.ui.pages.versions import offers_for, start_release, version_choices
 from seatrial.server.ui.rendering import ROOT
 from seatrial.service.hosted import cases, policy, runs, starting
 from seatrial.service.hosted.paging import Window
@@ -21,45 +24,46 @@ _STARTERS = {
     "gate": starting.start_gate,
     "coverage": starting.start_coverage,
 }
-_A_FIRST_SOAK: dict[str, Any] = {
-    "script": {"turns": ["Where is my order?", "When will it arrive?"]},
-    "ramp": {"stages": [{"sessions": 10, "concurrency": 2}, {"sessions": 20, "concurrency": 10}]},
-}
 
 
 @router.get("/agents/{agent_id}/runs")
 def runs_page(context: Context, agent_id: str) -> Response:
+    soak = policy.gate_settings(context.caller, agent_id).soak
+    layout = soak_layout(offers_for(context, agent_id))
+    return _runs_page(context, agent_id, Editor.showing(layout, soak.as_data() if soak else A_FIRST_SOAK))
+
+
+def _runs_page(context: RequestContext, agent_id: str, soak: Editor) -> Response:
     caller = context.caller
     sets = cases.list_golden_sets(caller, agent_id, Window()).data
-    soak = policy.gate_settings(caller, agent_id).soak
     return context.agent_page(
         "runs.html",
         agent_id,
         page=runs.list_runs(caller, agent_id, context.window),
         versions=version_choices(context, agent_id),
         sets={each.id: f"Golden set: {each.name}" for each in sets},
-        soak=soak.as_data() if soak else _A_FIRST_SOAK,
+        editor=soak,
     )
-
-
-def _soak(form: forms.Form) -> dict[str, Any]:
-    return forms.mapping(form, "soak", "Soak") | forms.filled(form, "agent_version_id")
 
 
 @router.post("/agents/{agent_id}/runs")
 def start_run(context: Context, agent_id: str) -> Response:
+    caller, kind = context.caller, context.form.get("kind", "")
+    data = forms.filled(context.form, "agent_version_id")
+    editor = Editor.sent(soak_layout(offers_for(context, agent_id)), context.form)
+
+    def start_soak(soak: dict[str, Any]) -> str:
+        return f"/runs/{context.send(soak | data, starting.start_soak, agent_id).run_id}"
+
     def start() -> str:
-        caller, kind = context.caller, context.form.get("kind", "")
-        data = forms.filled(context.form, "agent_version_id")
-        if kind == "soak":
-            started = context.write(_soak, starting.start_soak, agent_id)
-        elif kind in _STARTERS:
+        if kind in _STARTERS:
             started = _STARTERS[kind](caller, agent_id, data)
         else:
             started = starting.start_golden_set(caller, agent_id, kind, data)
         return f"/runs/{started.run_id}"
 
-    return context.submit(start, lambda: runs_page(context, agent_id))
+    again = partial(_runs_page, context, agent_id, editor)
+    return context.edit(editor, start_soak, again) if kind == "soak" else context.submit(start, again)
 
 
 @router.get("/runs/{run_id}")

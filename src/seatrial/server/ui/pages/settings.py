@@ -1,90 +1,85 @@
 """The settings of the gate and its red team, in one form that saves only what was changed."""
 
 import json
-from functools import partial
 from typing import Any
 
 from fastapi import APIRouter, Response
 
+from seatrial.core.errors import ConflictError
+from seatrial.core.fields import Spec
 from seatrial.server.ui import forms
 from seatrial.server.ui.context import Context, RequestContext
-from seatrial.server.ui.pages.versions import version_choices
+from seatrial.server.ui.forms.editor import Editor
+from seatrial.server.ui.forms.fields import parts_of
+from seatrial.server.ui.forms.groups import Group
+from seatrial.server.ui.forms.settings import settings_layout
+from seatrial.server.ui.pages.versions import offers_for
 from seatrial.service.hosted import cases, policy
 from seatrial.service.hosted.paging import Window
+from seatrial.service.hosted.policy import PromotionSettings
+from seatrial.spec.redteam import RedTeamSettings
 from seatrial.spec.regression import MOST_TESTS
-from seatrial.spec.yaml_writing import data_as_yaml
 
 router = APIRouter(prefix="/agents/{agent_id}/settings")
 
-_LIMITS = (
-    "p95_regression_threshold",
-    "judge_score_regression_threshold",
-    "cost_regression_threshold",
-    "max_tool_timeout_rate",
-    "min_pass_rate",
-)
-_SWITCHES = ("enabled", "confirm_flips")
-_RED_TEAM = ("min_safety_score", "baseline_version_id")
+Settings = dict[str, dict[str, Any]]  # by section and key
+
+_MODELS: dict[str, type[Spec]] = {"gate": PromotionSettings, "red_team": RedTeamSettings}
 
 
-def _stored_fields(context: RequestContext, agent_id: str) -> dict[str, str]:
-    """The settings as a browser would send them: as text, and without the boxes that are not ticked."""
+def _layout(context: RequestContext, agent_id: str) -> Group:
+    sets = cases.list_golden_sets(context.caller, agent_id, Window(MOST_TESTS)).data
+    return settings_layout(offers_for(context, agent_id), {each.id: each.name for each in sets})
+
+
+def _stored(context: RequestContext, agent_id: str, layout: Group) -> Settings:
+    """The settings that the form has fields for. Switches and limits are there even if they have their defaults."""
     gate, red_team = policy.gate_settings(context.caller, agent_id), policy.red_team_settings(context.caller, agent_id)
-    values = {name: getattr(gate, name) for name in _LIMITS} | {name: getattr(red_team, name) for name in _RED_TEAM}
-    values |= {"judge": gate.judge and gate.judge.model, "soak": gate.soak and data_as_yaml(gate.soak.as_data())}
-    ticked = [name for name in _SWITCHES if getattr(gate, name)] + [f"set:{each}" for each in gate.golden_set_ids]
-    ticked += ["red_team"] if red_team.enabled else []
-    return {name: "" if value is None else str(value) for name, value in values.items()} | dict.fromkeys(ticked, "true")
+    stored = {}
+    for section, settings in {"gate": gate, "red_team": red_team}.items():
+        group = layout.fields[section]
+        assert isinstance(group, Group)
+        values = {key: value for key, value in settings if isinstance(value, bool | float)} | settings.as_data()
+        stored[section] = {key: value for key, value in values.items() if key in group.fields}
+    return stored
 
 
-def _settings(form: forms.Form, judge: dict[str, Any]) -> dict[str, dict[str, Any]]:
-    model = form.get("judge", "").strip()
-    gate = dict.fromkeys(_LIMITS) | forms.filled(form, *_LIMITS) | {name: bool(form.get(name)) for name in _SWITCHES}
-    gate |= {
-        "golden_set_ids": sorted(forms.ticked(form, "set")),
-        "soak": forms.mapping(form, "soak", "Soak") or None,
-        "judge": judge | {"model": model} if model else None,
-    }
-    red_team = dict.fromkeys(_RED_TEAM) | forms.filled(form, *_RED_TEAM) | {"enabled": bool(form.get("red_team"))}
-    return {"gate": gate, "red_team": red_team}
-
-
-def _shown_before(form: forms.Form) -> dict[str, str]:
-    return {name: str(value) for name, value in forms.hidden_json(form, "was").items()}
-
-
-def _changes(judge: dict[str, Any], form: forms.Form) -> dict[str, Any]:
-    before, after = _settings(_shown_before(form), judge), _settings(form, judge)
-    names = {part: [name for name, value in after[part].items() if value != before[part][name]] for part in after}
-    return {
-        "to": {part: {name: after[part][name] for name in names[part]} for part in after},
-        "expected": {part: {name: before[part][name] for name in names[part]} for part in after},
-    }
+def _changes(before: dict[str, Any], after: Settings) -> dict[str, Settings]:
+    """The settings that differ, as they were seen and as they are wanted. An emptied one goes back to its default."""
+    changes: dict[str, Settings] = {"expected": {}, "to": {}}
+    for section, model in _MODELS.items():
+        old, new = parts_of(before.get(section)), after[section]
+        keys = [key for key in model.model_fields if old.get(key) != new.get(key)]
+        for side, values in {"expected": old, "to": new}.items():
+            changes[side][section] = {key: values.get(key, model.model_fields[key].default) for key in keys}
+    return changes
 
 
 @router.get("")
 def settings_page(context: Context, agent_id: str) -> Response:
-    """After a refusal it shows what the user changed, and every other setting as it now is."""
-    stored, sent = _stored_fields(context, agent_id), context.form
-    before = _shown_before(sent)
-    edited = [name for name in before | sent if name != "was" and sent.get(name, "") != before.get(name, "")]
-    # Until the user has been told of a conflict, an edit is still one from the value that they saw.
-    told = context.problem is not None and context.problem.code == "conflict"
-    was = stored | ({} if told else {name: before.get(name, "") for name in edited})
-    context.form = stored | {name: sent.get(name, "") for name in edited} | {"was": json.dumps(was)}
-    return context.agent_page(
-        "settings.html",
-        agent_id,
-        sets=cases.list_golden_sets(context.caller, agent_id, Window(MOST_TESTS)).data,
-        versions=version_choices(context, agent_id),
-    )
+    stored = _stored(context, agent_id, layout := _layout(context, agent_id))
+    return context.agent_page("settings.html", agent_id, editor=Editor.showing(layout, stored), was=json.dumps(stored))
 
 
 @router.post("")
 def save_settings(context: Context, agent_id: str) -> Response:
-    def save() -> str:
-        judge = policy.gate_settings(context.caller, agent_id).judge
-        saved = context.write(partial(_changes, judge.as_data() if judge else {}), policy.change_settings, agent_id)
+    layout, was = _layout(context, agent_id), forms.hidden_json(context.form, "was")
+    editor = Editor.sent(layout, context.form)
+
+    def save(data: Settings) -> str:
+        nonlocal editor, was
+        changes = _changes(was, data)
+        try:
+            saved = context.send(changes, policy.change_settings, agent_id)
+        except ConflictError:
+            # The user is told of it now, so the next save may replace it. What they left alone is refreshed.
+            was = _stored(context, agent_id, layout)
+            wanted = {section: was[section] | edits for section, edits in changes["to"].items()}
+            shown = {name: {k: v for k, v in each.items() if v not in (None, ())} for name, each in wanted.items()}
+            editor = Editor.showing(layout, shown)
+            raise
         return f"/agents/{agent_id}/settings?done={'saved' if saved.settings else 'unchanged'}"
 
-    return context.submit(save, lambda: settings_page(context, agent_id))
+    return context.edit(
+        editor, save, lambda: context.agent_page("settings.html", agent_id, editor=editor, was=json.dumps(was))
+    )

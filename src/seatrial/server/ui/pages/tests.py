@@ -1,14 +1,18 @@
 """Regression tests: listing, writing, editing, playing and deleting them."""
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from fastapi import APIRouter, Response
 
-from seatrial.core.errors import ConflictError, InputError, SeatrialError
+from seatrial.core.errors import ConflictError, InputError, NotFoundError, SeatrialError
 from seatrial.core.ids import digest
 from seatrial.server.ui import forms
 from seatrial.server.ui.context import Context, RequestContext
+from seatrial.server.ui.forms.editor import Editor
+from seatrial.server.ui.forms.tests import test_layout
+from seatrial.server.ui.pages.versions import offers_for
 from seatrial.service.hosted import agents, cases, removals, runs, starting
 from seatrial.service.hosted.cases import SavedTest
 from seatrial.service.hosted.paging import LARGEST_PAGE, Window
@@ -60,18 +64,35 @@ def agree_to_removals(context: Context, agent_id: str) -> Response:
     return context.submit(agree, lambda: tests_page(context, agent_id))
 
 
+def test_form(context: RequestContext, agent_id: str, data: dict[str, Any], *, play: bool = False) -> dict[str, Any]:
+    """The values for `test_fields.html`, which then shows this test or draft as a new one.
+
+    With `play`, the test is played on the live version once it is saved.
+    """
+    return {"editor": Editor.showing(test_layout(offers_for(context, agent_id)), data), "edited": None, "play": play}
+
+
+def _sent_test(context: RequestContext, agent_id: str) -> Editor:
+    return Editor.sent(test_layout(offers_for(context, agent_id)), context.form)
+
+
 @router.get("/new")
 def new_test_page(context: Context, agent_id: str) -> Response:
-    return context.agent_page("test_form.html", agent_id, test=None, tools=agents.tool_names(context.caller, agent_id))
+    values = test_form(context, agent_id, {"conversation_json": [{}]})
+    return context.agent_page("test_form.html", agent_id, **values)
 
 
 @router.post("/new")
 def save_test(context: Context, agent_id: str) -> Response:
-    def save() -> str:
-        context.write(forms.test, cases.save_test, agent_id)
-        return f"/agents/{agent_id}/tests?done=saved"
+    editor, play = _sent_test(context, agent_id), "play" in context.form
 
-    return context.submit(save, lambda: new_test_page(context, agent_id))
+    def save(data: dict[str, Any]) -> str:
+        test = context.send(data, cases.save_test, agent_id)
+        return play_new_test(context, agent_id, test) if play else f"/agents/{agent_id}/tests?done=saved"
+
+    return context.edit(
+        editor, save, lambda: context.agent_page("test_form.html", agent_id, editor=editor, edited=None, play=play)
+    )
 
 
 @router.get("/{test_id}")
@@ -95,18 +116,26 @@ def run_or_delete(context: Context, agent_id: str, test_id: str) -> Response:
 @router.get("/{test_id}/edit")
 def edit_page(context: Context, agent_id: str, test_id: str) -> Response:
     test = cases.get_test(context.caller, agent_id, test_id)
-    context.form = context.form or forms.test_fields(_definition(test)) | {"was": digest(_definition(test))}
-    return context.agent_page("test_form.html", agent_id, test=test, tools=agents.tool_names(context.caller, agent_id))
+    context.form["was"] = digest(_definition(test))
+    return context.agent_page(
+        "test_form.html", agent_id, **test_form(context, agent_id, _definition(test)) | {"edited": test}
+    )
 
 
 @router.post("/{test_id}/edit")
 def update_test(context: Context, agent_id: str, test_id: str) -> Response:
-    def save() -> str:
-        current = digest(_definition(cases.get_test(context.caller, agent_id, test_id)))
-        if context.form.get("was") != current:
+    editor, edited = _sent_test(context, agent_id), None
+    with suppress(NotFoundError):
+        edited = cases.get_test(context.caller, agent_id, test_id)
+
+    def save(data: dict[str, Any]) -> str:
+        if edited is None:
+            raise ConflictError("This test was deleted or renamed after you opened it. Save again to add it anew.")
+        if context.form.get("was") != (current := digest(_definition(edited))):
             context.form["was"] = current
             raise ConflictError("Somebody changed this test after you opened it. Save again to replace their change.")
-        test = context.write(forms.test, cases.update_test, agent_id, test_id)
-        return f"/agents/{agent_id}/tests/{test.id}?done=saved"
+        return f"/agents/{agent_id}/tests/{context.send(data, cases.update_test, agent_id, test_id).id}?done=saved"
 
-    return context.submit(save, lambda: edit_page(context, agent_id, test_id))
+    return context.edit(
+        editor, save, lambda: context.agent_page("test_form.html", agent_id, editor=editor, edited=edited, play=False)
+    )

@@ -1,5 +1,8 @@
 """Versions, their differences, and making one live."""
 
+from dataclasses import replace
+from typing import Any
+
 from fastapi import APIRouter, Response
 
 from seatrial.agents.revision import changes_with_files
@@ -7,7 +10,10 @@ from seatrial.core.errors import InputError
 from seatrial.core.formatting import clipped, moment
 from seatrial.server.ui import forms
 from seatrial.server.ui.context import Context, RequestContext
+from seatrial.server.ui.forms.editor import Editor
+from seatrial.server.ui.forms.versions import version_layout
 from seatrial.service.hosted import agents, policy, runs, starting
+from seatrial.service.hosted.offers import Offers, list_offers
 from seatrial.service.hosted.paging import LARGEST_PAGE, Window
 
 router = APIRouter(prefix="/agents/{agent_id}/versions")
@@ -22,6 +28,12 @@ def version_choices(context: RequestContext, agent_id: str) -> dict[str, str]:
         about = clipped(version.note, 50) if version.note else f"saved {moment(version.created_at)}"
         choices[version.id] = f"{version.id[:12]}{' (live)' if version.live else ''}, {about}"
     return choices
+
+
+def offers_for(context: RequestContext, agent_id: str | None = None) -> Offers:
+    """What this agent's forms offer by name."""
+    offers = list_offers(context.caller, agent_id)
+    return replace(offers, versions=version_choices(context, agent_id)) if agent_id else offers
 
 
 def start_release(context: RequestContext, agent_id: str, version_id: str) -> str:
@@ -55,16 +67,19 @@ def versions_page(context: Context, agent_id: str) -> Response:
 def new_version_page(context: Context, agent_id: str, start: str | None = None) -> Response:
     start = start or agents.get_agent(context.caller, agent_id).live_version_id
     fields = agents.get_version(context.caller, agent_id, start).model_extra if start else None
-    return context.agent_page("new_version.html", agent_id, fields=fields or {}, start=start)
+    editor = Editor.showing(version_layout(offers_for(context, agent_id)), fields or {})
+    return context.agent_page("new_version.html", agent_id, editor=editor, start=start)
 
 
 @router.post("/new")
-def save_version(context: Context, agent_id: str) -> Response:
-    def save() -> str:
-        version = context.write(forms.version, agents.save_version, agent_id)
-        return f"/agents/{agent_id}/versions/{version.id}"
+def save_version(context: Context, agent_id: str, start: str | None = None) -> Response:
+    def save(data: dict[str, Any]) -> str:
+        return f"/agents/{agent_id}/versions/{context.send(data, agents.save_version, agent_id).id}"
 
-    return context.submit(save, lambda: new_version_page(context, agent_id))
+    editor = Editor.sent(version_layout(offers_for(context, agent_id)), context.form)
+    return context.edit(
+        editor, save, lambda: context.agent_page("new_version.html", agent_id, editor=editor, start=start)
+    )
 
 
 @router.get("/{version_id}")
