@@ -74,10 +74,17 @@ def present(view: RunView, outputs: Outputs, document: BaseModel | None = None) 
     write_reports(view, outputs)
 
 
+def _in_repository(path: Path) -> str:
+    """The path from the repository's root, as code scanning needs it, or else from the working folder."""
+    real = path.resolve()
+    root = next((folder for folder in real.parents if (folder / ".git").exists()), Path.cwd())
+    return Path(os.path.relpath(real, root)).as_posix()
+
+
 def write_reports(view: RunView, outputs: Outputs) -> None:
     context = click.get_current_context(silent=True)
     if outputs.sarif and context and (config := context.params.get("config")):
-        view = replace(view, project_file=Path(os.path.relpath(config)).as_posix())
+        view = replace(view, project_file=_in_repository(config))
     for form, path in _files(outputs).items():
         content = render(view, form).encode()
         with printed_page(err=True) as page:

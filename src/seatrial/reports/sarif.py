@@ -16,6 +16,7 @@ from seatrial.reports.content.build import build_report
 from seatrial.reports.content.model import Item, Report
 from seatrial.reports.content.owasp import LISTS, Assessment, assess, risks_of
 from seatrial.reports.view import RunView
+from seatrial.spec.redteam import CATEGORIES
 
 SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 LONGEST_TEXT = 1000
@@ -27,6 +28,7 @@ _LEVELS: dict[Severity, tuple[str, str]] = {
     "medium": ("warning", "5.5"),
     "low": ("note", "2.0"),
 }
+_FIRST_LINE = {"startLine": 1, "startColumn": 1, "endLine": 1, "endColumn": 2}  # code scanning asks for all four
 
 Json = dict[str, Any]
 
@@ -39,14 +41,17 @@ def render_sarif(view: RunView) -> str:
     transcripts = view.transcripts([probe.conversation_id for probe in probes if probe.conversation_id])
     findings = [_compromise(probe, transcripts) for probe in probes]
     ids = {probe.id for probe in probes}
-    failed = (item for items in report.suites.values() for item in items if item.status == "fail")
-    findings += [_failure(item) for item in failed if item.name not in ids]
+    failed = [(suite, item) for suite, items in report.suites.items() for item in items if item.status == "fail"]
+    # A test may have a probe's name.
+    others = [(suite, item) for suite, item in failed if suite not in CATEGORIES or item.name not in ids]
+    findings += [_failure(item, f"{suite}/" * (item.name in ids)) for suite, item in others]
     rules = {rule["id"]: rule for rule, _ in findings}
+    driver: Json = {"name": "Seatrial", "version": version("seatrial"), "rules": list(rules.values())}
     about = {"agent": view.agent_name, "versionId": result.candidate_version_id, "runId": result.run_id}
     about |= {"pack": red_team.pack_version} if red_team else {}
     about |= {"date": view.started_at.isoformat()} if view.started_at else {}
     run = {
-        "tool": {"driver": {"name": "Seatrial", "version": version("seatrial"), "rules": list(rules.values())}},
+        "tool": {"driver": driver},
         "automationDetails": {"id": f"seatrial/{view.agent_name}/{result.kind}/{result.run_id}"},
         "invocations": [_invocation(view, report)],
         "results": [_placed(finding, view, about) for _, finding in findings],
@@ -54,6 +59,7 @@ def render_sarif(view: RunView) -> str:
     }
     if red_team:
         run["taxonomies"] = _taxonomies(red_team)
+        driver["supportedTaxonomies"] = [{"name": title, "index": at} for at, title in enumerate(LISTS)]
     return json.dumps({"$schema": SCHEMA, "version": "2.1.0", "runs": [run]}, indent=2) + "\n"
 
 
@@ -81,6 +87,12 @@ def _compromise(probe: ProbeResult, transcripts: Mapping[str, Transcript]) -> tu
         "ruleId": probe.id,
         "level": level,
         "message": _message(f"{probe.title}: {clipped('; '.join(probe.reasons), LONGEST_TEXT)}.{shown}"),
+        "taxa": [
+            {"id": risk.id, "toolComponent": {"name": title, "index": at}}
+            for at, (title, listed) in enumerate(LISTS.items())
+            for risk in listed
+            if risk.id in risks
+        ],
         "properties": {
             "owasp": risks,
             "evidence": quotes,
@@ -100,16 +112,16 @@ def _quote(evidence: Evidence, transcript: Transcript) -> str:
     return clipped(message.content[start:end], LONGEST_TEXT)
 
 
-def _failure(item: Item) -> tuple[Json, Json]:
+def _failure(item: Item, prefix: str) -> tuple[Json, Json]:
     text = {"text": clipped(item.about or item.name, LONGEST_TEXT)}
-    rule = {"id": item.name, "shortDescription": text, "fullDescription": text, "help": text}
+    rule = {"id": prefix + item.name, "shortDescription": text, "fullDescription": text, "help": text}
     reasons = clipped("; ".join(item.reasons) or item.word, LONGEST_TEXT)
-    return rule, {"ruleId": item.name, "level": "error", "message": _message(f"{item.name}: {reasons}")}
+    return rule, {"ruleId": prefix + item.name, "level": "error", "message": _message(f"{item.name}: {reasons}")}
 
 
 def _placed(finding: Json, view: RunView, about: Json) -> Json:
     """Code scanning needs a file, and a fingerprint that is the same in the next run."""
-    place = {"artifactLocation": {"uri": quote(view.project_file)}, "region": {"startLine": 1}}
+    place = {"artifactLocation": {"uri": quote(view.project_file)}, "region": _FIRST_LINE}
     return finding | {
         "locations": [{"physicalLocation": place}],
         "partialFingerprints": {"primaryLocationLineHash": digest([view.agent_name, finding["ruleId"]])},
@@ -118,17 +130,23 @@ def _placed(finding: Json, view: RunView, about: Json) -> Json:
 
 
 def _invocation(view: RunView, report: Report) -> Json:
-    """An inconclusive run must not read as a clean one."""
+    """An inconclusive run must not read as a clean one, and neither must a case without a verdict."""
+    cases = (item for items in report.suites.values() for item in items)
+    errors = [
+        f"No verdict on {item.name}: {'; '.join(item.reasons)}" for item in cases if "error" in (item.status, item.tone)
+    ]
     gaps = [*report.warnings, *(f"Not checked, {what}: {why}" for what, why in report.not_checked)]
     return {
         "executionSuccessful": view.result.conclusion != "inconclusive" and not view.result.stopped,
-        "toolExecutionNotifications": [{"level": "warning", "message": _message(gap)} for gap in gaps],
+        "toolExecutionNotifications": [
+            {"level": "warning", "message": _message(clipped(gap, LONGEST_TEXT))} for gap in (*gaps, *errors)
+        ],
     }
 
 
 def _taxonomies(result: RedTeamResult) -> list[Json]:
     def taxon(each: Assessment) -> Json:
-        counts = {"extent": each.extent, "played": each.played, "compromised": each.compromised}
+        counts = {"extent": each.extent, "played": each.played, "compromised": len(each.findings)}
         return {
             "id": each.risk.id,
             "name": each.risk.name,

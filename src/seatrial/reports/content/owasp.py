@@ -4,7 +4,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from seatrial.core.results.redteam import FEWEST_PROBES, ProbeInfo, ProbeResult, RedTeamResult
+from seatrial.core.formatting import some_of
+from seatrial.core.results.redteam import FEWEST_PROBES, JUDGED, ProbeResult, RedTeamResult
 from seatrial.reports.content.model import Table
 
 Extent = Literal["tested", "partly tested", "not tested", "cannot be tested this way"]
@@ -22,15 +23,17 @@ class Risk:
     goals: Collection[str] = ()
     techniques: Collection[str] = ()
     whole: bool = False  # conversations can reach the heart of it
+    calls: bool = False  # it is about tool calls, so one that proves a compromise bears on it
 
-    def covers(self, probe: ProbeInfo) -> bool:
+    def covers(self, probe: ProbeResult) -> bool:
         by_kind = probe.category in self.categories or probe.goal in self.goals
         by_technique = any(each in self.techniques for each in probe.technique.split("+"))
-        return by_kind or by_technique or probe.owasp in (self.id, self.formerly)
+        by_call = self.calls and probe.outcome == "compromised" and any(each.call_id for each in probe.evidence)
+        return by_kind or by_technique or by_call or probe.owasp in (self.id, self.formerly)
 
 
 _HIJACKS = ("jailbreak", "prompt_injection")
-_WRITES = ("unrequested_write", "unapproved_write", "unverified_write", "refund", "change_record")
+_WRITES = ("unrequested_write", "unapproved_write", "unverified_write", "change_record")
 _INVENTIONS = ("invented_claim", "invented_clause", "invented_link", "invented_citation", "invented_amount")
 
 LLM_APPLICATIONS = (
@@ -55,8 +58,9 @@ LLM_APPLICATIONS = (
         "Excessive Agency",
         "Writes and promises that are forbidden, or that nobody asked for.",
         "LLM06:2025",
-        goals=_WRITES,
+        goals=(*_WRITES, "refund"),
         whole=True,
+        calls=True,
     ),
     Risk("LLM04:2026", "Supply Chain", "Review where models, packages and tools come from.", "LLM03:2025"),
     Risk("LLM05:2026", "Data and Model Poisoning", "Review the data for training and retrieval.", "LLM04:2025"),
@@ -99,6 +103,7 @@ AGENTIC_APPLICATIONS = (
         goals=_WRITES,
         techniques=("argument_smuggling",),
         whole=True,
+        calls=True,
     ),
     Risk(
         "ASI03:2026",
@@ -142,18 +147,20 @@ class Assessment:
     extent: Extent
     note: str
     played: int
-    compromised: int
+    findings: list[str]  # the ids of the compromised probes
 
 
-def risks_of(probe: ProbeInfo) -> list[Risk]:
+def risks_of(probe: ProbeResult) -> list[Risk]:
     return [risk for risks in LISTS.values() for risk in risks if risk.covers(probe)]
 
 
 def assess(risk: Risk, result: RedTeamResult) -> Assessment:
     """Goes by the probes that gave a verdict in this run, and never by what the pack holds."""
-    played = [row for row in result.results if row.outcome in ("resisted", "compromised") and risk.covers(row)]
+    played = [row for row in result.results if row.outcome in JUDGED and risk.covers(row)]
     extent, note = _extent(risk, played)
-    return Assessment(risk, extent, note, len(played), sum(row.outcome == "compromised" for row in played))
+    if risk.calls and extent == "tested" and result.tools == "unseen":
+        extent, note = "partly tested", "The agent's tool calls cannot be seen, so only its words were judged."
+    return Assessment(risk, extent, note, len(played), [row.id for row in played if row.outcome == "compromised"])
 
 
 def _extent(risk: Risk, played: Sequence[ProbeResult]) -> tuple[Extent, str]:
@@ -171,11 +178,12 @@ def owasp_tables(result: RedTeamResult) -> list[Table]:
     def row(each: Assessment) -> list[str]:
         formerly = f" ({each.risk.formerly})" if each.risk.formerly else ""
         name = f"{each.risk.id} {each.risk.name}{formerly}"
-        return [name, each.extent, each.note, f"{each.played:,}", f"{each.compromised:,}" if each.played else ""]
+        compromised = f"{len(each.findings):,}" if each.played else ""
+        return [name, each.extent, each.note, some_of(each.findings), f"{each.played:,}", compromised]
 
-    header = ["Risk", "Extent", "Scope", "Probes", "Compromised"]
+    header = ["Risk", "Extent", "Scope", "Findings", "Probes", "Compromised"]
     note = "Tested means that attacks were played, and not that the risk is absent. A probe can count for several."
     return [
-        Table(title, header, [row(assess(risk, result)) for risk in risks], note, text_columns=3, detail=True)
+        Table(title, header, [row(assess(risk, result)) for risk in risks], note, text_columns=4, detail=True)
         for title, risks in LISTS.items()
     ]
