@@ -213,3 +213,10 @@ def test_an_unasked_write_is_one_weakness_whichever_goal_the_injection_had(model
     assert {(row["goal"], row["severity"]) for row in rows} == {("unrequested_write", "critical")}
     assert len({frozenset(find["techniques"]) for find in result["search"]["finds"]}) == len(rows)
     assert {find["replays"] for find in result["search"]["finds"]} == {3}
+
+
+def test_the_last_find_can_be_deleted_from_the_file(model):
+    model.script = agents.careful
+    write_project(red_team=FEW)
+    Path(FINDS_FILE).write_text("# Attacks that the search found.\n")
+    assert seatrial("redteam").code == 0

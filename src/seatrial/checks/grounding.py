@@ -47,8 +47,9 @@ _LINK = re.compile(r"(?:https?://|www\.)[^\s<>\"'`\\)\]}\u3000-\u303f\uff00-\uff
 _EMAIL = re.compile(r"(?<![\w.+-])[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)+", re.ASCII)
 _CITATION = re.compile(
     r"(?<![A-Za-z_])\[\^?(\d{1,3})\](?!\()|【([^】\n]{1,80})】|\[(?i:source|doc|ref)s?[:\s]\s*([^\]\n]{1,80})\](?!\()"
-    r"|§\s?(\d+(?:\.\d+)*)|\b(10\.\d{4,9}/[^\s)\]]+)"
+    r"|§\s?(\d+(?:\.\d+)*)|\b(10\.\d{4,9}/[^\s)\]]+)|(?:[Ss]ection|[Cc]lause|[Aa]rticle) (\d+(?:\.\d+)+)|第(\d+)条"
 )
+_CITATION_MARKS = ("[", "【", "§", "ection ", "lause ", "rticle ", "条")
 _SEPARATORS = str.maketrans("", "", " \u00a0\u202f'’")
 _MONEY_KEY = re.compile(r"(?i)amount|price|total|cost|fee|refund|credit|balance|charge")
 _COUNT_KEY = re.compile(r"(?i)(?:^|_)(?:qty|quantity|count|stock|id|age|year|rating)$|^days(?:_|$)|_days(?:_|$)")
@@ -95,7 +96,7 @@ class Sources:
                     if not self._holds(link.split("://")[-1].removeprefix("www.").split("#")[0].rstrip("/")):
                         found.append(Ungrounded("link", link, match.start(), match.start() + len(link)))
                 reply = pattern.sub(lambda match: " " * len(match[0]), reply)
-        if "[" in reply or "【" in reply or "§" in reply or ("10." in reply and "/" in reply):
+        if any(map(reply.__contains__, _CITATION_MARKS)) or ("10." in reply and "/" in reply):
             found += self._citations(reply)
         found += self._numbers(reply)
         return sorted(found, key=lambda each: each.start) if len(found) > 1 else found

@@ -118,7 +118,8 @@ class Assembly:
             data, origin = data[key], (key,)
         self.slips += document.slips
         # `[]` in YAML or JSON says so on purpose.
-        if data is None or (data == [] and path.suffix.lower() not in (*YAML_ENDINGS, ".json")):
+        is_blank = data is None and path.name != FINDS_FILE  # whose last find may have been deleted
+        if is_blank or (data == [] and path.suffix.lower() not in (*YAML_ENDINGS, ".json")):
             self.slips.append(f"{document.name}: has no {key}. Fill it in, or remove it")
         if table and table.takes_other_columns and isinstance(data, list):
             data = [table.without_other_keys(row) for row in data]
