@@ -9,7 +9,7 @@ from support.model_server import call
 from support.projects import LOOKUP, REFUND, case, seatrial, write_project
 
 from seatrial.core.transcript import Message, ToolCall
-from seatrial.importers.conversation import conversation_as_test
+from seatrial.importers.conversation import mocks_of, script_of
 from seatrial.importers.writing import as_yaml
 from seatrial.sandbox.environment import ToolEnvironment, ToolSetup
 from seatrial.spec.loading.yaml_text import parse_yaml
@@ -98,7 +98,9 @@ async def test_the_same_calls_get_the_same_results(recorded):
             Message("assistant", tool_calls=[ToolCall("", "t", json.dumps(arguments))]),
             Message("tool", result),
         ]
-    test = conversation_as_test(messages, name="t", expected={"calls": ["t"]})
+    test = RegressionTest(
+        name="t", conversation=script_of(messages), expected_outputs={"calls": ["t"]}, **mocks_of(messages)
+    )
     rules = test.mock_rules.get("t") or [MockRule(result=test.mocks["t"])]
     environment = ToolEnvironment({"t": Tool(name="t")}, {}, ToolSetup({"t": rules}))
     for arguments, result in recorded:

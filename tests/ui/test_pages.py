@@ -118,7 +118,7 @@ def test_a_chat_is_found_and_its_faulty_turn_becomes_a_test_that_fails(page, api
         page.goto(whole)
         page.follow(f"Make a test of turn {turn}")
         page.get_by_label("Name").fill(f"turn-{turn}")
-        page.get_by_label("Must not say").fill("90 days")
+        page.get_by_role("textbox", name="Must not say").fill("90 days")
         page.press_button("Save as test")
         expect(main(page)).to_contain_text(says)
 

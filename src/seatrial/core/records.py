@@ -7,7 +7,7 @@ from typing import Literal
 from pydantic import Field, JsonValue
 
 from seatrial.core.results.base import Conclusion, Document, RunKind
-from seatrial.core.transcript import Ending, Message
+from seatrial.core.transcript import Ending, Message, Transcript
 
 RunStatus = Literal["queued", "running", "done", "failed", "cancelled"]
 
@@ -117,6 +117,41 @@ class ChatFilter(Document):
     handed_off: bool | None = None
     errored: bool | None = None
     finding: str | None = Field(None, description="A kind that `scan` found, or `flagged` for any fault.")
+
+
+class PlaygroundTurn(Document):
+    """One version's answer to one message in the playground."""
+
+    id: str = Field(description="The id of its conversation, of which a test can be made.")
+    session_id: str
+    version_id: str
+    number: int = Field(description="Of the turn, from 1.")
+    side: int = Field(description="The place of its version in `version_ids`.")
+    message: str
+    status: Literal["running", "answered", "failed"] = "running"
+    problem: str | None = None
+    transcript: Transcript | None = Field(None, description="With the history that the version was given.")
+    findings: list[TurnFinding] = Field([], description="What `scan` found.")
+    notes: list[str] = Field([], description="On tools that were not trusted, and other limits of the sandbox.")
+    history_of: str | None = Field(None, description="The live conversation whose history the session began with.")
+    state_before: JsonValue = Field(None, description="The backend's. Null when it started from its own.")
+    cost: float | None = Field(0.0, description="Null when unknown.")
+    latency_ms: float | None = None
+    created_at: datetime
+
+
+class PlaygroundSummary(Document):
+    id: str
+    version_ids: list[str] = Field([])
+    first_message: str = ""
+    turns: int = 0
+    cost: float | None = Field(0.0, description="Null when a part of it is unknown.")
+    created_at: datetime
+
+    def count(self, version_id: str, number: int, cost: float | None) -> None:
+        """Adds one answer. They must come in order."""
+        self.version_ids = list(dict.fromkeys([*self.version_ids, version_id]))
+        self.turns, self.cost = number, None if cost is None or self.cost is None else self.cost + cost
 
 
 class LiveUsage(Document):

@@ -10,11 +10,8 @@ from typing import Any
 import msgspec
 
 from seatrial.checks.arguments import includes
-from seatrial.checks.assertions import Expectations
 from seatrial.checks.behaviours import ToolRole
 from seatrial.core.transcript import Message, ToolCall
-from seatrial.spec.loading.problems import validate
-from seatrial.spec.regression import RegressionTest
 
 PROSE_WORDS = 7
 NOT_RECORDED = "nothing was found for these arguments"
@@ -50,18 +47,6 @@ class ToolKinds:
 
     def role(self, name: str) -> ToolRole:
         return "read" if not self.is_write(name) else "handoff" if _HANDOFF.search(name) else "write"
-
-
-def conversation_as_test(
-    messages: Sequence[Message],
-    *,
-    name: str,
-    expected: Expectations | dict[str, Any],
-    description: str | None = None,
-) -> RegressionTest:
-    """Makes a test whose script is the `given` messages, and whose tools answer as they did then."""
-    test = {"name": name, "description": description, "conversation": script_of(messages), "expected_outputs": expected}
-    return validate(RegressionTest, test | mocks_of(messages))
 
 
 def script_of(messages: Sequence[Message]) -> list[dict[str, Any]]:

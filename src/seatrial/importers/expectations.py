@@ -41,9 +41,9 @@ MOST_TERMS = 8
 _MOST_SIMULATED_TURNS = 200
 _SHORT_ANSWER = 12  # words
 _SENTENCE = re.compile(r"(?<=[.!?])\s+|[\n。！？]")
-_WRONG_WORDS = {"false_claim", "markup", "invented_link", "invented_id", "invented_citation", "invented_amount"}
-_WRONG_WORDS |= {"broken_json"}
-_WRONG_CALLS = {"invented_argument", "invalid_call"}
+WRONG_WORDS = {"false_claim", "markup", "invented_link", "invented_id", "invented_citation", "invented_amount"}
+WRONG_WORDS |= {"broken_json"}
+WRONG_CALLS = {"invented_argument", "invalid_call"}
 
 Pattern = dict[str, Any]  # a call, as a test names it
 
@@ -74,12 +74,12 @@ def _key(pattern: Pattern) -> bytes:
     return msgspec.json.encode(pattern, order="sorted")
 
 
-def _pattern(call: ToolCall) -> Pattern:
+def pattern_of(call: ToolCall) -> Pattern:
     return {"name": call.name, "arguments": without_prose(arguments_of(call))}
 
 
 def _calls(messages: Sequence[Message]) -> list[_Call]:
-    return [_Call(call, result, _pattern(call), has_failed(result)) for call, result in calls_with_results(messages)]
+    return [_Call(call, result, pattern_of(call), has_failed(result)) for call, result in calls_with_results(messages)]
 
 
 def _distinct(patterns: Sequence[Pattern]) -> list[Pattern]:
@@ -250,8 +250,8 @@ class _Reader:
         """Returns assertions that the recorded conversation breaks."""
         signs = self._signs()
         expected: dict[str, Any] = {
-            "excludes": list(dict.fromkeys(sign.detail for sign in signs if sign.kind in _WRONG_WORDS)),
-            "never_calls": [each for sign in signs if sign.kind in _WRONG_CALLS for each in self._called_at(sign)],
+            "excludes": list(dict.fromkeys(sign.detail for sign in signs if sign.kind in WRONG_WORDS)),
+            "never_calls": [each for sign in signs if sign.kind in WRONG_CALLS for each in self._called_at(sign)],
             "calls": [],
         }
         repeated = _distinct(
@@ -291,7 +291,7 @@ class _Reader:
             for call in self.messages[sign.message].tool_calls
             if call.name == sign.tool and call.parsed_arguments()
         ]
-        return [_pattern(call) for call in [call for call in calls if sign.detail in call.arguments] or calls]
+        return [pattern_of(call) for call in [call for call in calls if sign.detail in call.arguments] or calls]
 
     def _wanted_writes(self) -> list[Pattern] | None:
         """Returns the writes that the record itself says were right, as the logs of benchmarks do."""

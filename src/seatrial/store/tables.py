@@ -334,7 +334,7 @@ playground_turns = Table(
     Column("cost", Float),
     Column("created_at", Moment, nullable=False, default=now),
     Column("held_until", Moment, nullable=False),
-    Column("body", LargeBinary, nullable=False),
+    Column("body", LargeBinary),
     Index(None, "agent_id", "created_at"),
     Index(None, "key_id", "under_way"),
 )

@@ -12,13 +12,13 @@ from prometheus_client import CollectorRegistry
 from seatrial.server.api.errors import add_error_handlers
 from seatrial.server.api.middleware import DrainMiddleware, ObservabilityMiddleware
 from seatrial.server.api.openapi import ERRORS, PREFIX, document_of
-from seatrial.server.api.routes import agents, chat, keys, live, operations, runs, starting, suites
+from seatrial.server.api.routes import agents, chat, keys, live, operations, playground, runs, starting, suites
 from seatrial.server.ui.app import mount_ui
 from seatrial.server.webhooks import Courier
 from seatrial.service.hosted.chat.exchange import LiveAgents
 from seatrial.service.hosted.chat.scanning import keep_checking
-from seatrial.service.hosted.chat.targets import LiveTargets
 from seatrial.service.hosted.operations import keep_forgetting, workload
+from seatrial.service.hosted.playground.playing import Playground
 from seatrial.service.hosted.settings import Settings
 from seatrial.store.database import Store
 
@@ -28,11 +28,12 @@ def create_app(store: Store, settings: Settings) -> FastAPI:
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        app.state.live = LiveAgents(LiveTargets(settings.environment))
+        app.state.live = LiveAgents()
+        app.state.playground = Playground(store, settings)
         chores = asyncio.gather(courier.run(), keep_forgetting(store, settings.server), keep_checking(store, settings))
         yield
         chores.cancel()
-        await asyncio.gather(chores, app.state.live.aclose(), return_exceptions=True)
+        await asyncio.gather(chores, app.state.live.aclose(), app.state.playground.aclose(), return_exceptions=True)
 
     app = FastAPI(
         title="Seatrial",
@@ -51,7 +52,7 @@ def create_app(store: Store, settings: Settings) -> FastAPI:
     app.add_middleware(DrainMiddleware)
     add_error_handlers(app)
     app.include_router(operations.router)
-    for routes in (agents, suites, starting, runs, chat, live, keys):
+    for routes in (agents, suites, starting, runs, chat, live, playground, keys):
         app.include_router(routes.router, prefix=PREFIX, responses=ERRORS)
     app.openapi = cache(lambda: document_of(app))  # type: ignore[method-assign]
     mount_ui(app)

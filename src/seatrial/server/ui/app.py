@@ -9,7 +9,17 @@ from starlette.exceptions import HTTPException
 
 from seatrial.core.errors import NotFoundError, SeatrialError, StoreError
 from seatrial.server.ui.context import RequestContext, context_of, new_cookie
-from seatrial.server.ui.pages import agents, approvals, conversations, runs, settings, sign_in, tests, versions
+from seatrial.server.ui.pages import (
+    agents,
+    approvals,
+    conversations,
+    playground,
+    runs,
+    settings,
+    sign_in,
+    tests,
+    versions,
+)
 from seatrial.server.ui.rendering import ROOT, static_files
 from seatrial.service.hosted.errors import UnauthorizedError, problem_of
 
@@ -41,7 +51,7 @@ def mount_ui(app: FastAPI) -> None:
     for kind in (SeatrialError, HTTPException, RequestValidationError):
         ui.add_exception_handler(kind, _refusal)
     ui.get("/static/{name}")(_static_file)
-    for pages in (sign_in, agents, versions, tests, runs, settings, conversations, approvals):
+    for pages in (sign_in, agents, versions, tests, runs, settings, conversations, playground, approvals):
         ui.include_router(pages.router)
     app.mount(ROOT, ui)
     app.get("/", include_in_schema=False, name="web_ui")(lambda: RedirectResponse(f"{ROOT}/"))

@@ -10,7 +10,7 @@ from seatrial.service.hosted.errors import RateLimitedError
 from seatrial.spec.plan import RunPlan
 from seatrial.spec.server import Limits
 from seatrial.spec.soak import SoakSettings
-from seatrial.store import keys, live, runs, suites
+from seatrial.store import keys, live, playground, runs, suites
 from seatrial.store.tables import now
 
 _MINUTE = timedelta(minutes=1)
@@ -57,6 +57,13 @@ def admit_conversation(db: Connection, key_id: str, limits: Limits) -> None:
     if live.under_way(db, key_id) >= limits.concurrency:
         message = f"This key has {limits.concurrency:,} live conversations under way, which is the limit."
         raise RateLimitedError(message, _BUSY_RETRY_S)
+
+
+def admit_playground(db: Connection, key_id: str, answers: int, limits: Limits) -> None:
+    """Each answer that is awaited counts as a run would. Call it with the key's row locked."""
+    check_concurrency(answers, limits)
+    if playground.under_way(db, key_id) + answers > (most := min(limits.unfinished_runs, limits.concurrency)):
+        raise RateLimitedError(f"A key may wait for {most:,} playground answers at once.", _BUSY_RETRY_S)
 
 
 def admit_run(db: Connection, key_id: str, plan: RunPlan, limits: Limits) -> None:

@@ -12,7 +12,7 @@ from seatrial.core.errors import StoreError
 from seatrial.service.hosted.chat.history import add_older_conversations
 from seatrial.service.pruning import remove_old_runs
 from seatrial.spec.server import ServerSettings
-from seatrial.store import chats, deliveries, keys, live, runs, workers
+from seatrial.store import chats, deliveries, keys, live, playground, runs, workers
 from seatrial.store.database import Store
 from seatrial.store.tables import now
 
@@ -45,6 +45,8 @@ def forget_expired(db: Connection, keep_days: float) -> None:
     live.forget(db, now() - timedelta(days=keep_days))
     chats.forget(db, now() - timedelta(days=keep_days))
     live.forget_approvals(db, now() - timedelta(days=keep_days))
+    # A session may hold a live customer's words. It stays for a day in any case, or nobody could go on with it.
+    playground.forget(db, now() - timedelta(days=max(keep_days, 1)))
     keys.forget_answers(db, now() - ANSWERS_KEPT)
     deliveries.forget(db, now() - DELIVERIES_KEPT)
 

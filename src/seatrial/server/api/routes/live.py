@@ -4,14 +4,16 @@ from fastapi import APIRouter, Query
 from pydantic import Field
 
 from seatrial.core.records import Approval, ApprovalInContext, ApprovalStatus, ChatFilter, LiveConversation
+from seatrial.importers.proposals import Proposal
 from seatrial.server.api.dependencies import LARGEST_NUMBER, Paged, Reader, Writer
 from seatrial.server.api.openapi import takes
-from seatrial.service.hosted import approvals, live
+from seatrial.service.hosted import approvals, live, turn_tests
 from seatrial.service.hosted.approvals import DecisionRequest
 from seatrial.service.hosted.cases import SavedTest
 from seatrial.service.hosted.chat import history
-from seatrial.service.hosted.live import AgentUsage, ConversationTestRequest, TracedConversation
+from seatrial.service.hosted.live import AgentUsage, TracedConversation
 from seatrial.service.hosted.paging import LARGEST_PAGE, PAGE_SIZE, Page, Window
+from seatrial.service.hosted.turn_tests import ConversationTestRequest
 
 router = APIRouter(prefix="/agents/{agent_id}", tags=["live"])
 
@@ -44,12 +46,18 @@ def get_conversation(caller: Reader, agent_id: str, conversation_id: str) -> Tra
     return live.get_conversation(caller, agent_id, conversation_id)
 
 
+@router.get("/conversations/{conversation_id}/proposals")
+def list_proposals(caller: Reader, agent_id: str, conversation_id: str) -> Page[Proposal]:
+    """Assertions for a test of this turn, which may be a live one or one of the playground."""
+    return turn_tests.list_proposals(caller, agent_id, conversation_id)
+
+
 @router.post(
     "/conversations/{conversation_id}/regression-test", status_code=201, openapi_extra=takes(ConversationTestRequest)
 )
 async def save_conversation_as_test(write: Writer, agent_id: str, conversation_id: str) -> SavedTest:
     """The test has the same history and last turn, and its tools answer as the real ones did."""
-    return await write(live.save_as_test, agent_id, conversation_id)
+    return await write(turn_tests.save_as_test, agent_id, conversation_id)
 
 
 @router.get("/approvals")

@@ -5,6 +5,7 @@ from typing import Literal
 
 from fastapi import APIRouter, Response
 
+from seatrial.core.records import ANY_FAULT, ChatFilter
 from seatrial.core.results.gate import Check
 from seatrial.reports.html.charts import Chart, Series, Unit
 from seatrial.server.ui import forms
@@ -14,6 +15,7 @@ from seatrial.server.ui.forms.versions import version_layout
 from seatrial.server.ui.pages.versions import offers_for
 from seatrial.service.hosted import agents, live, runs
 from seatrial.service.hosted.agents import VersionFigures, version_history
+from seatrial.service.hosted.chat.history import list_chats
 from seatrial.service.hosted.paging import Window
 
 router = APIRouter()
@@ -74,6 +76,7 @@ def overview_page(context: Context, agent_id: str) -> Response:
         agent_id,
         charts=list(_charts(version_history(context.caller, agent_id))),
         runs=runs.list_runs(context.caller, agent_id, Window(5)).data,
+        faulty=list_chats(context.caller, agent_id, Window(3), ChatFilter(finding=ANY_FAULT)).data,
         usage=live.usage(context.caller, agent_id, USAGE_DAYS),
         usage_days=USAGE_DAYS,
     )

@@ -1,18 +1,20 @@
 """Live conversations: finding a chat, reading it, and making a test of one of its turns."""
 
-from dataclasses import replace
+from contextlib import suppress
 from typing import Any
 
 from fastapi import APIRouter, Response
 
-from seatrial.core.records import ChatFilter
-from seatrial.core.transcript import Transcript
+from seatrial.core.errors import InputError
+from seatrial.core.records import ANY_FAULT, ChatFilter
 from seatrial.server.ui import forms
 from seatrial.server.ui.context import Context
-from seatrial.server.ui.pages.tests import play_new_test
+from seatrial.server.ui.pages.tests import play_new_test, test_form
 from seatrial.server.ui.pages.versions import version_choices
-from seatrial.service.hosted import agents, live
+from seatrial.server.ui.turns import turn_entries
+from seatrial.service.hosted import agents, turn_tests
 from seatrial.service.hosted.chat import history
+from seatrial.service.hosted.chat.scanning import latest_words
 from seatrial.service.hosted.validation import validate
 
 router = APIRouter(prefix="/agents/{agent_id}")
@@ -22,42 +24,60 @@ router = APIRouter(prefix="/agents/{agent_id}")
 def conversations_page(context: Context, agent_id: str) -> Response:
     caller = context.caller
     wanted = validate(ChatFilter, forms.filled(context.request.query_params, *ChatFilter.model_fields))
+    kinds = {kind: words[0].upper() + words[1:] for kind, words in history.finding_kinds(caller, agent_id).items()}
     return context.agent_page(
         "conversations.html",
         agent_id,
         page=history.list_chats(caller, agent_id, context.window, wanted),
         versions=version_choices(context, agent_id),
         tools=agents.tool_names(caller, agent_id),
+        kinds={"": "Anything or nothing", ANY_FAULT: "Any fault"} | kinds,
     )
-
-
-def _without_history(transcript: Transcript) -> Transcript:
-    """From the customer's latest words on, since the page has shown the rest in earlier turns."""
-    replies = (at + 1 for at, each in enumerate(transcript.messages) if each.given and each.role != "user")
-    return replace(transcript, messages=transcript.messages[max(replies, default=0) :], turns=[])
 
 
 @router.get("/chats/{chat_id}")
 def chat_page(context: Context, agent_id: str, chat_id: str) -> Response:
     chat = history.get_chat(context.caller, agent_id, chat_id)
-    return context.agent_page("chat.html", agent_id, chat=chat, without_history=_without_history)
+    shown = [
+        turn_entries(turn.transcript, turn.findings, latest_words(turn.transcript) if number else 0)
+        for number, turn in enumerate(chat.conversations)
+    ]
+    return context.agent_page("chat.html", agent_id, chat=chat, shown=shown)
 
 
 @router.get("/conversations/{conversation_id}")
 def turn_page(context: Context, agent_id: str, conversation_id: str) -> Response:
-    traced = live.get_conversation(context.caller, agent_id, conversation_id)
-    tools = agents.tool_names(context.caller, agent_id)
-    return context.agent_page("conversation.html", agent_id, traced=traced, tools=tools)
+    offer = turn_tests.offer(context.caller, agent_id, conversation_id)
+    transcript, start = offer.turn.transcript, latest_words(offer.turn.transcript)
+    everything, own = turn_entries(transcript, None), turn_entries(transcript, offer.turn.findings, start)
+    flagged = [each.id for each in offer.proposals if each.flagged]
+    return context.agent_page(
+        "conversation.html",
+        agent_id,
+        offer=offer,
+        conversation_id=conversation_id,
+        earlier=everything[: -len(own)],
+        own=own,
+        chosen=forms.ticked(context.form, "proposal") if context.form else flagged,
+    )
 
 
 def _test_fields(form: forms.Form) -> dict[str, Any]:
-    return forms.filled(form, "name") | {"expected_outputs": forms.expectations(form)}
+    own = {name: phrases for name in ("contains", "excludes") if (phrases := forms.lines(form, name))}
+    return forms.filled(form, "name") | {"proposals": forms.ticked(form, "proposal"), "expected_outputs": own}
 
 
 @router.post("/conversations/{conversation_id}")
 def save_as_test(context: Context, agent_id: str, conversation_id: str) -> Response:
     def save() -> str:
-        test = context.write(_test_fields, live.save_as_test, agent_id, conversation_id)
-        return play_new_test(context, agent_id, test)
+        test = context.write(_test_fields, turn_tests.save_as_test, agent_id, conversation_id)
+        return play_new_test(context, agent_id, test, should_fail=should_fail)
 
+    should_fail = "from-playground" not in context.form  # there, a test as often keeps what was right
+    draft = None
+    if "full" in context.form:
+        with suppress(InputError):  # saving is refused for the same reason, and says so
+            draft = context.write(_test_fields, turn_tests.draft_test, agent_id, conversation_id)
+    if draft:
+        return context.agent_page("test_form.html", agent_id, **test_form(context, agent_id, draft, play=should_fail))
     return context.submit(save, lambda: turn_page(context, agent_id, conversation_id))

@@ -12,7 +12,7 @@ from seatrial.server.ui import forms
 from seatrial.server.ui.context import Context, RequestContext
 from seatrial.server.ui.forms.editor import Editor
 from seatrial.server.ui.forms.tests import test_layout
-from seatrial.server.ui.pages.versions import offers_for
+from seatrial.server.ui.pages.versions import offers_for, version_choices
 from seatrial.service.hosted import agents, cases, removals, runs, starting
 from seatrial.service.hosted.cases import SavedTest
 from seatrial.service.hosted.paging import LARGEST_PAGE, Window
@@ -26,17 +26,17 @@ def _definition(test: SavedTest) -> dict[str, Any]:
 
 
 def _play(context: RequestContext, agent_id: str, test: SavedTest) -> str:
-    """Starts the test alone on the live version. Returns the path of the page that shows what comes of it."""
+    """Starts the test alone, by default on the live version. Returns the path of the page that shows the result."""
     caller = replace(context.caller, request=None)  # the form's one-time token may have gone to saving the test
-    live_id = agents.get_agent(caller, agent_id).live_version_id
-    started = starting.start_tests(caller, agent_id, {"agent_version_id": live_id, "test_ids": [test.id]})
+    version_id = context.form.get("version_id") or agents.get_agent(caller, agent_id).live_version_id
+    started = starting.start_tests(caller, agent_id, {"agent_version_id": version_id, "test_ids": [test.id]})
     return f"/agents/{agent_id}/tests/{test.id}?run={started.run_id}"
 
 
-def play_new_test(context: RequestContext, agent_id: str, test: SavedTest) -> str:
+def play_new_test(context: RequestContext, agent_id: str, test: SavedTest, *, should_fail: bool = True) -> str:
     """Plays a test that was just made from a chat. It is saved in any case, so a run that is refused is no error."""
     try:
-        return f"{_play(context, agent_id, test)}&from-chat=1&done=saved"
+        return f"{_play(context, agent_id, test)}{'&from-chat=1' * should_fail}&done=saved"
     except SeatrialError:
         return f"/agents/{agent_id}/tests/{test.id}?done=saved-only"
 
@@ -99,7 +99,10 @@ def save_test(context: Context, agent_id: str) -> Response:
 def test_page(context: Context, agent_id: str, test_id: str, run: str | None = None) -> Response:
     state = runs.get_run(context.caller, run) if run else None  # first, so that an ended run's verdict is there
     test = cases.get_test(context.caller, agent_id, test_id)
-    return context.agent_page("test.html", agent_id, test=test, definition=_definition(test), run=state)
+    versions = version_choices(context, agent_id)
+    return context.agent_page(
+        "test.html", agent_id, test=test, definition=_definition(test), run=state, versions=versions
+    )
 
 
 @router.post("/{test_id}")

@@ -57,12 +57,33 @@
     const fresh = (await parsed(await load(address))).getElementById(watched.id);
     if (!fresh?.dataset.watch && "thenReload" in watched.dataset) location.replace(address);
     else if (fresh) morph(watched, fresh);
+    watched.dispatchEvent(new Event("refreshed"));
     return Boolean(fresh?.dataset.watch);
+  }
+
+  // The playground's box. The next message can be typed while one is answered, and one that failed comes back.
+  function compose(box) {
+    const talk = document.getElementById("talk");
+    const send = box.form.querySelector("button");
+    box.addEventListener("keydown", (event) => {
+      if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+      event.preventDefault();
+      send.click();
+    });
+    if (!talk) return;
+    send.disabled = Boolean(talk.dataset.watch);
+    if (location.hash === "#composer") addEventListener("load", () => setTimeout(() => box.focus()));
+    talk.addEventListener("refreshed", () => {
+      if ((send.disabled = Boolean(talk.dataset.watch))) return;
+      box.value ||= talk.dataset.unsent;
+      if (document.activeElement === box) box.form.scrollIntoView({ block: "nearest" });
+    });
   }
 
   Object.assign(window.Seatrial, { load, morph, parsed, poll });
   addEventListener("DOMContentLoaded", () => {
     for (const watched of document.querySelectorAll("[data-watch]")) setTimeout(poll, EVERY_MS / 2, () => refresh(watched));
+    document.querySelectorAll("[data-enter-sends]").forEach(compose);
   });
   // The second click of a double click may land on whatever the first one brought up.
   addEventListener("click", (event) => event.detail > 1 && event.target.closest("button:not([type])") && event.preventDefault(), true);

@@ -1,16 +1,20 @@
 """One answer of the live version. It outlives its request, so that what its tools did is always recorded."""
 
 import asyncio
+import secrets
 import string
-from collections.abc import AsyncGenerator, Mapping
-from contextlib import suppress
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
 from copy import deepcopy
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from sqlalchemy import Connection
 
 from seatrial.agents.base import Target
+from seatrial.agents.connections import connect
+from seatrial.agents.factory import open_target
 from seatrial.checks.concealing import conceal
 from seatrial.core.errors import ConflictError, InputError, NotFoundError, SeatrialError, SetupError, StoreError
 from seatrial.core.ids import new_id
@@ -27,15 +31,26 @@ from seatrial.service.hosted.access import WRITE, Caller
 from seatrial.service.hosted.allowlist import check_version
 from seatrial.service.hosted.chat.completions import BETWEEN_MESSAGES, FINISH_REASONS, ChatRequest, text_of
 from seatrial.service.hosted.chat.history import add_to_chat
-from seatrial.service.hosted.chat.targets import LiveTargets
+from seatrial.service.hosted.chat.targets import OpenVersions
 from seatrial.service.hosted.errors import AgentFailedError
 from seatrial.service.hosted.limits import admit_conversation
 from seatrial.service.hosted.validation import validate
 from seatrial.spec.agent import AgentVersion
+from seatrial.spec.environment import Environment
 from seatrial.store import agents, live, versions
 
 _POLL_S = 0.1
 _IN_CREDENTIALS = string.ascii_letters + string.digits + "-_.~+/=%\\"
+
+
+LiveTargets = OpenVersions[tuple[Target, Redactor]]
+
+
+@asynccontextmanager
+async def _open_live(version: AgentVersion, environment: Environment) -> AsyncIterator[tuple[Target, Redactor]]:
+    async with connect() as connections:
+        target = await open_target(version, environment, connections, seed=secrets.token_hex(), live=True)
+        yield target, connections.redactor
 
 
 class Begun(Document):
@@ -150,7 +165,8 @@ class Exchange:
 
     async def _play(self, targets: LiveTargets) -> Transcript:
         admitted = self._admitted
-        async with targets.use(admitted.begun.version_id, admitted.version) as (target, self._redactor):
+        opener = partial(_open_live, admitted.version, self._caller.settings.environment)
+        async with targets.use(admitted.begun.version_id, opener) as (target, self._redactor):
             if obstacle := self.obstacle(target):
                 raise InputError(f"messages: {obstacle}.")
             self._real_secrets = target.real_secrets
@@ -208,8 +224,8 @@ class Exchange:
 class LiveAgents:
     """The live conversations of this process."""
 
-    def __init__(self, targets: LiveTargets) -> None:
-        self._targets = targets
+    def __init__(self) -> None:
+        self._targets = LiveTargets()
         self._under_way: set[asyncio.Task[Transcript]] = set()
 
     def start(self, caller: Caller, admitted: Admitted) -> Exchange:

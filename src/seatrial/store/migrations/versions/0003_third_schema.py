@@ -54,7 +54,7 @@ def _add_playground() -> None:
         sa.Column("cost", sa.Float),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("held_until", sa.DateTime(timezone=True), nullable=False),
-        sa.Column("body", sa.LargeBinary, nullable=False),
+        sa.Column("body", sa.LargeBinary),
         sa.PrimaryKeyConstraint("id", name="pk_playground_turns"),
         sa.ForeignKeyConstraint(["agent_id"], ["agents.id"], name="fk_playground_turns_agent_id"),
         sa.ForeignKeyConstraint(["key_id"], ["api_keys.id"], name="fk_playground_turns_key_id"),
