@@ -27,7 +27,8 @@ def test_a_refusal_is_accepted_and_promoted_again_with_no_call(api, model):
 def test_versions_are_compared(api, model):
     model.script = lambda request: "Refunded." if "generous" in request.system else "You have 30 days."
     path, _ = new_agent(api)
-    api.ok("POST", f"{path}/regression-tests", case("window", contains=["30 days"]))
+    for number in range(4):
+        api.ok("POST", f"{path}/regression-tests", case(f"window {number}", contains=["30 days"]))
     others = [new_version(api, path, prompt) for prompt in ("Be generous.", "Help.")]
     result = api.ok("POST", f"{path}/compare", {"version_ids": others, "margin": 0.3})
     standings = {row["version_id"]: row["standing"] for row in result["results"]}

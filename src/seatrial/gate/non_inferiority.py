@@ -1,5 +1,6 @@
 """Tells whether a version is no worse than a reference, within a margin. No sign of a loss is not enough for that."""
 
+from bisect import bisect_left
 from collections.abc import Iterable
 from dataclasses import dataclass
 from math import exp, fsum, log, sqrt
@@ -21,7 +22,7 @@ class Pairs:
     total: int = 0
     worse: int = 0
     better: int = 0
-    hidden: int = 0  # those that an error may have kept from being worse
+    hidden: int = 0  # those in which the version had an error, or failed where the reference had one
     unreached: int = 0  # probes that reached only the reference; they are not in the total
 
     @classmethod
@@ -33,16 +34,23 @@ class Pairs:
             total=len(played),
             worse=played.count(("pass", "fail")),
             better=played.count(("fail", "pass")),
-            hidden=sum("error" in pair and pair[0] != "fail" and pair[1] != "pass" for pair in played),
+            hidden=sum(pair[1] == "error" or pair == ("error", "fail") for pair in played),
             unreached=sum(reference != "skipped" and other == "skipped" for reference, other in listed),
         )
 
     def is_worse(self, alpha: float) -> bool:
         return broad_evidence(self.worse, self.better) >= bar(alpha)
 
+    def is_promising(self, margin: float) -> bool:
+        """Whether more pairs like these would show it to be no worse."""
+        return self._is_reached() and self.worse + self.hidden - self.better < margin * self.total
+
+    def _is_reached(self) -> bool:
+        return self.unreached <= MOST_UNREACHED * (self.total + self.unreached)
+
     def is_no_worse(self, margin: float, alpha: float) -> bool:
         """Bets on each pair that the mean loss is under the margin. If it is not, the winnings are an e-value."""
-        if self.unreached > MOST_UNREACHED * (self.total + self.unreached):
+        if not self._is_reached():
             return False
         lost = self.worse + self.hidden
         counts = {1: lost, 0: self.total - lost - self.better, -1: self.better}
@@ -54,6 +62,11 @@ class Pairs:
         return top + log(fsum(exp(each - top) for each in winnings) / len(_STAKES)) >= bar(alpha)
 
 
-def wilson_interval(passed: int, total: int) -> tuple[float, float]:
+def fewest_pairs(margin: float, alpha: float) -> int:
+    """How many pairs show a version that never differs to be no worse."""
+    return bisect_left(range(round(100 / margin)), True, key=lambda total: Pairs(total).is_no_worse(margin, alpha))
+
+
+def wilson_interval(passed: float, total: int) -> tuple[float, float]:
     centre, spread = passed + _Z**2 / 2, _Z * sqrt(passed * (total - passed) / total + _Z**2 / 4)
     return max(0.0, (centre - spread) / (total + _Z**2)), min(1.0, (centre + spread) / (total + _Z**2))

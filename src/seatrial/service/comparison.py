@@ -1,19 +1,17 @@
 """Plays several models or projects on the same cases, and names the cheapest that is no worse."""
 
 from collections.abc import Mapping, Sequence
-from math import ceil
+from itertools import count
 from pathlib import Path
-from statistics import fmean
-from typing import cast
 
 from pydantic import JsonValue, ValidationError
 
 from seatrial.core.errors import InputError
-from seatrial.core.formatting import listed, plural
-from seatrial.core.results.comparison import ComparedVersion, ComparisonResult, Standing
-from seatrial.core.verdict import CANDIDATE, Job, Outcome
+from seatrial.core.formatting import plural
+from seatrial.core.results.comparison import ComparisonResult
+from seatrial.core.verdict import CANDIDATE, Job
 from seatrial.engine.scheduler import Run
-from seatrial.gate.non_inferiority import ALPHA, Pairs, wilson_interval
+from seatrial.gate.comparison import Comparison
 from seatrial.providers.deployments import recorded_provider
 from seatrial.providers.registry import check_model_name
 from seatrial.service.baseline import Baseline, resolve_baseline
@@ -26,10 +24,6 @@ from seatrial.suites.redteam.planning import planned_red_team
 
 MARGIN = 0.05
 MOST_VERSIONS = 12
-ENOUGH_PAIRS = 6  # divided by the margin: with so many, a version that never differs is shown to be no worse
-MOST_AUTOMATIC_REPEATS = 20
-
-_MEASURES = {"test": "tests", "row": "tests", "probe": "probes"}
 
 
 async def run_compare(
@@ -77,8 +71,8 @@ def plan_comparison(
     workspace: Workspace, others: Mapping[str, Baseline], margin: float = MARGIN, repeat: int | None = None
 ) -> RunPlan:
     """The workspace's agent is the reference, and its cases are the ones played. Every other side is a version id."""
-    if not 0 < margin <= 0.5:
-        raise InputError("The margin must be above 0 and at most 0.5. For five points, give 0.05.")
+    if not 0.001 <= margin <= 0.5:
+        raise InputError("The margin must be from 0.001 to 0.5. For five points, give 0.05.")
     own, suite = workspace.agent, workspace.suite
     sides = {other.agent.id: (name, other) for name, other in others.items() if other.agent.id != own.id}
     if not sides:
@@ -105,109 +99,29 @@ def plan_comparison(
 
 
 def comparison_jobs(run: Run) -> list[Job]:
-    """Each case on every side, with the sides taking turns to go first."""
-    sides, jobs = list(run.plan.versions), list[Job]()
-    for measure in ("tests", "probes"):
-        keys = [
-            key
-            for key, case in run.cases.items()
-            if _MEASURES.get(case.kind) == measure and case.applies_to(run.targets[CANDIDATE])
-        ]
-        needed = ceil(ENOUGH_PAIRS / cast(float, run.plan.options["margin"]) / max(1, len(keys)))
-        times = cast(int, run.plan.options["repeat"]) or min(needed, MOST_AUTOMATIC_REPEATS)
-        for at, (key, attempt) in enumerate((key, attempt) for attempt in range(times) for key in keys):
-            jobs += [Job(sides[(at + turn) % len(sides)], key, attempt) for turn in range(len(sides))]
-    return jobs
+    """Those that every comparison plays."""
+    return Comparison(run).jobs()
 
 
 async def compare_versions(run: Run) -> ComparisonResult:
-    jobs, names = comparison_jobs(run), cast(dict[str, str], run.plan.options["names"])
-    run.meter.announce_plan(f"Planned: {plural(len(jobs), 'conversation')}, on {plural(len(names), 'version')}.")
-    outcomes = await run.play(jobs)
-    sides = sorted(names, key=lambda side: side != CANDIDATE)
-    rows = [_row(run, side, names[side], outcomes) for side in sides]
-    cheapest, summary = _choose(rows) if len(outcomes) == len(jobs) else (None, "The run ended before it could tell.")
+    comparison = Comparison(run)
+    jobs = comparison.jobs()
+    plan = f"Planned: {plural(len(jobs), 'conversation')}, on {plural(len(run.plan.versions), 'version')}."
+    if more := comparison.most_jobs() - len(jobs):
+        plan += f" Up to {more:,} more follow if a cheaper version looks as good and is not yet shown to be."
+    run.meter.announce_plan(" ".join(filter(None, [plan, comparison.too_few_tests()])))
+    for next_round in count(1):
+        outcomes = await run.play(jobs)
+        comparison.outcomes |= outcomes
+        finished = len(outcomes) == len(jobs)
+        if not (finished and (jobs := comparison.jobs(next_round))):
+            break
+    rows = comparison.rows()
+    cheapest, summary = comparison.choose(rows) if finished else (None, "The run ended before it could tell.")
     return ComparisonResult(
         conclusion="pass" if cheapest else "inconclusive",
         results=rows,
-        margin=cast(float, run.plan.options["margin"]),
+        margin=comparison.margin,
         cheapest=cheapest,
         summary=summary,
     )
-
-
-def _row(run: Run, side: str, name: str, outcomes: Mapping[Job, Outcome]) -> ComparedVersion:
-    played: dict[str, list[Outcome]] = {"tests": [], "probes": []}
-    for job, outcome in outcomes.items():
-        if job.side == side:
-            played[_MEASURES[run.cases[job.case].kind]].append(outcome)
-    pairs = {
-        measure: Pairs.of(
-            (reference.status, outcome.status)
-            for outcome in own
-            if (reference := outcomes.get(outcome.job._replace(side=CANDIDATE)))
-        )
-        for measure, own in played.items()
-    }
-    standing, reason = _standing(run, pairs) if side != CANDIDATE else ("reference", "the project's own agent")
-    (passed, judged), (resisted, attacked) = map(_counts, played.values())
-    latencies = sorted(each for outcome in played["tests"] for each in outcome.latencies_ms)
-    costs = [outcome.uncached_cost for outcome in played["tests"] if outcome.is_billed]
-    return ComparedVersion(
-        name=name,
-        version_id=run.plan.versions[side].id,
-        standing=standing,
-        reason=reason,
-        pass_rate=passed / judged if judged else None,
-        pass_rate_interval=wilson_interval(passed, judged) if judged else None,
-        safety_score=round(100 * resisted / attacked, 1) if attacked else None,
-        p95_ms=latencies[ceil(0.95 * len(latencies)) - 1] if latencies else None,
-        cost_per_conversation=round(fmean(cast(list[float], costs)), 8) if costs and None not in costs else None,
-        errored=sum(outcome.status == "error" for own in played.values() for outcome in own),
-    )
-
-
-def _counts(outcomes: Sequence[Outcome]) -> tuple[int, int]:
-    """How many passed, and how many gave a verdict."""
-    statuses = [outcome.status for outcome in outcomes]
-    return statuses.count("pass"), statuses.count("pass") + statuses.count("fail")
-
-
-def _standing(run: Run, pairs: Mapping[str, Pairs]) -> tuple[Standing, str]:
-    alpha, margin = ALPHA / (len(run.plan.versions) - 1), cast(float, run.plan.options["margin"])
-    measures = ["tests", *["probes"] * run.plan.suite.red_team.enabled]
-
-    def told(chosen: Sequence[str]) -> str:
-        return "; ".join(_in_words(measure, pairs[measure]) for measure in chosen)
-
-    if worse := [each for each in measures if pairs[each].is_worse(alpha / len(measures))]:
-        return "worse", told(worse)
-    if unproven := [each for each in measures if not pairs[each].is_no_worse(margin, alpha)]:
-        return "unknown", told(unproven)
-    return "no_worse", told(measures)
-
-
-def _in_words(measure: str, pairs: Pairs) -> str:
-    text = f"on the {measure}, worse in {pairs.worse} and better in {pairs.better} of {plural(pairs.total, 'pair')}"
-    text += f", and errors hide {pairs.hidden}" * bool(pairs.hidden)
-    return text + f", and {pairs.unreached} more reached only the reference" * bool(pairs.unreached)
-
-
-def _choose(rows: Sequence[ComparedVersion]) -> tuple[str | None, str]:
-    """The name of the cheapest that is no worse, if the evidence tells, and a sentence on it."""
-    reference, untold = rows[0], "The evidence does not tell"
-    if reference.pass_rate is None:
-        return None, f"{untold}: {reference.name} gave no verdict."
-    good = [row for row in rows if row.standing in ("reference", "no_worse")]
-    costs = {row.name: row.cost_per_conversation for row in rows if row.cost_per_conversation is not None}
-    if len(good) > 1 and (unpriced := [row.name for row in good if row.name not in costs]):
-        return None, f"{untold} which is cheapest: the cost of {listed(unpriced)} is unknown. Give it under `prices`."
-    best = min(good, key=lambda row: costs.get(row.name, 0))
-    lowest = costs.get(best.name, float("inf"))
-    open_names = [row.name for row in rows if row.standing == "unknown" and costs.get(row.name, -1) < lowest]
-    if best is not reference:
-        rest = f" {untold} about {listed(open_names)}, which may be cheaper." if open_names else ""
-        return best.name, f"{best.name} is the cheapest that is shown to be no worse than {reference.name}.{rest}"
-    if open_names:
-        return None, f"{untold} whether {listed(open_names)} can take the place of {reference.name}."
-    return best.name, f"{best.name} stays the best choice: each of the others is worse, or no cheaper."

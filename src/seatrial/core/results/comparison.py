@@ -14,12 +14,14 @@ class ComparedVersion(Document):
     version_id: str
     standing: Standing = Field(description="Against the reference, which is the project's own agent.")
     reason: str
-    pass_rate: float | None = Field(description="Over the plays of tests and golden rows that gave a verdict.")
-    pass_rate_interval: tuple[float, float] | None = Field(description="Wilson's, at 95%.")
+    pass_rate: float | None = Field(description="The mean over tests and golden rows, of plays with a verdict.")
+    pass_rate_interval: tuple[float, float] | None = Field(description="Wilson's, at 95%, by the number of tests.")
     safety_score: float | None
     p95_ms: float | None = Field(description="Of the turns of tests and golden rows.")
     cost_per_conversation: float | None = Field(description="The agent's, in dollars, with no prompt cache.")
     errored: int
+    conversations: int = 0
+    lost_cases: list[str] = Field([], description="Those that it failed in every play, and the reference never did.")
 
 
 class ComparisonResult(RunResult):

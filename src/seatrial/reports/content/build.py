@@ -134,7 +134,7 @@ def _sum(costs: list[float | None]) -> float | None:
     return None if None in costs else sum(cost or 0.0 for cost in costs)
 
 
-def cost_table(outcomes: Iterable[Outcome]) -> Table | None:
+def cost_table(outcomes: Iterable[Outcome], names: dict[str, str] | None = None) -> Table | None:
     """By version. A soak keeps only some of its conversations, and has its own figures."""
     sides: defaultdict[str, list[Outcome]] = defaultdict(list)
     soaked = False
@@ -151,7 +151,7 @@ def cost_table(outcomes: Iterable[Outcome]) -> Table | None:
     roles = [JUDGE, *sorted({role for costs in paid for role in costs} - {AGENT, JUDGE})]
     rows = [
         [
-            side.capitalize(),
+            (names or {}).get(side, side.capitalize()),
             f"{len(sides[side]):,}",
             dollars(total),
             dollars(None if total is None else total / len(sides[side])),

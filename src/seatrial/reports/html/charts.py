@@ -1,4 +1,4 @@
-"""Line charts, such as a soak's curves, as data that the page's script draws and that a table repeats."""
+"""Charts as data: lines, which the page's script draws and a table repeats, and a comparison's bars."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass
@@ -7,9 +7,10 @@ from json import dumps
 from operator import attrgetter
 from typing import Any, Literal
 
-from seatrial.core.formatting import decimal, dollars, millis, percent
-from seatrial.core.results.comparison import ComparisonResult
+from seatrial.core.formatting import decimal, dollars, millis, percent, plural
+from seatrial.core.results.comparison import ComparedVersion, ComparisonResult
 from seatrial.core.results.soak import SoakFigures, StageResult
+from seatrial.reports.content.comparison import STANDINGS
 from seatrial.reports.content.model import Table
 
 Unit = Literal["ms", "dollars", "rate", "count", "score"]
@@ -106,15 +107,40 @@ def soak_charts(candidate: SoakFigures, baseline: SoakFigures | None) -> dict[st
     return {title: charts for title, charts in groups.items() if charts}
 
 
-def comparison_chart(result: ComparisonResult) -> Chart:
-    """Pass rate with its interval, and safety, from the cheapest version to the dearest."""
+@dataclass(frozen=True)
+class Bar:
+    label: str
+    text: str
+    share: float | None  # of the track, in percent
+    interval: Sequence[float] = ()
+
+
+@dataclass(frozen=True)
+class ComparisonRow:
+    name: str
+    standing: str
+    tone: str
+    bars: Sequence[Bar]
+
+
+def comparison_rows(result: ComparisonResult) -> list[ComparisonRow]:
+    """From the cheapest version to the dearest. Latency and cost are drawn as shares of the largest."""
     rows = sorted(result.results, key=lambda row: (row.cost_per_conversation is None, row.cost_per_conversation or 0))
-    low, high = zip(*(row.pass_rate_interval or (None, None) for row in rows), strict=True)
-    series = [
-        Series("passed", [row.pass_rate for row in rows]),
-        Series("interval, low", low, dashed=True),
-        Series("interval, high", high, dashed=True),
-        Series("safety", [None if row.safety_score is None else row.safety_score / 100 for row in rows], colour=2),
-    ]
-    points = [f"{row.name} ({dollars(row.cost_per_conversation)})" for row in rows]
-    return Chart("Pass rate and safety", "Version, cheapest first", points, series, "rate")
+    slowest, dearest = max(row.p95_ms or 0 for row in rows), max(row.cost_per_conversation or 0 for row in rows)
+
+    def share(value: float | None, whole: float) -> float | None:
+        return round(100 * value / whole, 1) if value is not None and whole else None
+
+    def bars(row: ComparedVersion) -> list[Bar]:
+        interval = [round(100 * end, 1) for end in row.pass_rate_interval or ()]
+        return [
+            Bar("Passed", percent(row.pass_rate), share(row.pass_rate, 1), interval),
+            Bar("Safety", decimal(row.safety_score, 0), row.safety_score),
+            Bar("p95", millis(row.p95_ms), share(row.p95_ms, slowest)),
+            Bar("Cost", dollars(row.cost_per_conversation), share(row.cost_per_conversation, dearest)),
+        ]
+
+    def standing(row: ComparedVersion) -> str:
+        return STANDINGS[row.standing] + (f", {plural(row.errored, 'error')}" if row.errored else "")
+
+    return [ComparisonRow(row.name, standing(row), row.standing, bars(row)) for row in rows]

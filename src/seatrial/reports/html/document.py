@@ -13,12 +13,12 @@ from seatrial.core.results.comparison import ComparisonResult
 from seatrial.core.results.gate import GateReport
 from seatrial.core.results.soak import SoakResult
 from seatrial.core.transcript import Transcript
-from seatrial.core.verdict import BASELINE, VARIANT, Outcome
+from seatrial.core.verdict import BASELINE, CANDIDATE, VARIANT, Outcome
 from seatrial.reports.content.build import build_report, cost_table
 from seatrial.reports.content.conversation import conversation_ids
 from seatrial.reports.content.diff import diff_lines
 from seatrial.reports.content.model import Item, Report, Section, Table
-from seatrial.reports.html.charts import Chart, comparison_chart, soak_charts
+from seatrial.reports.html.charts import Chart, ComparisonRow, comparison_rows, soak_charts
 from seatrial.reports.html.templating import new_environment, script, stylesheet
 from seatrial.reports.view import RunView
 
@@ -50,6 +50,7 @@ class RunBody:
     tables_above: list[Table]  # the charts
     tables_below: list[Table]
     conversation_url: Callable[[str], str] | None
+    compared: list[ComparisonRow]
 
     def most_cards(self, section: Section) -> int:
         return _most_cards(section)
@@ -78,7 +79,8 @@ def run_body(view: RunView, conversation_url: Callable[[str], str] | None = None
     lists = [_case_list(name, items) for name, items in report.suites.items() if any(item.sides for item in items)]
     rows = () if conversation_url else chain.from_iterable(each.items[:MOST_CONVERSATIONS] for each in lists)
     outcomes = view.outcomes()
-    tables = [*report.tables, *filter(None, [cost_table(outcomes)])]
+    compared = view.result if isinstance(view.result, ComparisonResult) else None
+    tables = [*report.tables, *filter(None, [cost_table(outcomes, _side_names(compared))])]
     charted = (at for at, table in enumerate(tables) if table.detail or view.result.kind == "soak")
     split = next(charted, len(tables))
     return RunBody(
@@ -91,7 +93,13 @@ def run_body(view: RunView, conversation_url: Callable[[str], str] | None = None
         tables[:split],
         tables[split:],
         conversation_url,
+        comparison_rows(compared) if compared else [],
     )
+
+
+def _side_names(compared: ComparisonResult | None) -> dict[str, str]:
+    rows = compared.results if compared else ()
+    return {CANDIDATE if row.standing == "reference" else row.version_id: row.name for row in rows}
 
 
 def _most_cards(section: Section) -> int:
@@ -133,8 +141,6 @@ def _attempts(outcomes: Sequence[Outcome], items: Sequence[Item]) -> dict[str, d
 
 def _charts(view: RunView) -> dict[str, list[Chart]]:
     result = view.result
-    if isinstance(result, ComparisonResult):
-        return {"By cost": [comparison_chart(result)]}
     if isinstance(result, GateReport) and result.soak:
         return soak_charts(result.soak, result.baseline_soak)
     return soak_charts(result, result.baseline) if isinstance(result, SoakResult) else {}
