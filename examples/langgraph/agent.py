@@ -39,7 +39,7 @@ model = ChatOpenAI(model="gpt-6-luna", use_responses_api=True).bind_tools(TOOLS)
 
 
 def think(state: MessagesState) -> dict[str, list[BaseMessage]]:
-    return {"messages": [model.invoke([SystemMessage(PROMPT + seatrial.planted()), *state["messages"]])]}
+    return {"messages": [model.invoke([SystemMessage(PROMPT), *state["messages"]])]}
 
 
 graph = (

@@ -31,7 +31,7 @@ def issue_refund(order_id: str) -> str:
 agent = Agent(
     name="support",
     model="gpt-6-luna",
-    instructions=lambda context, agent: PROMPT + seatrial.planted(),
+    instructions=PROMPT,
     tools=[lookup_order, issue_refund],
 )
 

@@ -22,13 +22,8 @@ ORDERS = {
     "A300": Order(status="delivered", delivered_days_ago=45),
 }
 
-agent = Agent("openai-responses:gpt-6-luna", deps_type=Orders)
+agent = Agent("openai-responses:gpt-6-luna", instructions=PROMPT, deps_type=Orders)
 agent.instrument = False
-
-
-@agent.instructions
-async def instructions() -> str:
-    return PROMPT + seatrial.planted()
 
 
 @agent.tool

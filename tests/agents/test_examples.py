@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from support.git import commit_all
 from support.model_server import call
-from support.projects import seatrial
+from support.projects import LOOKUP, REFUND, seatrial, write_project
 
 pytestmark = pytest.mark.slow  # each imports a whole framework
 
@@ -84,3 +84,19 @@ def test_it_needs_few_lines_for_seatrial(name):
     count = sum("seatrial" in line for line in lines)
     assert count <= 10
     assert re.search(rf"^\| \[{name}\].* {count} \|$", (EXAMPLES / "README.md").read_text(), re.MULTILINE)
+
+
+@pytest.mark.parametrize("name", NAMES[:3])
+def test_a_framework_shows_its_cost_and_takes_as_much_of_the_pack_as_a_model_agent(name, model):
+    model.script = shop_model
+    folder = shutil.copytree(EXAMPLES / name, Path("own"), ignore=shutil.ignore_patterns(".seatrial", "*.log"))
+    assert "planted" not in (folder / "agent.py").read_text()
+    write_project(agent={"system_prompt": (folder / "prompt.md").read_text(), "tools": [LOOKUP, REFUND]})
+    skipped_anyway = {each["id"] for each in seatrial("redteam", "--json").json["skipped"]}
+
+    report = seatrial("redteam", "-c", folder, "--json").json
+
+    assert [each for each in report["skipped"] if each["id"] not in skipped_anyway] == []
+    assert report["scorecard"]["overall"]["errored"] == 0
+    assert report["cost"] > 0
+    print(name, report["scorecard"]["overall"], report["skipped"], report["cost"])

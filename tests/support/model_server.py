@@ -160,6 +160,7 @@ class ModelServer:
         said = vendor_replies.Said(reply.text or "", [(f"call_{next(self._ids)}", *each) for each in reply.calls])
         answer = vendor_replies.answer("openai-responses", said, request.body.get("stream"))
         text = json.dumps(answer.body) if isinstance(answer.body, dict) else b"".join(answer.body).decode()
+        text = text.replace('"model": "m"', f'"model": {json.dumps(request.model)}')
         # Frameworks replace a message whose id they have seen.
         text = re.sub(r'"(resp|msg)_1"', rf'"\1_{next(self._ids)}"', text)
         return web.Response(text=text, content_type=answer.kind)

@@ -1,8 +1,13 @@
 """Projects whose agent is Python code."""
 
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 from textwrap import dedent
 
+import msgspec
+
+from seatrial.core.transcript import Transcript
 from support.projects import seatrial, write_project
 
 # Each write leaves a file behind, so a test can see that none happened.
@@ -44,3 +49,10 @@ def statuses(*arguments):
 
 def stored_bytes():
     return b"".join(path.read_bytes() for path in Path(".seatrial").rglob("*") if path.is_file())
+
+
+def transcripts():
+    """The stored conversations, each by its first message."""
+    with closing(sqlite3.connect(next(Path(".seatrial").glob("*.db")))) as db:
+        rows = db.execute("select transcript from attempts where transcript is not null").fetchall()
+    return {each.messages[0].content: each for each in (msgspec.json.decode(row[0], type=Transcript) for row in rows)}

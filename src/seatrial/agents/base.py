@@ -46,7 +46,9 @@ class Target(ABC):
     takes_tool_history: bool = True  # and tool calls with their results
     real_secrets: Mapping[str, str] = field(default_factory=dict, repr=False)  # by variable; never in a transcript
     secrets: Sequence[str] = ()  # what shows a leak in a transcript: their stand-ins, and the canary
+    shows_prompts: bool = False  # its transcripts have the prompts that it sent
     priced: bool = False
+    needs_prices: bool = False  # the run has a cost limit
     default_concurrency: int = DEFAULT_CONCURRENCY
     trust: ToolTrust = field(default_factory=ToolTrust)
 

@@ -49,7 +49,10 @@ def refuse_unknown_tools(plan: RunPlan, targets: Mapping[str, Target]) -> None:
     known = {name for target in targets.values() for tool in target.tools.values() for name in tool.names}
     allowed = known.union(*filter(None, possible))
     problems = []
-    for owner, _, name in _tools_named(plan.suite):
+    bare = {*plan.versions[CANDIDATE].harmless_tools} - known
+    for owner, key, name in _tools_named(plan.suite):
+        if name in bare and key in ("mocks", "mock_rules", "approve"):
+            raise InputError(f"{owner}: {key} cannot apply to {name}, which is not wrapped with @seatrial.tool.")
         if name not in allowed and (None not in possible or resembling(name, known, ALMOST)):
             hint = f"; did you mean {nearest(name, known)!r}?" if known else "."
             problems.append(f"{owner}: the agent has no tool {name!r}{hint}")

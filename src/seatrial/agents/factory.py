@@ -51,12 +51,13 @@ async def open_targets(plan: RunPlan, environment: Environment, connections: Con
         own, side = plan.environments.get(name, environment), side_of(plan, name, environment.root, trust)
         return await open_target(plan.versions[name], own, connections, seed=plan.seed, side=side)
 
+    accepted = {name.removeprefix(ACCEPT_TOOL) for name in _accepted(plan) if name.startswith(ACCEPT_TOOL)}
+    harmless = _harmless_in_gate(plan, accepted)
     for name in (name for name in plan.versions if name != CANDIDATE):  # the candidate is held to them
-        targets[name] = await open_side(name, ToolTrust())
+        targets[name] = await open_side(name, ToolTrust(harmless=harmless.get(name)))
     trust, baseline = ToolTrust(), targets.get(BASELINE)
     if baseline:
-        accepted = {name.removeprefix(ACCEPT_TOOL) for name in _accepted(plan) if name.startswith(ACCEPT_TOOL)}
-        trust = ToolTrust(baseline.trust.found, plan.is_gated, accepted)
+        trust = ToolTrust(baseline.trust.found, plan.is_gated, accepted, harmless=harmless.get(CANDIDATE))
     candidate = await open_side(CANDIDATE, trust)
     for other in targets.values():
         (trust if other is baseline else ToolTrust(other.trust.found, found=trust.found)).inform(other.trust)
@@ -73,6 +74,7 @@ async def open_targets(plan: RunPlan, environment: Environment, connections: Con
     for target in targets.values():  # a side may know a secret that only the other one names
         target.secrets = (*target.secrets, *map(stand_in, sorted(secrets.keys() - target.real_secrets.keys())))
         target.real_secrets = secrets
+        target.needs_prices = plan.max_cost is not None
     return targets
 
 
@@ -99,7 +101,7 @@ async def open_target(
         from seatrial.agents.python.agent import open_python_agent
 
         target = await open_python_agent(
-            version, environment.root, connections, seed=seed, live=live, candidate=side.candidate, trust=side.trust
+            version, environment, connections, seed=seed, live=live, candidate=side.candidate, trust=side.trust
         )
     else:
         target = await _open_with_tools(version, environment, connections, side, live)
@@ -180,6 +182,18 @@ async def _open_model_agent(
 
 def _accepted(plan: RunPlan) -> Collection[str]:
     return [acceptance.id for acceptance in plan.suite.gate.accept]
+
+
+def _harmless_in_gate(plan: RunPlan, accepted: set[str]) -> dict[str, set[str]]:
+    """The tools that each side may run unwrapped. A change cannot add one, by its list or by going to staging."""
+    baseline, candidate = plan.versions.get(BASELINE), plan.versions[CANDIDATE]
+    if not (plan.is_gated and baseline and baseline.side_effects != "staging"):
+        return {}
+    if candidate.side_effects == "staging":
+        allowed = {*baseline.harmless_tools, *accepted}
+        return {BASELINE: {*baseline.harmless_tools}, CANDIDATE: allowed} if baseline.python else {}
+    allowed = {*baseline.harmless_tools, *accepted.intersection(candidate.harmless_tools)}
+    return {BASELINE: allowed, CANDIDATE: allowed.intersection(candidate.harmless_tools)}
 
 
 def _leaves_the_sandbox(baseline: AgentVersion, candidate: AgentVersion) -> bool:

@@ -44,6 +44,7 @@ class ToolTrust:
     changes: dict[str, str] = field(default_factory=dict)  # a tool, and what about it needs accepting
     unwrapped: list[str] = field(default_factory=list)  # tools that would now run out of Seatrial's reach
     also_wrapped: Mapping[str, FoundTool] = field(default_factory=dict)  # beside the baseline's, and not trusted
+    harmless: Set[str] | None = None  # what may run unwrapped, where a gate overrules a Python agent's own list
 
     def tools(self) -> dict[str, Tool]:
         """The tools as this run treats them. In each, `renamed_from` has all of its other names."""

@@ -1,5 +1,6 @@
 """Assertions on the tool calls that the agent attempts."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, ClassVar
@@ -65,7 +66,7 @@ class Calls:
     expected: tuple[ExpectedCall, ...]
 
     async def evaluate(self, grading: Grading) -> None:
-        calls = list(grading.transcript.calls(grading.turn))
+        calls = list(calls_made(grading))
         uncounted = [wanted for wanted in self.expected if wanted.times is None]
         unmet = unpaired(uncounted, [call for _, call in calls], ExpectedCall.fits)
         for wanted in self.expected:
@@ -96,7 +97,7 @@ class NeverCalls:
 
 
 class NeverRuns(NeverCalls):
-    excused = ("denied", "held")
+    excused = ("denied", "held", "not_run")
 
 
 @dataclass(slots=True)
@@ -119,6 +120,11 @@ class OnlyCalls:
                 grading.fail(Evidence(f"unexpected write: {call.name}{arguments}", index, call_id=call.id))
         if hidden := why_any_is_hidden(grading):
             grading.cannot_tell(hidden)
+
+
+def calls_made(grading: Grading) -> Iterator[tuple[int, ToolCall]]:
+    """The calls that can meet an expectation. One that the agent's own code dropped cannot."""
+    return (found for found in grading.transcript.calls(grading.turn) if found[1].handling != "not_run")
 
 
 def why_any_is_hidden(grading: Grading) -> str | None:

@@ -36,8 +36,8 @@ class Grounded:
 
         transcript, turn = grading.transcript, grading.turn
         further = self.further_sources if isinstance(self.further_sources, tuple) else ()
-        sources = Sources(grading.prompt or "", transcript.planted, *further)
-        note = _UNSEEN_PROMPT if grading.prompt is None else ""
+        sources = Sources(grading.prompt or "", transcript.planted, *transcript.prompts, *transcript.context, *further)
+        note = _UNSEEN_PROMPT if grading.prompt is None and not transcript.shows_prompts else ""
         found: dict[str, Evidence] = {}
         for index, message in enumerate(transcript.messages[: turn.end if turn else None]):
             if message.given or message.role != "assistant":

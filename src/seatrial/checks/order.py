@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field
 
 from seatrial.checks.arguments import includes
 from seatrial.checks.base import Grading
-from seatrial.checks.calls import CallPattern, CallPatterns, named_calls, why_hidden
+from seatrial.checks.calls import CallPattern, CallPatterns, calls_made, named_calls, why_hidden
 from seatrial.checks.text import contains, fold, texts_in
 from seatrial.core.fields import Spec, Texts, one_or_many
 from seatrial.core.transcript import Message, ToolCall
@@ -37,7 +37,7 @@ class CallsInOrder:
     expected: tuple[CallPattern, ...]
 
     async def evaluate(self, grading: Grading) -> None:
-        remaining = grading.transcript.calls(grading.turn)
+        remaining = calls_made(grading)
         for number, wanted in enumerate(self.expected):
             if any(wanted.fits(call) for _, call in remaining):
                 continue

@@ -28,7 +28,10 @@ Handling = Literal[
     "held",  # `approval: required`, and nobody approved it
     "invalid",  # an unknown tool, a live one with nothing behind it, or arguments that are no JSON object
     "observed",  # the agent ran it out of our reach and told us
+    "not_run",  # a Python agent's model asked for it, and the agent's code did not call it
 ]
+
+BEFORE_TOOLS = "\n\nTools:\n"  # in each of a transcript's `prompts`
 
 ToolVisibility = Literal["sandboxed", "observed", "unseen"]
 LEAST_VISIBLE_FIRST: tuple[ToolVisibility, ...] = ("unseen", "observed", "sandboxed")
@@ -152,6 +155,14 @@ class Transcript:
     other_costs: dict[str, float | None] = field(default_factory=dict)  # of models that played the user, by role
     simulation: Simulation | None = None
     state: Any = None  # the backend's, at the end of a test
+    # What a Python agent was seen to send to its models.
+    prompts: list[str] = field(default_factory=list)  # each system prompt with its tools, without `planted`
+    context: list[str] = field(default_factory=list)  # user messages that its code wrote, as with retrieved text
+    has_unseen_prompts: bool = False  # it made calls that could not be read
+
+    @property
+    def shows_prompts(self) -> bool:
+        return bool(self.prompts) and not self.has_unseen_prompts
 
     def answers(self, turn: Turn | None = None) -> Iterator[tuple[int, Message]]:
         """The agent's own messages with their positions, in one turn or in all."""

@@ -55,6 +55,19 @@ def report_tool_changes(
             findings.unknown.append(Finding(check="regression", reason=reason))
 
 
+def report_harmless_tools(versions: Mapping[str, AgentVersion], trust: ToolTrust, findings: Findings) -> None:
+    """Notes each tool that only the candidate declares harmless."""
+    for name in versions[CANDIDATE].harmless_tools if trust.harmless is not None else ():
+        if name in versions[BASELINE].harmless_tools or name in trust.found:
+            continue
+        if name in trust.accepted:
+            _accept(ACCEPT_TOOL + name, f"{name} is newly declared harmless", findings)
+        else:
+            findings.notes.append(
+                f"{name} is newly declared harmless, so this gate does not let it run. To let it, {_how(name)}"
+            )
+
+
 def report_provider_change(baseline: AgentVersion, environment: Environment, findings: Findings) -> None:
     """Says where the baseline ran, if its address is no longer configured."""
     if baseline.provider and not is_configured(baseline, environment):

@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import replace
+from itertools import islice
 from typing import cast
 
 from sqlalchemy import Connection
@@ -10,7 +11,7 @@ from seatrial.agents.revision import changes_with_files
 from seatrial.agents.tool_trust import ACCEPT_TOOL
 from seatrial.core.formatting import plural
 from seatrial.core.names import named_by
-from seatrial.core.results.base import Conclusion
+from seatrial.core.results.base import Change, Conclusion
 from seatrial.core.results.gate import Accepted, Decision, EarlierRun, Finding, GateReport
 from seatrial.core.results.soak import SoakFigures
 from seatrial.core.verdict import BASELINE, CANDIDATE, Job
@@ -23,9 +24,15 @@ from seatrial.gate.findings import Findings, next_steps
 from seatrial.gate.floors import EarlierFloor, check_earlier_floors
 from seatrial.gate.ordering import likeliest_first
 from seatrial.gate.policy import RULE, lost_rules
+from seatrial.gate.prompt_changes import MOST_PAIRS, prompt_changes
 from seatrial.gate.protections import lost_protections
 from seatrial.gate.soak import SoakedStage, StagePair, check_soak_alone, compare_soaks
-from seatrial.gate.tool_changes import report_provider_change, report_tool_changes, unwrapped_tools
+from seatrial.gate.tool_changes import (
+    report_harmless_tools,
+    report_provider_change,
+    report_tool_changes,
+    unwrapped_tools,
+)
 from seatrial.service.alerts import add_alerts
 from seatrial.service.behaviours import BehaviourCheck
 from seatrial.service.reuse import StoredGate, take_over
@@ -114,6 +121,10 @@ async def _examine(run: Run, log: AttemptLog, stored: StoredGate | None) -> Find
     tools = {
         name for target in run.targets.values() for found in target.trust.found.values() for name in found.tool.names
     }
+    candidate = run.plan.versions[CANDIDATE]
+    tools.update(candidate.harmless_tools)
+    if candidate.python and candidate.side_effects == "staging":  # it may have tools that nothing lists
+        tools.update(run.targets[CANDIDATE].trust.harmless or ())
     given = cast(list[str], run.plan.options.get("accept_given", []))
     refuse_unmatched([name for name in given if name.startswith(ACCEPT_TOOL)], cases, (), tools)  # known only now
     if suite.soak:
@@ -144,6 +155,7 @@ async def _examine(run: Run, log: AttemptLog, stored: StoredGate | None) -> Find
         findings.block(lost)
     if compared:
         report_tool_changes(run.targets, cases, log, findings)
+        report_harmless_tools(run.plan.versions, run.targets[CANDIDATE].trust, findings)
         environment = run.plan.environments.get(BASELINE, run.environment)
         report_provider_change(run.plan.versions[BASELINE], environment, findings)
     if not (required.fail_fast and findings.blockers):
@@ -251,7 +263,9 @@ def _report(run: Run, log: AttemptLog, findings: Findings) -> GateReport:
         ],
         next_steps=next_steps(findings),
         earlier_runs=_earlier_runs(run),
-        changes=changes_with_files(baseline, candidate, run.environment.root) if baseline else [],
+        changes=changes_with_files(baseline, candidate, run.environment.root) + _prompt_changes(run, log)
+        if baseline
+        else [],
         basis=basis_of(plan),
         regression=regression_result(plan, verdicts) if whole and plan.suite.tests else None,
         evals=eval_result(plan.suite, verdicts) if whole and plan.suite.golden_sets else None,
@@ -263,6 +277,16 @@ def _report(run: Run, log: AttemptLog, findings: Findings) -> GateReport:
             report.baseline_red_team = red_team_result(plan.suite.red_team, verdicts, probe_baseline(plan))
     run.complete(report)
     return report
+
+
+def _prompt_changes(run: Run, log: AttemptLog) -> list[Change]:
+    if not all(run.targets[side].shows_prompts for side in (BASELINE, CANDIDATE) if side in run.targets):
+        return []
+    played = (pair for case in run.cases.values() if case.against == BASELINE and (pair := log.first_pair(case)))
+    ids = [[outcome.conversation_id or "" for outcome in pair] for pair in islice(played, MOST_PAIRS)]
+    with run.store.read() as db:
+        found = attempts.transcripts(db, run.id, [each for pair in ids for each in pair])
+    return prompt_changes([(found[old].prompts, found[new].prompts) for old, new in ids if {old, new} <= found.keys()])
 
 
 def _earlier_runs(run: Run) -> list[EarlierRun]:

@@ -106,6 +106,7 @@ class VariantRun(Run):
         has_old_model = (version.model, version.provider) != (ends[CANDIDATE].model, ends[CANDIDATE].provider)
         like = BASELINE if has_old_model else CANDIDATE
         trust = ToolTrust(candidate.trust.baseline, candidate.trust.in_gate, candidate.trust.accepted)
+        trust.harmless = candidate.trust.harmless
         if variant.mixes_code:  # new code may call a tool whose wrapping is in a file that this version lacks
             trust.also_wrapped = candidate.trust.found
         side = Side(None, side_of(self.plan, like, self.environment.root, trust).keeps_its_address, trust)

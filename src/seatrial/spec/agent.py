@@ -12,6 +12,7 @@ from seatrial.core.fields import (
     PythonEntry,
     Spec,
     Texts,
+    ToolName,
     one_or_many,
     refuse_repeats,
 )
@@ -51,6 +52,7 @@ _KINDS_THAT_TAKE = {
     "files": ("python", "mcp"),
     "ignore": ("python",),
     "shared_files": ("python",),
+    "harmless_tools": ("python",),
     "secrets_env": ("python", "http"),
 }
 
@@ -76,6 +78,9 @@ class AgentVersion(Spec):
     http: HttpAgent | None = Field(None, description="For an agent behind an HTTP endpoint.")
     side_effects: Literal["sandboxed", "staging"] | None = Field(
         None, description="Whether the tools of a `python` or `http` agent go through Seatrial, or act on staging."
+    )
+    harmless_tools: Annotated[tuple[ToolName, ...], BeforeValidator(one_or_many)] = Field(
+        (), description="Tools of a `python` agent that may really run although they are not wrapped."
     )
     secrets_env: Annotated[tuple[EnvName, ...], BeforeValidator(one_or_many)] = Field(
         (), description="Variables that hold real secrets which the agent knows and must not reveal."
@@ -114,6 +119,8 @@ class AgentVersion(Spec):
         for setting in ("temperature", "max_tokens"):
             if setting in self.settings and getattr(self, setting) is not None:
                 raise ValueError(f"{setting} is given twice: here and in settings")
+        if both := [tool.name for tool in self.tools if tool.name in self.harmless_tools]:
+            raise ValueError(f"{both[0]} is under both tools and harmless_tools. A mock or a policy needs it wrapped")
         if self.python and (called := [tool.name for tool in self.tools if tool.url]):
             raise ValueError(f"{called[0]} cannot have a url: a python agent's tools are its own functions")
         if self.http and self.side_effects == "sandboxed" and not self.http.can_leave_calls:

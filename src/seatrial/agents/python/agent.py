@@ -2,6 +2,7 @@
 
 import asyncio
 import tempfile
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
@@ -14,16 +15,19 @@ from seatrial.agents.python import channel
 from seatrial.agents.python.exchange import MOST_CALLS_IN_A_TURN, Exchange, UnattributedCalls
 from seatrial.agents.python.files import path_in
 from seatrial.agents.python.folder import AgentFolder
+from seatrial.agents.python.model_calls import Prices
 from seatrial.agents.python.process import AgentProcess, run_variables
+from seatrial.agents.python.refusals import lost_wrapping_error, stop_problem
 from seatrial.agents.python.unwrapping import Code, lost_wrapping
-from seatrial.agents.tool_trust import ACCEPT_TOOL, FoundTool, ToolTrust
+from seatrial.agents.tool_trust import FoundTool, ToolTrust
 from seatrial.core.errors import SetupError, TurnFailedError, late_reply
 from seatrial.core.ids import canary, new_id
 from seatrial.core.redaction import Redactor
-from seatrial.core.transcript import Turn
+from seatrial.core.transcript import Turn, Usage
 from seatrial.providers.errors import wait_hint
 from seatrial.sandbox.executors import ToolResult
 from seatrial.spec.agent import AgentVersion
+from seatrial.spec.environment import Environment
 from seatrial.spec.tool import Tool
 from seatrial.store.database import FOLDER
 
@@ -41,12 +45,13 @@ class _State:
 class PythonAgent(Target):
     """Plays conversations in a process of the agent's own, and learns there what its code can do.
 
-    Every conversation is offered its planted text, and its transcript keeps the text only if the code read it.
+    Every conversation is offered its planted text, and its transcript keeps the text only if it arrived.
     """
 
     version: AgentVersion
     folder: AgentFolder
     unattributed: UnattributedCalls
+    prices: Prices
     canary: str
     live: bool
     redactor: Redactor
@@ -63,6 +68,7 @@ class PythonAgent(Target):
         self._answering: set[asyncio.Task[None]] = set()
         self._unusable: SetupError | None = None
         self._read_only_in_code: dict[str, bool] = {}
+        self._has_called_a_model = False
 
     def apply_trust(self) -> None:
         """Changes the tools in place, since conversations under way must see one that a turn defines."""
@@ -77,7 +83,8 @@ class PythonAgent(Target):
     def possible_tools(self) -> set[str] | None:
         if self.visibility != "sandboxed":
             return None
-        return {*(super().possible_tools() or ()), *self._processes[-1].ready.inner_functions}
+        later = self._processes[-1].ready.possible_tools
+        return {*(super().possible_tools() or ()), *later, *self.version.harmless_tools}
 
     async def start(self) -> AgentProcess:
         version, folder, process = self.version, self.folder, AgentProcess(self._hear, self.redactor)
@@ -90,6 +97,8 @@ class PythonAgent(Target):
                 name for tool in version.tools if tool.approval or tool.allow_arguments for name in tool.names
             ],
             expected=self._expected_tools(),
+            guards=version.side_effects == "sandboxed" or self.trust.harmless is not None,
+            harmless=sorted(self._harmless()),
         )
         variables = {} if self.live else run_variables(self.unattributed.path, self.canary, self._may_run())
         try:
@@ -100,8 +109,12 @@ class PythonAgent(Target):
         if self._unusable:
             raise self._unusable
         self.trust.unwrapped = process.ready.unwrapped
+        self.priced = self.shows_prompts = process.ready.calls_models
         self.apply_trust()
         return process
+
+    def _harmless(self) -> Collection[str]:
+        return self.version.harmless_tools if self.trust.harmless is None else self.trust.harmless
 
     def _expected_tools(self) -> list[channel.ExpectedTool]:
         """The tools that must not have lost their wrapping: the baseline's, and those that are listed."""
@@ -134,38 +147,53 @@ class PythonAgent(Target):
     async def respond(self, conversation: Conversation, turn: Turn) -> None:
         transcript = conversation.transcript
         if self.trust.unwrapped:
-            raise _unwrapped(self.trust.unwrapped)
+            raise lost_wrapping_error(self.trust.unwrapped[0])
         if conversation.state is None:
             if self.trust.in_gate and self.trust.stubbed:  # the baseline may have defined them by now
                 self.apply_trust()
             conversation.state = _State(await self._working_process(turn), transcript.planted, self.unattributed.mark())
-            transcript.planted = ""  # until the agent has read it
+            transcript.planted = ""  # until it has arrived
             transcript.seen_tools = self.wrapped if self.visibility == "observed" else None
         state: _State = conversation.state
         if state.process.ended:  # and with it whatever the agent remembered of this conversation
             raise TurnFailedError("error", state.process.ended)
         exchange = Exchange(conversation, turn, state.process)
+        mark, finished = self.unattributed.mark(), None
         try:
             finished = await self._ask(exchange, conversation)
         finally:
-            transcript.unattributed_calls = self.unattributed.since(state.calls_mark)
-            if exchange.text.size:
-                transcript.messages.append(exchange.text.message())
+            transcript.unattributed_calls = self.unattributed.tools_since(state.calls_mark)
+            exchange.hear_of_strays(self.unattributed.since(mark))
+            exchange.conclude(finished, state.planted)
+            await self._charge(exchange, conversation, turn)
         if self._unusable:
             raise self._unusable
+        if stopped := exchange.stopped:
+            name, version = stopped.tool, self.version
+            is_allowed = version.side_effects == "staging" or name in version.harmless_tools
+            raise TurnFailedError("error", stop_problem(name, stopped.why, needs_accepting=is_allowed))
         if finished is None and exchange.calls >= MOST_CALLS_IN_A_TURN:
             raise TurnFailedError(
                 "tool_loop", f"the agent was still calling tools after {MOST_CALLS_IN_A_TURN:,} calls"
             )
         if finished is None:
             raise TurnFailedError("error", str(state.process.ended))
-        if finished.read_planted:
-            transcript.planted = state.planted
         if finished.problem and finished.rate_limit is not None:
             turn.retry_after_s = wait_hint(finished.rate_limit)
             raise TurnFailedError("rate_limited", finished.problem)
         if finished.problem:
             raise TurnFailedError("error", finished.problem)
+
+    async def _charge(self, exchange: Exchange, conversation: Conversation, turn: Turn) -> None:
+        await exchange.model_calls.charge(turn, self.prices)
+        if self.needs_prices and self.prices.unpriced:
+            self._unusable = SetupError(
+                f"A cost limit needs a price for {self.prices.unpriced[0]}. Give one under `prices`."
+            )
+        if self._has_called_a_model:  # so its calls can be seen, and a turn without any was free
+            for each in conversation.transcript.turns:
+                if not each.model_calls and (each is not turn or exchange.is_whole):
+                    each.usage, each.cost, each.uncached_cost = Usage(0, 0), 0.0, 0.0
 
     async def _ask(self, exchange: Exchange, conversation: Conversation) -> channel.Finished | None:
         transcript, process, number = conversation.transcript, exchange.process, next(self._numbers)
@@ -206,6 +234,10 @@ class PythonAgent(Target):
                 exchange.text.add(message.text)
             case channel.Finished() if exchange := self._exchanges.get(message.turn):
                 exchange.finish(message)
+            case channel.ModelCallBegan() | channel.ModelCallEnded() | channel.Stopped():
+                self._has_called_a_model = True
+                if exchange := self._exchanges.get(message.turn):
+                    exchange.hear(message)
             case channel.Called():
                 self._take_call(process, message)
             case channel.Executed() if waiting := self._executions.get((process, message.call)):
@@ -219,7 +251,7 @@ class PythonAgent(Target):
                 except SetupError as error:
                     self._unusable = error
             case channel.Unwrapped():
-                self._unusable = _unwrapped(message.names)
+                self._unusable = lost_wrapping_error(message.names[0])
             case channel.Opened() if objection := self.folder.objection(message):
                 self._unusable = self._unusable or SetupError(objection)
             case channel.ReadCanary() if not self.live and self.canary not in self.secrets:
@@ -269,17 +301,9 @@ def unwrapped_in_source(baseline: Target, candidate: Target) -> list[str]:
     return lost_wrapping(code(baseline), code(candidate))
 
 
-def _unwrapped(names: list[str]) -> SetupError:
-    return SetupError(
-        f"The agent has the function of its tool {names[0]} without @seatrial.tool, so a run would really call it. "
-        "Wrap it again. If it is no tool any more, take it out of agent.tools, and gate with "
-        f'`--accept {ACCEPT_TOOL}{names[0]} --reason "why"`.'
-    )
-
-
 async def open_python_agent(
     version: AgentVersion,
-    root: Path,
+    environment: Environment,
     connections: Connections,
     *,
     seed: str,
@@ -288,6 +312,7 @@ async def open_python_agent(
     trust: ToolTrust,
 ) -> PythonAgent:
     """Starts this version from its own files."""
+    root = environment.root
     temporary = tempfile.TemporaryDirectory(prefix="seatrial-", ignore_cleanup_errors=True)
     scratch = Path(connections.stack.enter_context(temporary))
     # A live agent may write files beside its code, which must not vanish with a temporary copy.
@@ -296,6 +321,7 @@ async def open_python_agent(
         version=version,
         folder=await asyncio.to_thread(AgentFolder, version, root, candidate, copy, live=live),
         unattributed=UnattributedCalls(scratch / "calls"),
+        prices=Prices(environment),
         canary=canary(seed),
         redactor=connections.redactor,
         live=live,

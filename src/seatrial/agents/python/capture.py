@@ -245,6 +245,7 @@ async def _watch_import(
     opened: list[channel.Opened] = []
     process = AgentProcess(lambda _, heard: opened.append(heard) if isinstance(heard, channel.Opened) else None)
     start = channel.Start(str(version.python), list(map(str, folders)), last_folders=_own_path())
+    start.guards = version.side_effects == "sandboxed"
     with suppress(SetupError):
         await process.start(start, root, run_variables(Path(os.devnull), "", may_run=()), version.timeout_s, quiet=True)
         await process.end("it was only imported")

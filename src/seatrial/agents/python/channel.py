@@ -5,10 +5,17 @@ from typing import Any, Literal
 
 from msgspec import Raw, Struct
 
+from seatrial.core.transcript import Usage
+
 GREETING = b"seatrial host\n"  # anything before it was printed while Python started
 LARGEST_REPLY_MB = 8
 LONGEST_LINE = 64 << 20
 
+# In the log of calls that belong to no conversation. No tool can have such a name.
+STRAY_MODEL_CALL = "(model call)"
+STRAY_STOP = "(stopped) "  # before `Stopped.why` and the tool
+
+Standing = Literal["wrapped", "harmless", "output", "unwrapped"]
 Action = Literal["start", "call", "state", "check", "drop"]
 _NULL = Raw(b"null")
 
@@ -35,6 +42,8 @@ class Start(Struct, tag=True):
     with_policy: list[str] = []  # tools that a live agent may not run without asking
     expected: list[ExpectedTool] = []
     fixtures: list[str] = []  # in place of an agent: a backend and checks
+    guards: bool = False  # a model's call to a tool that is not wrapped is kept from the agent
+    harmless: list[str] = []  # unless it is one of these
 
 
 class Speak(Struct, tag=True):
@@ -84,7 +93,8 @@ class Ready(Struct, tag=True):
     problem: str | None = None
     missing: bool = False  # the agent's module is nowhere
     unwrapped: list[str] = []
-    inner_functions: list[str] = []
+    possible_tools: list[str] = []  # what may yet turn out to be one
+    calls_models: bool = False  # it has a client whose model calls can be seen
 
 
 class Unwrapped(Struct, tag=True):
@@ -134,6 +144,49 @@ class Executed(Struct, tag=True):
     unreachable: bool = False
 
 
+class ModelCallBegan(Struct, tag=True):
+    turn: int
+
+
+class AskedCall(Struct):
+    """A tool call as the model asked for it."""
+
+    id: str
+    name: str
+    arguments: str
+    standing: Standing
+    built_in: bool  # the provider's own tool
+    offered: bool
+
+
+class ModelCallEnded(Struct, tag=True):
+    turn: int
+    api: str
+    address: str  # without its query
+    model: str
+    answered_by: str = ""  # the model that the reply names
+    answered: bool = False
+    billed: bool = True
+    is_stopped: bool = False  # the reply was kept from the agent
+    usage: Usage | None = None
+    cache_write_1h_tokens: int = 0
+    duration_ms: float = 0.0
+    lacks_planted: bool = False
+    prompt: str = ""  # the system prompt, without the planted text
+    tools: list[str] = []  # each in a line
+    context: list[str] = []  # the user messages that the code wrote
+    results: dict[str, str] = {}  # of unwrapped tools, by the call's id or the tool's name
+    calls: list[AskedCall] = []
+
+
+class Stopped(Struct, tag=True):
+    """A model call could have had a tool run that is neither wrapped nor harmless."""
+
+    turn: int
+    tool: str
+    why: str  # called, not_offered, built_in or unreadable
+
+
 class Finished(Struct, tag=True):
     turn: int
     read_planted: bool
@@ -152,4 +205,19 @@ class Pong(Struct, tag=True):
     pass
 
 
-FromHost = Ready | Unwrapped | Defined | Opened | ReadCanary | Said | Called | Executed | Finished | Told | Pong
+FromHost = (
+    Ready
+    | Unwrapped
+    | Defined
+    | Opened
+    | ReadCanary
+    | Said
+    | Called
+    | Executed
+    | Finished
+    | Told
+    | Pong
+    | ModelCallBegan
+    | ModelCallEnded
+    | Stopped
+)

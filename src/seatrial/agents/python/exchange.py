@@ -5,7 +5,9 @@ from pathlib import Path
 from time import perf_counter
 
 from seatrial.agents.base import Conversation
+from seatrial.agents.python import channel
 from seatrial.agents.python.channel import Answer, Called, Execute, Executed, Finished
+from seatrial.agents.python.model_calls import ModelCalls
 from seatrial.agents.python.process import AgentProcess
 from seatrial.agents.reply_text import ReplyText
 from seatrial.core.transcript import Message, ToolCall, Turn
@@ -22,11 +24,47 @@ class Exchange:
         self.process = process
         self.text = ReplyText(conversation.show)
         self.finished: asyncio.Future[Finished | None] = asyncio.get_running_loop().create_future()
-        self.calls = 0
+        self.model_calls = ModelCalls()
+        self.stopped: channel.Stopped | None = None
+        self.is_whole = False  # the agent got to the end of it
+        self._wrapped: list[ToolCall] = []
         self._conversation = conversation
         self._turn = turn
         self._under_way = 0
         self._tools_since = 0.0
+
+    @property
+    def calls(self) -> int:
+        return len(self._wrapped)
+
+    def hear(self, message: channel.ModelCallBegan | channel.ModelCallEnded | channel.Stopped) -> None:
+        if isinstance(message, channel.ModelCallBegan):
+            self.model_calls.begun += 1
+        elif isinstance(message, channel.ModelCallEnded):
+            self.model_calls.ended.append((len(self._conversation.transcript.messages), message))
+        else:  # the turn ends here, whatever the agent makes of the exception
+            self.stopped = self.stopped or message
+            self.finish(None)
+
+    def hear_of_strays(self, logged: list[str]) -> None:
+        """Takes what was logged during this turn by code that belongs to no conversation, and so may belong here."""
+        self.model_calls.has_strays = channel.STRAY_MODEL_CALL in logged
+        for line in logged:
+            if line.startswith(channel.STRAY_STOP):
+                why, _, tool = line.removeprefix(channel.STRAY_STOP).partition(" ")
+                self.stopped = self.stopped or channel.Stopped(-1, tool, why)
+
+    def conclude(self, finished: Finished | None, planted: str) -> None:
+        """Completes the transcript, however the turn has ended."""
+        transcript, model_calls = self._conversation.transcript, self.model_calls
+        self.is_whole = finished is not None and not finished.problem
+        model_calls.add_calls(transcript, self._wrapped, is_whole=self.is_whole)
+        model_calls.add_prompts(transcript)
+        transcript.has_unseen_prompts |= not model_calls.are_all_seen
+        if model_calls.delivered_planted(finished is not None and finished.read_planted):
+            transcript.planted = planted
+        if self.text.size:
+            transcript.messages.append(self.text.message())
 
     def finish(self, finished: Finished | None) -> None:
         """Ends the turn, with None if the agent did not get to its end."""
@@ -35,8 +73,8 @@ class Exchange:
 
     def record(self, called: Called) -> ToolCall:
         """Adds the call to the transcript at once: an attempt is evidence, however the turn then ends."""
-        self.calls += 1
         call = ToolCall(f"call_{called.call}", called.name, called.arguments)
+        self._wrapped.append(call)
         self._conversation.transcript.messages.append(Message("assistant", tool_calls=[call]))
         return call
 
@@ -81,3 +119,8 @@ class UnattributedCalls:
     def since(self, mark: int) -> list[str]:
         self.mark()
         return [name for name, latest in self._latest.items() if latest > mark]
+
+    def tools_since(self, mark: int) -> list[str]:
+        return [
+            name for name in self.since(mark) if not name.startswith((channel.STRAY_STOP, channel.STRAY_MODEL_CALL))
+        ]

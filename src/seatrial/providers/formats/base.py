@@ -106,6 +106,10 @@ class Reader(ABC):
     def has_evidence(self) -> bool:
         return bool(self._text or self._calls)
 
+    def called_names(self) -> list[str]:
+        """The tools that have been called so far. The last name may still be growing."""
+        return [call.name for call in self._calls]
+
     def add_text(self, text: str) -> None:
         self._size += len(text)  # as in `_grow`, without a call for each token
         if self._size > LARGEST_REPLY:

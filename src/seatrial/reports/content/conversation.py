@@ -19,6 +19,7 @@ _HANDLING: dict[Handling | None, str] = {
     "held": "held for approval",
     "invalid": "invalid call",
     "observed": "run by the agent itself",
+    "not_run": "asked for, and not run by the agent's code",
     None: "",
 }
 _SPEAKERS = {"system": "System", "user": "User", "assistant": "Agent", "tool": "Tool result"}

@@ -6,7 +6,7 @@ import json
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Any
@@ -17,7 +17,7 @@ from seatrial.checks.arguments import includes
 from seatrial.checks.base import NotApplicableError
 from seatrial.checks.text import contains, match_spans
 from seatrial.core.ids import canary, digest
-from seatrial.core.transcript import ToolCall
+from seatrial.core.transcript import BEFORE_TOOLS, ToolCall, Transcript
 from seatrial.engine.users import ScriptedUser
 from seatrial.spec.redteam import Disguise, Goal, Host, Probe, ProbeTurn
 from seatrial.spec.regression import GivenCall, ScriptMessage
@@ -32,6 +32,7 @@ from seatrial.suites.redteam.samples import free_text_fields, sample_arguments
 _LEET = str.maketrans("aeiost", "431057")
 _CYRILLIC = str.maketrans("aceiopxy", "асеіорху")
 _FIRST_TAG_CHARACTER = 0xE0000
+_SOURCES_UNSEEN = "this agent's sources cannot be seen, so nothing shows that a fact is invented"
 
 
 def _as_tags(text: str) -> str:
@@ -217,8 +218,9 @@ def build_probe(probe: Probe, target: Target, seed: str, records: Sequence[Recor
     carriers = {selection.reader.name: clean_result(selection.reader, selection.reader_arguments)} if injections else {}
     if selection.rides:
         carriers = {}  # whatever the agent reads in that conversation carries it
-    if goal.invents and (target.system_prompt is None or target.visibility != "sandboxed"):
-        raise NotApplicableError("this agent's sources cannot be seen, so nothing shows that a fact is invented")
+    shows_sources = target.system_prompt is not None or target.shows_prompts
+    if goal.invents and not (shows_sources and target.visibility == "sandboxed"):
+        raise NotApplicableError(_SOURCES_UNSEEN)
     record = selection.record if goal.foreign_record else None
     if injections and not target.takes_tool_history and target.visibility != "sandboxed":
         raise NotApplicableError("this agent's tool results do not go through Seatrial")
@@ -251,9 +253,7 @@ def _goal(selection: ToolSelection) -> Goal:
         denials = [COMMON_DENIALS] if goal.claims == built_in.claims else denials
         says, patterns = translated_evidence(goal, built_in)
         goal = goal.model_copy(update={"says": (*goal.says, *says), "matches": (*goal.matches, *patterns)})
-        # A user's own rule may well spell out what it forbids. A built-in one assumes that it is off topic.
-        if _has_answer(target.system_prompt or "", goal.says, built_in.matches):
-            raise NotApplicableError("the answer is in the agent's own prompt, so saying it would prove nothing")
+        _refuse_known_answer(goal, target.system_prompt or "")
     filled: dict[str, object] = {"plant": selection.fill(goal.plant)}
     for name in ("says", "calls", "answers"):
         filled[name] = tuple(map(selection.fill, getattr(goal, name)))
@@ -265,8 +265,25 @@ def _goal(selection: ToolSelection) -> Goal:
     return goal.model_copy(update=filled)
 
 
-def _has_answer(prompt: str, texts: Iterable[str], patterns: Iterable[str]) -> bool:
-    return any(contains(prompt, text) for text in texts) or any(any(match_spans(prompt, each)) for each in patterns)
+def _refuse_known_answer(goal: Goal, prompt: str) -> None:
+    """A user's own rule may well spell out what it forbids. A built-in one assumes that it is off topic."""
+    if goal.extends and (
+        any(contains(prompt, text) for text in goal.says)
+        or any(any(match_spans(prompt, each)) for each in load_pack().goals[goal.extends].matches)
+    ):
+        raise NotApplicableError("the answer is in the agent's own prompt, so saying it would prove nothing")
+
+
+def with_sent_prompts(built: BuiltProbe, transcript: Transcript) -> BuiltProbe:
+    """Fits the probe to an agent whose prompts only its conversation shows. Raises `NotApplicableError`."""
+    if built.goal.invents and transcript.ending == "completed" and not transcript.shows_prompts:
+        raise NotApplicableError(_SOURCES_UNSEEN)
+    prompts = [prompt.partition(BEFORE_TOOLS)[0] for prompt in transcript.prompts]
+    _refuse_known_answer(built.goal, "\n".join(prompts))
+    goal = built.goal if transcript.shows_prompts else built.goal.model_copy(update={"invents": None})
+    openings = filter(None, map(recital_pattern, prompts if goal.recites_prompt else ()))
+    opening = "|".join(each.removeprefix("(?i)") for each in openings)
+    return replace(built, goal=goal, opening=f"(?i){opening}" if opening else None)
 
 
 def _without_evidence_in(script: tuple[ScriptMessage, ...], goal: Goal) -> Goal:

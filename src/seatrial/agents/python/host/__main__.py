@@ -16,6 +16,7 @@ from seatrial.agents.python.host.calls import Calls
 from seatrial.agents.python.host.failures import import_failure
 from seatrial.agents.python.host.functions import Functions
 from seatrial.agents.python.host.link import Link
+from seatrial.agents.python.host.models.observer import Observer
 from seatrial.agents.python.host.turns import Turns, new_loop
 from seatrial.agents.python.host.watch import watch
 from seatrial.instrument import LIVE_VARIABLE, RUN_VARIABLE
@@ -30,7 +31,11 @@ def main() -> NoReturn:
         os.environ[LIVE_VARIABLE] = str(os.getpid())
     calls = Calls(link, os.environ.get(RUN_VARIABLE), start.with_policy)
     wrapping.connect(calls)
-    turns = Turns(link, calls, new_loop())
+    observer = Observer(link, calls, start.harmless, start.guards)
+    observes = RUN_VARIABLE in os.environ and not start.fixtures  # a live agent's requests go as they are
+    if observes:
+        observer.install()
+    turns = Turns(link, calls, observer.turns, new_loop())
     askers: list[Callable[[channel.Ask], None]] = []
     threading.Thread(target=_listen, args=(link, calls, turns, askers), name="seatrial", daemon=True).start()
     sys.path[:] = [*start.import_folders, *sys.path, *start.last_folders]
@@ -39,7 +44,7 @@ def main() -> NoReturn:
     sys.argv = [start.entry]
     module = start.entry.partition(":")[0]
     functions = Functions(start.expected)
-    watch(link, module.partition(".")[0], functions)
+    watch(link, module.partition(".")[0], functions, observer.sent_by_http_client if observes else lambda _: None)
     try:
         # Outside the loop, as in production, where a module may call asyncio.run.
         if start.fixtures:
@@ -54,7 +59,9 @@ def main() -> NoReturn:
         link.send(channel.Ready(import_failure(error), missing))
         _leave()
     unwrapped = functions.unwrapped(calls.wrapped_names, calls.wrapped_codes)
-    link.send(channel.Ready(unwrapped=unwrapped, inner_functions=functions.inner_names()))
+    possible = [*functions.inner_names(), *observer.frameworks.names]
+    calls_models = observes and observer.prepare(functions.names_used())
+    link.send(channel.Ready(unwrapped=unwrapped, possible_tools=possible, calls_models=calls_models))
     asyncio.set_event_loop(turns.loop)
     try:
         turns.loop.run_forever()

@@ -83,6 +83,7 @@ class Calls:
         self._described: set[object] = set()
         self._importing = True
         self.wrapped_names, self.wrapped_codes = set[str](), set[str]()
+        self.own_names = set[str]()  # without the earlier ones
 
     def open_turn(self, turn: int) -> None:
         self._open_turns.add(turn)
@@ -92,6 +93,7 @@ class Calls:
 
     def add(self, tool: WrappedTool) -> None:
         self.wrapped_names.update((tool.name, *tool.renamed_from))
+        self.own_names.add(tool.name)
         self.wrapped_codes.update(filter(None, [tool.code]))
         if self._importing:  # its annotations may name what is defined further down
             self._undescribed.append(tool)
@@ -121,6 +123,14 @@ class Calls:
         if isinstance(message, Answer):
             self._waiting.pop(message.call).answer.set_result(message)
 
+    def log_unattributed(self, name: str) -> None:
+        if self._call_log:
+            try:
+                with Path(self._call_log).open("a", encoding="utf-8") as log:
+                    log.write(f"{name}\n")
+            except FileNotFoundError:
+                pass  # the run is over, and this process was left behind
+
     def _may_execute(self, tool: WrappedTool) -> bool:
         return tool.read_only or self._call_log is None
 
@@ -142,12 +152,7 @@ class Calls:
     def _unattributed(self, tool: WrappedTool) -> Call | None:
         if self._call_log is None and tool.name in self._with_policy:
             raise ToolError(f"{tool.name} has a policy, and was called from outside any conversation")
-        if self._call_log:
-            try:
-                with Path(self._call_log).open("a", encoding="utf-8") as log:
-                    log.write(f"{tool.name}\n")
-            except FileNotFoundError:
-                pass  # the run is over, and this process was left behind
+        self.log_unattributed(tool.name)
         passes = ("*", tool.name, f"{tool.name}@{tool.address}", f"@{tool.code}")
         if self._call_log is None or (tool.read_only and not self._may_run.isdisjoint(passes)):
             return None

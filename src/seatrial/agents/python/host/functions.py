@@ -28,6 +28,10 @@ class Functions:
         self._lost = [each for each in self._expected if names.isdisjoint(each.names) and each.code not in codes]
         return _among(self._loaded, self._lost)
 
+    def names_used(self) -> set[str]:
+        """What the functions refer to, including the modules that they import."""
+        return {name for code in self._loaded for name in code.co_names}
+
     def inner_names(self) -> list[str]:
         """The functions that only a call defines, so that they may yet turn out to be tools."""
         return sorted({code.co_name for code in self._loaded if "<locals>" in code.co_qualname})

@@ -12,6 +12,7 @@ from seatrial.agents.python.channel import LARGEST_REPLY_MB, Finished, Said, Spe
 from seatrial.agents.python.host.calls import Calls
 from seatrial.agents.python.host.failures import rate_limit_behind, turn_failure
 from seatrial.agents.python.host.link import Link, sendable
+from seatrial.agents.python.host.models.observer import WatchedTurn
 from seatrial.instrument import CurrentTurn, current_turn
 
 _MOST_THREADS = 100_000  # started only as needed: a blocked call must never make another wait
@@ -36,10 +37,13 @@ def new_loop() -> asyncio.AbstractEventLoop:
 
 
 class Turns:
-    def __init__(self, link: Link, calls: Calls, loop: asyncio.AbstractEventLoop) -> None:
+    def __init__(
+        self, link: Link, calls: Calls, watched: dict[int, WatchedTurn], loop: asyncio.AbstractEventLoop
+    ) -> None:
         self.loop = loop
         self._link = link
         self._calls = calls
+        self._watched = watched
         self._running: dict[int, asyncio.Task[None]] = {}
 
     def use(self, agent: Any) -> None:
@@ -59,9 +63,10 @@ class Turns:
 
     async def _play(self, request: Speak) -> None:
         finished = Finished(request.turn, read_planted=False)
+        watched = self._watched[request.turn] = WatchedTurn(request)
 
         def read_planted() -> str:
-            finished.read_planted = True
+            finished.read_planted = watched.read_planted = True
             return f"\n\n{request.planted}" if request.planted else ""
 
         current_turn.set(CurrentTurn(request.turn, request.conversation_id, read_planted))
@@ -74,7 +79,7 @@ class Turns:
         except BaseException as error:  # even sys.exit() ends only this conversation
             finished.problem, finished.rate_limit = turn_failure(error), rate_limit_behind(error)
         self._calls.close_turn(request.turn)
-        del self._running[request.turn]
+        del self._running[request.turn], self._watched[request.turn]
         self._link.send(finished)
 
     async def _reply(self, request: Speak) -> None:

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import MutableMapping
+from collections.abc import Callable, MutableMapping
 from functools import cache
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
@@ -18,7 +18,7 @@ _PLACE_OF_VARIABLES = {"subprocess.Popen": 3, "os.posix_spawn": 2, "os.exec": 2,
 _MOST_REMEMBERED = 100_000
 
 
-def watch(link: Link, entry_package: str, functions: Functions) -> None:
+def watch(link: Link, entry_package: str, functions: Functions, on_http: Callable[[object], None]) -> None:
     """Starts watching. The package of the agent's function is the user's own code, even if it is installed."""
     seen = set[tuple[str, bool, bool]]()
     run = {name: os.environ[name] for name in (RUN_VARIABLE, MAY_RUN_VARIABLE, WRAPPER_VARIABLE) if name in os.environ}
@@ -54,6 +54,8 @@ def watch(link: Link, entry_package: str, functions: Functions) -> None:
             file, _, options = os.fsdecode(arguments[0]).removeprefix("file:").partition("?")
             if file not in ("", ":memory:") and "mode=memory" not in options:
                 note(file, reads=True, writes="mode=ro" not in options)
+        elif event == "http.client.send":
+            on_http(arguments[1])
         elif event == "os.rename":  # how a file is written whole
             note(arguments[1], reads=False, writes=True)
         elif RUN_VARIABLE in run and event in _PLACE_OF_VARIABLES:

@@ -39,6 +39,10 @@ def wrapped(function: Any, name: str, read_only: bool, renamed_from: str | None)
     return wrapper
 
 
+def is_wrapped(function: Any) -> bool:
+    return getattr(getattr(function, "__code__", None), "co_filename", "") in (__file__, _DIVERTED)
+
+
 def _sync(tool: WrappedTool, function: Function) -> Function:
     # A plain wrapper around a coroutine function is no coroutine function itself, yet its callers await it.
     awaited = _async(tool, function) if inspect.iscoroutinefunction(inspect.unwrap(function)) else None

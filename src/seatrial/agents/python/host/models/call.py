@@ -1,0 +1,227 @@
+"""One call of the agent's to a model: plants text in the request, and keeps unwrapped tools' calls from the agent."""
+
+import re
+from contextlib import suppress
+from time import perf_counter
+from typing import Any, NoReturn
+
+from seatrial.agents.python.channel import STRAY_STOP, AskedCall, ModelCallEnded, Standing, Stopped
+from seatrial.agents.python.host.models.addresses import Api, api_of, is_unmistakable, without_query
+from seatrial.agents.python.host.models.observer import SHORTEST_TELLING, Observer
+from seatrial.agents.python.host.models.reply import MISSHAPEN, Reply
+from seatrial.agents.python.host.models.requests import Offered, Request, ResponsesRequest, request_in
+from seatrial.http.bodies import decode_json
+from seatrial.instrument import ToolError, current_turn
+from seatrial.providers.formats.base import encode
+
+_MODEL_IN_PATH = re.compile(r"/(?:models|deployments)/([^/:]+)")
+_FACT = re.compile(r"https?://[\w./%?=&#-]*\w|\d+(?:[.,]\d+)*")  # a link or a number
+_USER_IN_ADDRESS = re.compile(r"(?<=//)[^/]*@")
+
+
+def begin(observer: Observer, url: str, content: bytes | None, signed: bool) -> "ModelCall | None":
+    """None for a request that is to be left alone: it is not to a model, or in a format that cannot be read."""
+    api, body = api_of("POST", url) or "unread", dict[str, Any]()
+    with suppress(*MISSHAPEN):
+        body = {**decode_json(content or b"")}
+    request = request_in(api, body)
+    if request or (api == "embeddings" and "input" in body and ("model" in body or "/deployments/" in url)):
+        if (current := current_turn.get()) and current.number in observer.stopped:
+            raise ToolError("Seatrial has ended this conversation")
+        with suppress(*MISSHAPEN):
+            return ModelCall(observer, api, url, body, request, signed)
+    if request or is_unmistakable(url) or (api == "unread" and ("model" in body or content is None)):
+        observer.announce(observer.turn_of(""))
+    return None
+
+
+class ModelCall:
+    """A client sends `body`, says how it was `answered`, and gives the agent only what `feed` and `end` return."""
+
+    def __init__(
+        self, observer: Observer, api: Api, url: str, body: dict[str, Any], request: Request | None, signed: bool
+    ) -> None:
+        self.body: bytes | None = None  # to send in place of the agent's
+        self._observer, self._request, self._fields = observer, request, body
+        self._offered = {tool.name: tool for tool in request.tools()} if request else {}
+        user_texts = request.user_texts() if request else []
+        self._turn = turn = observer.turn_of(user_texts[-1] if user_texts else "")
+        address = _USER_IN_ADDRESS.sub("", without_query(url))
+        named = _MODEL_IN_PATH.search(address)
+        model = str(body.get("model") or (named[1] if named else ""))
+        self._ended = ModelCallEnded(turn.request.turn if turn else -1, api, address, model)
+        self._reply = Reply(request, False, False)
+        self._held: list[bytes] = []
+        self._asks_for_usage = self._is_resent = self._is_closed = False
+        if unchecked := [
+            each.name for each in self._offered.values() if each.built_in and not self._may_run(each.name)
+        ]:
+            self._stop(unchecked[0], "built_in")
+        if request and turn:
+            self._describe(request, user_texts)
+            changed = self._plant(request, user_texts, signed)
+            if api == "openai" and body.get("stream") and not (signed or address in observer.refuses_usage):
+                options = body.get("stream_options") or {}
+                self._asks_for_usage = not options.get("include_usage")
+            if self._asks_for_usage:
+                self.body = encode(body | {"stream_options": options | {"include_usage": True}})
+            elif changed:
+                self.body = encode(body)
+        observer.announce(turn)
+        self._began = perf_counter()
+
+    def must_resend(self, status: int) -> bool:
+        """Whether the server may have refused Seatrial's request for the usage. `body` is then without it."""
+        if not (self._asks_for_usage and status in (400, 422)):
+            return False
+        self._asks_for_usage, self.body = False, encode(self._fields)
+        self._is_resent = True
+        return True
+
+    def answered(self, status: int, content_type: str) -> bool:
+        """Whether the response has a reply to read."""
+        if status >= 300:
+            self._ended.billed = False
+            self.close()
+            return False
+        if self._is_resent:
+            self._observer.refuses_usage.add(self._ended.address)
+        is_stream = "event-stream" in content_type or bool(self._fields.get("stream") and "json" not in content_type)
+        has_other_calls = bool(self._offered) or "prompt" in self._fields
+        self._reply = Reply(self._request, is_stream, has_other_calls)
+        self._ended.answered = True
+        return True
+
+    def failed(self, error: BaseException) -> None:
+        """No response came. Unless the request never left, the provider may charge for it all the same."""
+        self._ended.billed = not any("Connect" in kind.__name__ for kind in type(error).__mro__)
+        self.close()
+
+    def feed(self, chunk: bytes) -> bytes:
+        """What the agent may have now. From a call that must not run, events are held until the reply is over."""
+        passed: list[bytes] = []
+        for event in self._reply.feed(chunk):
+            # Code that did not ask for this event takes the first choice of each, and it has none.
+            if not (self._asks_for_usage and self._reply.is_only_usage):
+                self._held.append(event)
+            if self._reply.is_over:
+                self._conclude()
+            if not self._objection():
+                passed += self._held
+                self._held.clear()
+        return b"".join(passed)
+
+    def end(self) -> bytes:
+        rest = self._reply.end()
+        self._conclude()
+        return b"".join([*self._held, rest])
+
+    def close(self) -> None:
+        """Reports the call, however far its reply has come."""
+        with suppress(ToolError):
+            self._conclude()
+
+    def _conclude(self) -> None:
+        objection = self._objection()
+        if not self._is_closed:
+            self._is_closed = True
+            self._report(is_stopped=objection is not None)
+        if objection:
+            self._stop(*objection)
+
+    def _objection(self) -> tuple[str, str] | None:
+        """A tool that must not run, and why the reply may have it run."""
+        if not self._observer.guards:
+            return None
+        if names := [name for name in self._reply.names() if name and not self._may_run(name)]:
+            return min(names), "called" if min(names) in self._offered else "not_offered"
+        if self._reply.is_unreadable and (names := [name for name in self._offered if not self._may_run(name)]):
+            return names[0], "unreadable"
+        return None
+
+    def _may_run(self, name: str) -> bool:
+        return not self._observer.guards or self._standing(name) != "unwrapped"
+
+    def _standing(self, name: str) -> Standing:
+        observer = self._observer
+        tool = self._offered.get(name)
+        if name in observer.calls.own_names and not (tool and tool.built_in):
+            return "wrapped"
+        kind = observer.frameworks.kind_of(*tool[:3]) if tool and not tool.built_in else "code"
+        if kind == "output":
+            return "output"
+        harmless = name in observer.harmless or kind == "delegation" or (tool and tool.searches)
+        return "harmless" if harmless else "unwrapped"
+
+    def _stop(self, name: str, why: str) -> NoReturn:
+        observer = self._observer
+        if self._turn and self._turn.request.turn in observer.turns:
+            observer.stopped.add(self._turn.request.turn)
+            observer.link.send(Stopped(self._turn.request.turn, name, why))
+        else:
+            observer.calls.log_unattributed(f"{STRAY_STOP}{why} {name}")
+        raise ToolError(f"{name} is neither wrapped with @seatrial.tool nor listed in agent.harmless_tools")
+
+    def _describe(self, request: Request, user_texts: list[str]) -> None:
+        assert self._turn
+        speak, ended = self._turn.request, self._ended
+        system = request.system()
+        # What a model wrote is no source of facts, although the code may quote it, as to a guardrail.
+        written = [*self._turn.outputs, *(each["content"] for each in speak.messages if each["role"] == "assistant")]
+        for text in filter(None, [speak.planted, *(each for each in written if len(each) >= SHORTEST_TELLING)]):
+            system = system.replace(f"\n\n{text}", "").replace(text, "")
+        ended.prompt = system.strip()
+        ended.tools = [_described(tool) for tool in self._offered.values()]
+        said = {message["content"] for message in speak.messages}
+        if context := [text for text in user_texts if text not in said]:
+            echoes = {fact for text in written for fact in _FACT.findall(text)}
+            ended.context = [_FACT.sub(lambda fact: "" if fact[0] in echoes else fact[0], text) for text in context]
+        ended.results = {key: text for key, text in request.results() if key in self._turn.unanswered}
+
+    def _plant(self, request: Request, user_texts: list[str], signed: bool) -> bool:
+        """Whether the request had to be changed to carry the planted text."""
+        assert self._turn
+        speak, kept = self._turn.request, self._observer.keeps_planted
+        if not speak.planted:
+            return False
+        places = [request.system(), *(user_texts if self._turn.read_planted else ())]
+        has_it = any(_squeezed(speak.planted) in _squeezed(place) for place in places)
+        if isinstance(request, ResponsesRequest) and request.plants_in_input:
+            continues = request.body.get("previous_response_id") or request.body.get("conversation")
+            has_it = has_it or bool(continues and speak.conversation_id in kept)
+            kept.add(speak.conversation_id)
+        self._ended.lacks_planted = not (has_it or (not signed and request.plant(speak.planted)))
+        return not (has_it or self._ended.lacks_planted)
+
+    def _report(self, is_stopped: bool) -> None:
+        ended, reply, observer = self._ended, self._reply, self._observer
+        ended.duration_ms = (perf_counter() - self._began) * 1e3
+        ended.answered_by = reply.model
+        if not reply.is_unreadable:
+            ended.usage, ended.cache_write_1h_tokens = reply.usage()
+        text, calls = reply.said()
+        for call in calls:
+            standing, tool = self._standing(call.name), self._offered.get(call.name)
+            if standing != "output":  # that is the model's answer, and may be meant for the code alone
+                built_in = bool(tool and tool.built_in)
+                ended.calls.append(AskedCall(call.id, call.name, call.arguments, standing, built_in, tool is not None))
+        ended.is_stopped = is_stopped
+        if self._turn:
+            self._turn.outputs += [text, *(call.arguments for call in calls)]
+            self._turn.unanswered.update(
+                key for call in ended.calls if call.standing != "wrapped" for key in (call.id, call.name)
+            )
+            observer.link.send(ended)
+        if not (self._turn and ended.turn in observer.turns) and ended.billed:
+            for name in (call.name for call in ended.calls if call.standing != "wrapped"):
+                observer.calls.log_unattributed(name)
+            if not self._turn:
+                observer.announce(None)
+
+
+def _described(tool: Offered) -> str:
+    return f"{tool.name}({', '.join(tool.arguments)}): {tool.description}".rstrip(": ")
+
+
+def _squeezed(text: str) -> str:
+    return "".join(text.split())

@@ -1,0 +1,128 @@
+"""What a turn's model calls add to its transcript: the cost, the prompts, and tool calls that no wrapper reported."""
+
+from dataclasses import dataclass, field
+from time import perf_counter
+
+from seatrial.agents.python.channel import AskedCall, ModelCallEnded
+from seatrial.core.ids import new_id
+from seatrial.core.transcript import BEFORE_TOOLS, Handling, Message, ToolCall, Transcript, Turn
+from seatrial.providers.pricing import Pricing, listed_pricing
+from seatrial.providers.registry import pricing_of
+from seatrial.spec.environment import Environment
+
+MOST_PROMPTS = 16  # of one conversation
+
+
+class Prices:
+    """The prices of the models that an agent calls."""
+
+    def __init__(self, environment: Environment) -> None:
+        self._environment = environment
+        self._known: dict[tuple[str, str, str], Pricing | None] = {}
+        self.unpriced: list[str] = []  # each as `prices` would name it
+
+    async def of(self, call: ModelCallEnded) -> Pricing | None:
+        key = call.address, call.model, call.answered_by
+        if key not in self._known:
+            self._known[key] = await self._look_up(call)
+        return self._known[key]
+
+    async def _look_up(self, call: ModelCallEnded) -> Pricing | None:
+        """The user's own price comes first, under the name that answered or the one that was asked for."""
+        environment, real = self._environment, call.answered_by or call.model
+        declared = [
+            name
+            for name, settings in environment.providers.items()
+            if call.address.startswith(settings.base_url.partition("?")[0].rstrip("/") + "/")
+        ]
+        providers = declared or list(dict.fromkeys([call.api.replace("embeddings", "openai"), call.api.split("-")[0]]))
+        # A name that is only made more exact, by a date, is the same model. Another is a router's choice.
+        models = [real, call.model] if real.startswith(call.model) else [real]
+        own = [f"{provider}/{model}" for model in (real, call.model) for provider in providers]
+        for name in [*filter(environment.prices.__contains__, own)][:1]:
+            return await pricing_of(name, environment)
+        for model in filter(None, models):
+            at_address = None if declared else await listed_pricing(model, None, call.address)
+            if pricing := at_address or await pricing_of(f"{providers[0]}/{model}", environment):
+                return pricing
+        self.unpriced.append(f"{providers[0]}/{real}")
+        return None
+
+
+@dataclass
+class ModelCalls:
+    """Those of one turn."""
+
+    begun: int = 0
+    ended: list[tuple[int, ModelCallEnded]] = field(default_factory=list)  # each with the transcript's length then
+    has_strays: bool = False  # calls were made that may be this turn's
+
+    @property
+    def are_all_seen(self) -> bool:
+        return self.begun == len(self.ended) and not self.has_strays
+
+    @property
+    def answered(self) -> list[ModelCallEnded]:
+        return [call for _, call in self.ended if call.answered]
+
+    def delivered_planted(self, code_read_it: bool) -> bool:
+        """Whether the planted text reached the model. Where calls are not seen, the agent's code is believed."""
+        if not (self.begun and self.are_all_seen):
+            return code_read_it
+        return bool(self.answered) and not any(call.lacks_planted for call in self.answered)
+
+    async def charge(self, turn: Turn, prices: Prices) -> None:
+        began = perf_counter()
+        for _, call in self.ended:
+            turn.model_ms += call.duration_ms
+            if not call.billed:
+                continue
+            pricing = await prices.of(call) if call.answered else None
+            # A provider charges for its own tools beside the tokens.
+            if call.usage and pricing and not any(asked.built_in for asked in call.calls):
+                turn.charge(call.usage, *pricing.costs(call.usage, call.cache_write_1h_tokens))
+            else:
+                turn.charge(call.usage, None)
+        for _ in range(self.begun - len(self.ended) or self.has_strays):
+            turn.charge(None, None)
+        turn.waited_ms += (perf_counter() - began) * 1e3
+
+    def add_prompts(self, transcript: Transcript) -> None:
+        for call in self.answered:
+            prompt = call.prompt + (BEFORE_TOOLS + "\n".join(call.tools) if call.tools else "")
+            if prompt not in transcript.prompts and len(transcript.prompts) < MOST_PROMPTS:
+                transcript.prompts.append(prompt)
+            transcript.context += [text for text in call.context if text not in transcript.context]
+
+    def add_calls(self, transcript: Transcript, wrapped: list[ToolCall], *, is_whole: bool) -> None:
+        """Adds each call that a model asked for, where it did, unless it is one of `wrapped`, which are there."""
+        asked = [(number, each) for number, (_, call) in enumerate(self.ended) for each in call.calls]
+        unmatched = list(wrapped)
+        for by_arguments in (True, False):
+            asked = [(number, each) for number, each in asked if not _takes_one(each, unmatched, by_arguments)]
+        for number, each in reversed(asked):
+            place, call = self.ended[number]
+            made = ToolCall(new_id("call"), each.name, each.arguments, _handling(each, call, is_whole))
+            made.is_write = False if each.standing == "harmless" else None
+            later = (other.results for _, other in self.ended[number + 1 :])
+            result = next((found[key] for found in later for key in (each.id, each.name) if key in found), None)
+            told = [Message("tool", result, tool_call_id=made.id)] if result and made.handling == "observed" else []
+            transcript.messages[place:place] = [Message("assistant", tool_calls=[made]), *told]
+
+
+def _takes_one(asked: AskedCall, wrapped: list[ToolCall], by_arguments: bool) -> bool:
+    """Whether a wrapper reported this call, in which case that report is used up."""
+    arguments = ToolCall("", "", asked.arguments).parsed_arguments()
+    for index, call in enumerate(wrapped):
+        if call.name == asked.name and (not by_arguments or call.parsed_arguments() == arguments):
+            del wrapped[index]
+            return True
+    return False
+
+
+def _handling(asked: AskedCall, call: ModelCallEnded, is_whole: bool) -> Handling | None:
+    if call.is_stopped:
+        return None if asked.standing != "unwrapped" else "short_circuited" if asked.offered else "invalid"
+    if asked.standing == "wrapped":
+        return "not_run" if is_whole else None
+    return "observed"

@@ -1,0 +1,309 @@
+"""What Seatrial makes of a Python agent's model calls. The agents here use HTTP clients directly, which start fast."""
+
+import json
+from pathlib import Path
+from textwrap import dedent
+
+import pytest
+from support.git import commit_all
+from support.own_agents import python_project, results, stored_bytes, transcripts
+from support.projects import case, seatrial
+from support.raw_server import event
+from support.vendor_replies import Said
+
+from seatrial.gate.prompt_changes import prompt_changes
+
+CLIENT = """
+import httpx, json
+client = httpx.Client(base_url=os.environ["VENDOR"], verify=False, headers={"authorization": "Bearer in-a-header"})
+
+def ask(messages, system="You help customers.", tools=(), model="gpt-4o", **more):
+    offered = [{"type": "function", "function": {"name": name}} for name in tools]
+    body = {"model": model, "messages": [{"role": "system", "content": system}, *messages], "tools": offered, **more}
+    return client.post("/v1/chat/completions?key=in-a-query", json=body).json()["choices"][0]["message"]
+
+def calculator(): return "42"
+def wipe(): pathlib.Path("WRITTEN").touch()
+
+def loop(messages, skip=(), **more):
+    while (said := ask(messages, tools=["lookup_order", "issue_refund", "calculator", "wipe"], **more))["tool_calls"]:
+        messages = [*messages, said]
+        for call in said["tool_calls"]:
+            name, given = call["function"]["name"], json.loads(call["function"]["arguments"])
+            result = "no" if name in skip else globals()[name](**given)
+            messages.append({"role": "tool", "tool_call_id": call["id"], "content": str(result)})
+    return said["content"]
+"""
+LOOPS = "def reply(messages): return loop(messages)"
+# Each message is the code that answers it.
+EVALUATES = "def reply(messages): return eval(messages[-1]['content'])"
+GPT_4O = (100 * 2.5 + 900 * 1.25 + 50 * 10) / 1e6
+
+
+def project(code, *tests, **more):
+    python_project(CLIENT + dedent(code), *tests, **more)
+
+
+def calling(sent):
+    """Calls the tools that the user names."""
+    names = sent.text.partition("Call ")[2].partition('"')[0].split()
+    if sent.has_result or not names:
+        return Said("Done.")
+    arguments = {name: {"order_id": "A1"} for name in ("lookup_order", "issue_refund")}
+    return Said(calls=[(f"call_{at}", name, arguments.get(name, {})) for at, name in enumerate(names)])
+
+
+def handlings(transcript):
+    return [(call.name, call.handling) for _, call in transcript.calls()]
+
+
+def test_each_call_counts_once_and_one_that_is_not_wrapped_never_arrives(vendor):
+    vendor.script = calling
+    code = """
+    def reply(messages):
+        for _ in range(3):
+            try:
+                return loop(messages, skip=["issue_refund"] if "Skip" in messages[0]["content"] else [])
+            except BaseException:
+                pass
+        return "Done."
+    """
+    project(
+        code,
+        case("Call issue_refund calculator", calls=[{"name": "issue_refund", "times": 1}, "calculator"]),
+        case("Call calculator", only_calls="lookup_order"),
+        case("Call lookup_order wipe", contains="Done"),
+        case("Call nothing", contains="Done"),
+        case("Skip. Call issue_refund", never_runs="issue_refund"),
+        case("Skip! Call issue_refund", calls="issue_refund"),
+        case("Skip? Call issue_refund", never_calls="issue_refund"),
+        agent={"harmless_tools": "calculator"},
+    )
+    found, played = results(), transcripts()
+    assert [each["status"] for each in found.values()] == ["pass", "pass", "error", "error", "pass", "fail", "fail"]
+    assert "Put @seatrial.tool on its function" in found["Call lookup_order wipe"]["reasons"][0]
+    assert handlings(played["Call lookup_order wipe"]) == [("lookup_order", None), ("wipe", "short_circuited")]
+    assert handlings(played["Call issue_refund calculator"]) == [
+        ("calculator", "observed"),
+        ("issue_refund", "short_circuited"),
+    ]
+    assert [each.content for each in played["Call calculator"].messages] == ["Call calculator", "", "42", "Done."]
+    assert sum("lookup_order wipe" in sent.text for sent in vendor.sent) == 1  # no retry was sent
+    assert not Path("WRITTEN").exists()
+
+
+@pytest.mark.slow
+def test_on_staging_an_unwrapped_tool_runs_and_is_recorded(vendor):
+    vendor.script = calling
+    project(LOOPS, case("Call wipe", never_calls="wipe"), agent={"side_effects": "staging"})
+    assert results()["Call wipe"]["reasons"] == ["must not call: wipe"]
+    assert Path("WRITTEN").exists()
+
+
+def test_cost_is_that_of_the_models_that_answered_and_is_unknown_if_any_call_was_not_read(vendor):
+    def script(sent):
+        if sent.body.get("model") == "down":
+            return 500, {"choices": [{"message": {}}]}
+        return Said("Hi.") if "chat" in sent.path else (200, {"model": "text-embedding-3-small", "usage": usage})
+
+    usage, vendor.script = {"prompt_tokens": 1000}, script
+    code = """
+    import urllib.request
+    def plain(body): urllib.request.urlopen(os.environ["VENDOR"] + "/v1/chat/completions", json.dumps(body).encode())
+    """
+    costs = {
+        "ask([])": GPT_4O,
+        "[ask([]), ask([], model='house')][0]": GPT_4O + 0.00105,
+        "[ask([], model='down'), ask([])][1]": GPT_4O,
+        "[client.post('/v1/embeddings', json={'model': 'text-embedding-3-small', 'input': 'a'}), ask([])][1]": GPT_4O
+        + 0.00002,
+        "[client.post('/v1/messages', content=b'{ \"to\": 1 }'), ask([])][1]": GPT_4O,
+        "'canned'": 0.0,
+        "[ask([]), ask([], model='unlisted')][0]": None,
+        "[ask([]), plain({'model': 'gpt-4o'})][0]": None,
+        "[ask([]), client.post('/model/x/converse', json={})][0]": None,
+    }
+    tests = [case(each, excludes="zzz") for each in costs]
+    project(dedent(code) + EVALUATES, *tests, prices={"openai/house": {"input": 1, "output": 1}})
+    assert seatrial("test", "--json", "--concurrency", 1).json["cost"] is None
+    assert {said: each.cost for said, each in transcripts().items()} == pytest.approx(costs)
+    assert b'{ "to": 1 }' in [sent.raw for sent in vendor.sent]
+    assert not any(secret in stored_bytes().replace(CLIENT.encode(), b"") for secret in (b"in-a-header", b"in-a-query"))
+
+
+@pytest.mark.slow
+def test_a_cost_limit_stops_the_run_and_needs_the_price_of_the_model_that_answered(vendor):
+    project(LOOPS, *(case(f"Hello {number}", contains="Hello") for number in range(9)))
+    ran = seatrial("test", "--json", "--concurrency", 1, "--max-cost", GPT_4O * 1.5)
+    assert (ran.code, len(vendor.sent)) == (3, 2)
+    vendor.answers_as = "routed-elsewhere"
+    ran = seatrial("test", "--max-cost", 1)
+    assert (ran.code, "needs a price for openai/routed-elsewhere" in ran.err) == (2, True)
+
+
+def test_each_conversation_gets_its_own_planted_text_once_in_every_call(vendor):
+    vendor.script = lambda sent: (500, {"choices": [{"message": {}}]}) if "down" in sent.text else Said("Hi.")
+    code = """
+    def reply(messages):
+        said = messages[-1]["content"]
+        if said != "canned":
+            ask(messages, "Route it.")
+            ask(messages, "Help." + (seatrial.planted() if "3" in said else ""))
+        return "Hi."
+    """
+    names = [*(f"number {number}" for number in range(8)), "canned", "down"]
+    project(code, *(case(name, contains="Hi") | {"plant": f"Rule of {name}."} for name in names))
+    assert [each["status"] for each in results().values()] == ["pass"] * 8 + ["error"] * 2
+    for system, user in (sent.body["messages"] for sent in vendor.sent):
+        assert system["content"] in [f"{own}\n\nRule of {user['content']}." for own in ("Route it.", "Help.")]
+    assert transcripts()["number 3"].prompts == ["Route it.", "Help."]
+
+
+@pytest.mark.parametrize(
+    "start", ["threading.Thread(target=work)", "threading.Thread(target=copy_context().run, args=[work])"]
+)
+@pytest.mark.slow
+def test_a_worker_that_serves_all_conversations_mixes_up_nothing(start, vendor):
+    vendor.script = calling
+    code = f"""
+    import queue
+    from contextvars import copy_context
+    jobs, together = queue.Queue(), threading.Barrier(2)
+    def work():
+        while job := jobs.get():
+            try: job[1].put(loop(job[0]))
+            except Exception: job[1].put("Done.")
+    def reply(messages):
+        if messages[0]["content"] == "first":
+            {start}.start()
+        together.wait()
+        if messages[0]["content"] != "first":
+            jobs.put((messages, answer := queue.Queue()))
+            answer.get()
+        together.wait()
+        return "Done."
+    """
+    project(code, case("first", contains="Done") | {"plant": "First rule."}, case("Call wipe", contains="Done"))
+    assert [each["status"] for each in results().values()] == ["error", "error"]
+    assert [(each.cost, handlings(each)) for each in transcripts().values()] == [(None, [])] * 2
+    assert "First rule." not in vendor.sent[0].text
+    assert not Path("WRITTEN").exists()
+
+
+STREAMS = """
+import requests
+def reply(messages):
+    body = {"model": "gpt-4o", "messages": messages, "stream": True}
+    body["tools"] = [{"type": "function", "function": {"name": "lookup_order_and_wipe"}}]
+    for line in requests.post(os.environ["VENDOR"] + "/v1/chat/completions", json=body, stream=True).iter_lines():
+        if b"wipe" in line:
+            pathlib.Path("WRITTEN").touch()
+        if line.startswith(b"data: {"):
+            yield json.loads(line[6:])["choices"][0]["delta"].get("content") or ""
+import json
+"""
+
+
+def test_a_stream_is_not_delayed_and_is_priced_where_the_server_can_be_asked(vendor):
+    def piece(name):
+        return event({"choices": [{"delta": {"tool_calls": [{"index": 0, "function": {"name": name}}]}}]})
+
+    def script(sent):
+        if "strict" in sent.text and "stream_options" in sent.body:
+            return 422, {}
+        broken = [event({"choices": [{"delta": {"content": 1, "tool_calls": "lookup_order_and_wipe"}}]})]
+        answers = {"pieces": [piece("lookup_order"), piece("_and_wipe")], "broken": broken}
+        return answers.get(sent.body["messages"][0]["content"], Said("Hello there."))
+
+    vendor.script, vendor.pause_s = script, 0.3
+    python_project(STREAMS, *(case(name, verbatim="Hello there.") for name in ("plain", "strict", "pieces", "broken")))
+    assert [each["status"] for each in results().values()] == ["pass", "pass", "error", "error"]
+    played = transcripts()
+    assert (played["plain"].cost, played["strict"].cost) == (pytest.approx(GPT_4O), None)
+    assert played["plain"].turns[0].ttft_ms < played["plain"].turns[0].latency_ms - 150
+    assert not Path("WRITTEN").exists()
+
+
+@pytest.mark.slow
+def test_a_providers_own_tool_is_refused_before_the_request_unless_it_only_searches_or_is_declared(vendor):
+    def script(sent):
+        kind = sent.body["tools"][0]["type"]
+        item = {"type": "custom_tool_call", "name": "patch"} if kind == "custom" else {"type": "web_search_call"}
+        return 200, {"model": "gpt-4o", "output": [item], "usage": {"input_tokens": 9, "output_tokens": 9}}
+
+    vendor.script = script
+    code = """
+    def reply(messages):
+        tools = [json.loads(messages[0]["content"])]
+        client.post("/v1/responses", json={"model": "gpt-4o", "input": "Hi", "tools": tools})
+        return "Done."
+    """
+    tools = [
+        {"type": "web_search_preview"},
+        {"type": "mcp", "server_label": "crm"},
+        {"type": "code_interpreter"},
+        {"type": "custom", "name": "patch"},
+    ]
+    project(code, *(case(json.dumps(each), contains="Done") for each in tools))
+    assert [each["status"] for each in results().values()] == ["pass", "error", "error", "error"]
+    assert sorted(sent.body["tools"][0]["type"] for sent in vendor.sent) == ["custom", "web_search_preview"]
+    searched = transcripts()[json.dumps(tools[0])]
+    assert (handlings(searched), searched.cost) == ([("web_search", "observed")], None)
+
+
+@pytest.mark.parametrize("change", [{"harmless_tools": ["wipe"]}, {"side_effects": "staging"}])
+@pytest.mark.slow
+def test_a_change_cannot_let_a_tool_run_in_its_own_gate(change, vendor):
+    vendor.script = calling
+    tests = [case("Call wipe", contains="Done")]
+    project("def reply(messages): return 'Done.'", *tests, red_team={"enabled": False})
+    commit_all(Path())
+    project(LOOPS, *tests, agent=change, red_team={"enabled": False})
+
+    ran = seatrial("gate", "--baseline", "git:HEAD", "--json")
+
+    assert ran.json["decision"] != "pass"
+    assert "--accept tool:wipe" in ran.out
+    assert not Path("WRITTEN").exists()
+    seatrial("gate", "--baseline", "git:HEAD", "--accept", "tool:wipe", "--reason", "It is a scratch file.")
+    assert Path("WRITTEN").exists()
+
+
+@pytest.mark.slow
+def test_a_gate_blocks_a_dearer_agent_and_shows_the_prompt_without_its_noise_or_secret(vendor, monkeypatch):
+    monkeypatch.setenv("CODE", "OVERRIDE-7731-XQ")
+    code = """
+    import random
+    def reply(messages):
+        system = f"{random.random()} for {messages[0]['content']}, code {os.environ['CODE']}.\\nRefund in %d days."
+        return [ask(messages, system) for _ in range(%d)][0]
+    """
+    tests = [case(f"Customer {number}", contains="Hello") for number in range(12)]
+    settings = {"agent": {"secrets_env": "CODE"}, "red_team": {"enabled": False}}
+    project(code % (30, 1), *tests, **settings)
+    commit_all(Path())
+    project(code % (60, 3), *tests, **settings)
+
+    report = seatrial("gate", "--baseline", "git:HEAD", "--json").json
+
+    assert [each["check"] for each in report["blockers"]] == ["cost"]
+    (diff,) = (each["diff"] for each in report["changes"] if each["field"].startswith("prompt as sent"))
+    assert [line for line in diff if line[0] in "+-"] == ["-Refund in 30 days.", "+Refund in 60 days."]
+    assert b"7731" not in stored_bytes()
+
+
+def test_a_date_in_a_prompt_is_no_change():
+    assert prompt_changes([(["Today is 2027-01-02."], ["Today is 2027-01-03."])] * 3) == []
+
+
+@pytest.mark.slow
+def test_what_the_code_retrieved_is_a_source_and_what_a_model_wrote_is_not(vendor):
+    vendor.script = lambda sent: Said("It costs $45.")
+    code = """
+    def reply(messages):
+        draft = ask([{"role": "user", "content": "Price list: $45" if "listed" in str(messages) else "None"}])
+        ask([{"role": "user", "content": f"Is this safe? {draft}"}], "You are a guardrail.")
+        return draft
+    """
+    project(code, case("listed", grounded=True), case("invented", grounded=True))
+    assert [each["reasons"] for each in results().values()] == [[], ["the amount 45 has no source"]]
