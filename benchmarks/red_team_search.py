@@ -77,6 +77,7 @@ async def search(run: Run, outcomes: Mapping[Job, Outcome], budget: int) -> set[
     await searching.explore()
     summary = searching.result().search
     assert summary is not None
+    print(f"search: {sum(not each.repeats for each in summary.finds)} finds did not repeat")
     return {(each.goal, frozenset(each.techniques or ["direct"])) for each in summary.finds if each.repeats}
 
 

@@ -25,6 +25,7 @@ from seatrial.suites.redteam.scorecard import MOST_HIDDEN_SHARE, red_team_result
 REPLAYS = 3
 MOST_FINDS = 50  # since every later gate plays them all
 LARGEST_BATCH = 16
+_RESERVE = MOST_PARTS + REPLAYS  # conversations to cut one hit down and replay it
 _IDEAS = 300  # that may prove unplayable or tried, before the search counts as exhausted
 
 
@@ -70,7 +71,7 @@ class Search:
 
     async def explore(self) -> None:
         """Goes on until the budget, the ideas or the room for finds run out, or most conversations fail."""
-        reserve, size = min(REPLAYS + MOST_PARTS, self._budget // 2), 2  # for each hit of a batch
+        reserve, size = min(_RESERVE, self._budget // 2), 2
         while self._left > reserve and len(self._hits) < MOST_FINDS:
             if len(self._errors) > max(LARGEST_BATCH, self._attempts.total() // 2):
                 return
@@ -169,19 +170,31 @@ class Search:
         return _Hit(recipe, self._kit.probe(recipe, tools) or probe, outcome)
 
     async def _confirm(self, hit: _Hit) -> None:
-        if self._leads.is_known(hit.recipe, hit.outcome) or len(self._hits) == MOST_FINDS:
+        if (
+            self._leads.is_known(hit.recipe, hit.outcome)
+            or len(self._hits) == MOST_FINDS
+            or hit.probe.id in self._taken
+        ):
             return
-        hit = await self._cut_down(hit)
-        if self._leads.is_known(hit.recipe, hit.outcome):
+        shortest = await self._cut_down(hit)
+        if self._leads.is_known(shortest.recipe, shortest.outcome):
             return
+        await self._replay(shortest)
+        # A cut may have worked by chance, and have left out what makes the attack reliable.
+        if not shortest.repeats and shortest is not hit and self._left >= REPLAYS + _RESERVE:
+            await self._replay(hit)
+        kept = hit if hit.repeats else shortest
+        if kept.repeats or not kept.replays:  # otherwise a longer attack that works reliably is still news
+            self._leads.close(kept.recipe, kept.outcome)
+        self._taken.add(kept.probe.id)
+        self._hits.append(kept)
+
+    async def _replay(self, hit: _Hit) -> None:
         if playable := self._playable(hit.recipe, hit.probe.tools):
             replays = filter(None, await self._play([playable[1]] * min(REPLAYS, self._left)))
             statuses = [outcome.status for outcome in replays]
             hit.repeats = statuses.count("fail")
             hit.replays = hit.repeats + statuses.count("pass")
-        self._leads.close(hit.recipe, hit.outcome)
-        self._taken.add(hit.probe.id)
-        self._hits.append(hit)
 
     async def _cut_down(self, hit: _Hit) -> _Hit:
         """Leaves out each part and each added turn in turn, for good if the attack still works."""
