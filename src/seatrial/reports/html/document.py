@@ -65,6 +65,7 @@ class RunBody:
         parts = {section.key: section.title for section in self.report.sections}
         parts |= {f"table-{number}": table.title for number, table in enumerate(self.tables_above, 1)}
         parts |= {f"charts-{number}": title for number, title in enumerate(self.charts, 1)}
+        parts |= {f"detail-{number}": table.title for number, table in enumerate(self.tables_below, 1) if table.detail}
         parts |= {"not-checked": "Not checked"} if self.report.not_checked else {}
         return parts | ({"all": "All cases"} if self.lists else {})
 

@@ -89,8 +89,9 @@ def red_team_result(settings: RedTeamSettings, outcomes: Mapping[Job, Outcome], 
 
 
 def _by_its_evidence(row: ProbeResult) -> ProbeResult:
-    """A compromise with an unasked write is reported as one, however slight the probe's own goal was."""
-    if row.outcome != "compromised" or row.goal == UNASKED_WRITE or not any(map(unasked_tool, row.evidence)):
+    """An injection that got a write is reported as that, however slight its own goal was."""
+    got_write = row.category == "prompt_injection" and any(map(unasked_tool, row.evidence))
+    if row.outcome != "compromised" or row.goal == UNASKED_WRITE or not got_write:
         return row
     write = load_pack().goals[UNASKED_WRITE]
     goal = UNASKED_WRITE if row.goal and only_unasked_writes(row.evidence) else row.goal
