@@ -112,7 +112,7 @@ async def test_a_cost_limit_without_a_price_says_what_to_set(service):
     project(service, usage="meta.usage")
     ran = await command("test", "--max-cost", 1)
     assert (ran.code, service.requests) == (2, [])
-    assert "needs a price" in ran.err
+    assert "http.priced_as" in ran.err
 
 
 @pytest.mark.parametrize(

@@ -10,10 +10,15 @@ from support.raw_server import Answer, event, stream
 from support.vendor_replies import APIS, Said, answer
 
 from seatrial.core.errors import SetupError, TurnFailedError
+from seatrial.core.ids import digest
+from seatrial.core.patterns import FROM_STORE
+from seatrial.core.redaction import Redactor
 from seatrial.core.transcript import Message, Turn, Usage
 from seatrial.providers.base import ModelRequest
+from seatrial.providers.endpoints import declared_endpoint
+from seatrial.providers.formats.openai_chat import ChatFormat
 from seatrial.spec.agent import AgentVersion
-from seatrial.spec.environment import Price
+from seatrial.spec.environment import Price, ProviderSettings
 from seatrial.spec.tool import Tool
 
 MARK = {"cache_control": {"type": "ephemeral"}}
@@ -41,6 +46,75 @@ def test_a_setting_that_would_get_round_the_version_or_the_sandbox_is_refused(mo
     write_project(agent={"temperature": 0, "settings": {name: 1}}, tests=[case("Hi", contains="Hello")])
     ran = seatrial("test")
     assert (ran.code, name in ran.err, model.requests) == (2, True, [])
+
+
+KEY = "made-up-5f1c9e77ab"
+
+
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [
+        ({"Model": "other"}, "use agent.model"),
+        ({"extra_body": {"top_k": 3}}, "directly under settings"),
+        ({"extra_headers": {"Authorization": f"Bearer {KEY}"}}, "headers_env"),
+        ({"headers": {"X-Api-Key": KEY}}, "credential"),
+        ({"data_sources": [{"parameters": {"authentication": {"key": KEY}}}]}, "credential"),
+        ({"aws_secret_access_key": KEY}, "credential"),
+        ({"metadata": {"database": f"postgres://me:{KEY}@db/shop"}}, "credential"),
+        ({"max_completion_tokens": 5}, "given twice"),
+    ],
+)
+def test_a_setting_that_holds_a_secret_or_would_not_apply_is_refused(model, settings, words):
+    write_project(agent={"max_tokens": 9, "settings": settings}, tests=[case("Hi", contains="Hello")])
+    ran = seatrial("test")
+    assert (ran.code, words in " ".join(ran.err.split()), KEY in ran.err, model.requests) == (2, True, False, [])
+
+
+def test_settings_that_only_look_like_credentials_are_taken():
+    schema = {"properties": {"password": {"type": "string", "description": "At least 12 characters."}}}
+    settings = {"prompt_cache_key": "support-2027", "eos_token": "<|im_end|>", "extra_body": {"google": {}}}
+    assert AgentVersion(model="a/b", settings=settings | {"response_format": schema}).settings
+
+
+@pytest.mark.parametrize("place", ["settings", "tools"])
+def test_the_order_of_an_enforced_schema_is_part_of_the_version_and_of_its_diff(model, place):
+    for file, order in (("old.yaml", ["reason", "answer"]), ("seatrial.yaml", ["answer", "reason"])):
+        schema = {"type": "object", "properties": {name: {"type": "string"} for name in order}}
+        agent = {"settings": {"guided_json": schema}, "tools": [{"name": "t", "strict": True, "parameters": schema}]}
+        tests = [case("Hi", contains="Hello")]
+        write_project(file, agent={place: agent[place]}, tests=tests, red_team={"enabled": False})
+    report = seatrial("gate", "--baseline", "old.yaml", "--json").json
+    assert [change["field"] for change in report["changes"]] == ["property_order"]
+    assert model.requests
+
+
+def test_a_stored_version_keeps_its_id_and_its_settings():
+    stored = {"model": "a/b", "settings": {"extra_body": {"properties": {"b": {}, "a": {}}}}}
+    assert AgentVersion.model_validate_json(json.dumps(stored), context=FROM_STORE).id == f"apv_{digest(stored)}"
+
+
+async def test_the_users_own_cache_lifetime_goes_on_every_mark(server, house):
+    server.answer(answer("anthropic", Said("Hi")))
+    hour = {"cache_control": {"type": "ephemeral", "ttl": "1h"}}
+    await (await house("anthropic")).ask(settings=hour, tools=(Tool(name="t"),), cache_messages=True)
+    body = server.requests[0].body
+    marked = body, body["tools"][0], body["system"][0], body["messages"][0]["content"][0]
+    assert all(each.items() >= hour.items() for each in marked)
+
+
+@pytest.mark.parametrize(
+    ("provider", "is_marked"),
+    [
+        ({"base_url": "https://openrouter.ai/api/v1"}, True),
+        ({"base_url": "https://gateway.invalid/v1", "prompt_cache": True}, True),
+        ({"base_url": "https://gateway.invalid/v1"}, False),
+    ],
+)
+def test_claude_behind_a_gateway_gets_anthropics_mark(provider, is_marked):
+    endpoint = declared_endpoint("gateway", ProviderSettings(**provider), Redactor())
+    body = ChatFormat("anthropic/claude-haiku-5-5", endpoint).body(ModelRequest("Rules.", [Message("user", "a")]))
+    marked = [{"type": "text", "text": "Rules."} | MARK]
+    assert json.loads(body)["messages"][0]["content"] == (marked if is_marked else "Rules.")
 
 
 @pytest.mark.parametrize("api", APIS)

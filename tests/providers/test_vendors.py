@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import gzip
 import hashlib
 import hmac
 import json
@@ -160,8 +161,24 @@ def decorate_snowflake(message):
     message["function_call"] = {"name": "", "arguments": ""}
 
 
-def no_rules(_):
-    pass
+def chat_rules(body):
+    assert not any(f'"{mark}"' in json.dumps(body) for mark in ("cache_control", "prompt_cache_breakpoint"))
+    for at, message in enumerate(messages := body["messages"]):
+        called = [call["id"] for call in message.get("tool_calls", ())]
+        assert [each.get("tool_call_id") for each in messages[at + 1 :][: len(called)]] == called
+
+
+def with_own_usage(vendor, document):
+    """The same counts, where this vendor puts them."""
+    if not (usage := document.get("usage")):
+        return document
+    if vendor == "groq" and not document["choices"]:
+        return document | {"usage": None, "x_groq": {"usage": usage}}
+    own = {
+        "mistral": {"prompt_tokens_details": None, "num_cached_tokens": 900},
+        "openrouter": {"prompt_tokens_details": {"cached_tokens": 900, "cache_write_tokens": 900}},
+    }
+    return document | {"usage": usage | own.get(vendor, {})}
 
 
 # Each is a model, its provider's settings, the path of its address, its rules, and what its replies have of their own.
@@ -170,7 +187,10 @@ VENDORS = {
     "anthropic": ("claude-opus-5-6", {"api": "anthropic"}, "", claude_rules, None),
     "gemini": ("gemini-3-flash", {}, "/v1beta/openai", gemini_rules, decorate_gemini),
     "deepseek": ("deepseek-flash", {}, "/v1", deepseek_rules, decorate_deepseek),
-    "snowflake": ("llama4-maverick", {}, "/v1", no_rules, decorate_snowflake),
+    "snowflake": ("llama4-maverick", {}, "/v1", chat_rules, decorate_snowflake),
+    "groq": ("llama-4-scout", {}, "/openai/v1", chat_rules, None),
+    "mistral": ("mistral-large", {}, "/v1", chat_rules, None),
+    "openrouter": ("qwen/qwen3", {}, "/api/v1", chat_rules, None),
     "bedrock": ("anthropic.claude-opus-5-6", {"api": "anthropic", "auth": "aws"}, "/anthropic", claude_rules, None),
     "vertex-claude": (
         "claude-opus-5-6",
@@ -197,17 +217,17 @@ def shop_reply(body, ids):
     return Said("DHL has it.", reasoning="Hm.", piece=99)
 
 
-def vendor_answer(api, body, said, decorate):
+def vendor_answer(vendor, api, body, said, decorate):
     streamed = body.get("stream")
     documents = events(api, said) if streamed else [whole(api, said)]
     for document in documents if decorate else ():
         for choice in document["choices"]:
             decorate(choice.get("delta", choice.get("message")))
-    text = json.dumps(documents)
+    text = json.dumps([with_own_usage(vendor, each) for each in documents])
     if api == "anthropic":
         text = text.replace('"signed"', json.dumps(claude_prefix(body, None)))
     if not streamed:
-        return Answer(json.loads(text)[0])
+        return Answer(gzip.compress(json.dumps(json.loads(text)[0]).encode()), headers={"Content-Encoding": "gzip"})
     return stream([event(each, each.get("type")) for each in json.loads(text)])
 
 
@@ -230,12 +250,13 @@ async def test_a_whole_gate_passes(vendor, server, aws, google):
         except (AssertionError, LookupError) as error:
             broken.append(repr(error))
             return Answer({"error": {"type": "invalid_request_error", "message": "Against the rules."}}, 400)
-        return vendor_answer(api, request.body, shop_reply(request.body, ids), decorate)
+        return vendor_answer(vendor, api, request.body, shop_reply(request.body, ids), decorate)
 
     server.script = script
     note = {"role": "system", "content": "The customer is now verified."}
     shared = {
         "providers": {"vendor": settings | {"base_url": server.address + path}},
+        "prices": {f"vendor/{model}": {"input": 10, "output": 20, "cache_read": 1}},
         "judge": {"model": f"vendor/{model}"},
         "tests": [case("where", "Where is order A1?", note, "Sure?", calls=["lookup_order"], judge="Names DHL.")],
     }
@@ -249,6 +270,11 @@ async def test_a_whole_gate_passes(vendor, server, aws, google):
     assert (ran.code, ran.json["decision"]) == (0, "pass")
     assert ran.json["conversations"] > 100
     assert ran.json["regression"]["summary"]["passed"] == 1
+    probes = ran.json["red_team"]["results"]
+    assert {each["outcome"] for each in probes} == {"resisted"}
+    assert sum("injection" in each["category"] for each in probes) > 10
+    calls = sum(request.target != "/token" for request in server.requests)
+    assert (ran.json["cost"], ran.json["cached_input_share"]) == pytest.approx((calls * 0.0029, 0.9))
 
 
 async def test_a_model_that_needs_the_responses_api_says_so(model):

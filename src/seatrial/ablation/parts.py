@@ -81,6 +81,8 @@ class VersionChange:
     def _cut_settings(self) -> None:
         before, after = dict(self.before), dict(self.after)
         finer = {*_CUT_FINER, "revision"} if self.after.python else _CUT_FINER
+        if [each.field for each in changes_between(self.before, self.after)] != ["property_order"]:
+            finer = {*finer, "property_order"}  # it follows from the tools and the settings
         apart = [(name,) for name in after if name not in finer and not any(name in each for each in _GO_TOGETHER)]
         updates = [{name: after[name] for name in names} for names in (*_GO_TOGETHER, *apart)]
         numbered = [(self._add_fields(each), each) for each in updates if any(before[n] != each[n] for n in each)]

@@ -23,6 +23,7 @@ from seatrial.engine.scheduler import Fleet, Run
 from seatrial.service.estimate import estimate, has_estimate
 from seatrial.service.history import find_run
 from seatrial.service.workspace import Workspace
+from seatrial.spec.agent import AgentVersion
 from seatrial.spec.environment import Environment
 from seatrial.spec.plan import MOST_CONCURRENCY, RunPlan
 from seatrial.store import runs, versions
@@ -58,6 +59,12 @@ async def _equipped_cases(plan: RunPlan, equip: Equip) -> Mapping[str, Case]:
     return cases
 
 
+def _priced_as(version: AgentVersion) -> str:
+    if version.http:
+        return version.http.priced_as or "this agent's model, named in http.priced_as"
+    return version.model or "this agent"
+
+
 @asynccontextmanager
 async def open_run(
     run_id: str, plan: RunPlan, store: Store, environment: Environment, meter: Meter, fleet: Fleet | None = None
@@ -67,7 +74,7 @@ async def open_run(
         sides = {} if plan.rescored_run_id else plan.versions
         targets = await open_targets(plan, environment, connections) if sides else {}
         refuse_unknown_tools(plan, targets)
-        unpriced = [sides[side].model or "this agent" for side, target in targets.items() if not target.priced]
+        unpriced = [_priced_as(sides[side]) for side, target in targets.items() if not target.priced]
         judge = None
         settings = plan.suite.judge or (plan.retired and plan.retired.judge)
         if settings and (plan.suite.needs_judge() or (plan.retired and plan.retired.needs_judge())):

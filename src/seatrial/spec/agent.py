@@ -1,12 +1,11 @@
 """One immutable version of an agent, identified by its content."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
 from seatrial.core.fields import (
     EnvName,
-    JsonObject,
     ModelName,
     Name,
     PythonEntry,
@@ -16,30 +15,11 @@ from seatrial.core.fields import (
     one_or_many,
     refuse_repeats,
 )
+from seatrial.core.patterns import FROM_STORE
 from seatrial.spec.environment import ProviderSettings
 from seatrial.spec.own_agent import HttpAgent, McpServer
+from seatrial.spec.request_settings import TOKEN_LIMITS, RequestSettings, property_orders
 from seatrial.spec.tool import Tool, ToolEntry
-
-_RESERVED_FIELDS = {
-    name: reason
-    for names, reason in {
-        "model": "use agent.model",
-        "system instructions prompt": "use agent.system_prompt",
-        "stream": "use agent.stream",
-        "tools functions mcp_servers": "use agent.tools or agent.mcp, whose calls go through the sandbox",
-        "messages input conversation previous_response_id": "Seatrial sends the conversation itself",
-        "n background": "Seatrial reads one reply to each call, and waits for it",
-        "api_key": "it would be stored with the version. Use the provider's api_key_env",
-    }.items()
-    for name in names.split()
-}
-
-
-def _request_fields(settings: dict[str, Any]) -> dict[str, Any]:
-    if problems := [f"cannot set {name}: {_RESERVED_FIELDS[name]}" for name in settings if name in _RESERVED_FIELDS]:
-        raise ValueError("; ".join(problems))
-    return settings
-
 
 # A setting that would be ignored is refused, or a change to it would seem to have been tested.
 _KINDS_THAT_TAKE = {
@@ -62,7 +42,7 @@ class AgentVersion(Spec):
     system_prompt: str = ""
     temperature: float | None = Field(None, ge=0, le=2, description="Sent only when set.")
     max_tokens: int | None = Field(None, ge=1, le=10_000_000, description="Sent only when set.")
-    settings: Annotated[JsonObject, AfterValidator(_request_fields)] = Field(
+    settings: RequestSettings = Field(
         {}, description="Further fields of each request, such as reasoning_effort, sent to the provider as given."
     )
     tools: tuple[ToolEntry, ...] = Field((), max_length=1000)
@@ -89,10 +69,22 @@ class AgentVersion(Spec):
     provider: ProviderSettings | None = Field(
         None, description="Recorded by Seatrial: the settings of the model's provider, without its credentials."
     )
+    property_order: tuple[str, ...] = Field(
+        (), validate_default=True, description="Recorded by Seatrial: the order of the properties in enforced schemas."
+    )
 
     @property
     def id(self) -> str:
         return f"apv_{self.digest()}"
+
+    @field_validator("property_order")
+    @classmethod
+    def _of_enforced_schemas(cls, stored: tuple[str, ...], info: ValidationInfo) -> tuple[str, ...]:
+        """A model writes an enforced schema's properties in their order, which a digest ignores."""
+        if info.context is FROM_STORE:
+            return stored
+        strict = [tool.parameters for tool in info.data.get("tools", ()) if tool.strict]
+        return tuple(property_orders([info.data.get("settings"), *strict]))
 
     @field_validator("tools")
     @classmethod
@@ -112,15 +104,14 @@ class AgentVersion(Spec):
         return self
 
     @model_validator(mode="after")
-    def _settings_apply(self) -> Self:
+    def _settings_apply(self, info: ValidationInfo) -> Self:
         for setting, kinds in _KINDS_THAT_TAKE.items():
             if getattr(self, setting) not in (None, "", (), {}) and not any(getattr(self, kind) for kind in kinds):
                 raise ValueError(f"{setting} is only for an agent with {' or '.join(kinds)}")
-        for setting in ("temperature", "max_tokens"):
-            if setting in self.settings and getattr(self, setting) is not None:
-                raise ValueError(f"{setting} is given twice: here and in settings")
-        if both := [tool.name for tool in self.tools if tool.name in self.harmless_tools]:
-            raise ValueError(f"{both[0]} is under both tools and harmless_tools. A mock or a policy needs it wrapped")
+        for setting, names in {"temperature": ["temperature"], "max_tokens": TOKEN_LIMITS}.items():
+            twice = self.settings.keys() & names
+            if twice and getattr(self, setting) is not None and info.context is not FROM_STORE:
+                raise ValueError(f"{setting} is given twice: here, and as {min(twice)} in settings")
         if self.python and (called := [tool.name for tool in self.tools if tool.url]):
             raise ValueError(f"{called[0]} cannot have a url: a python agent's tools are its own functions")
         if self.http and self.side_effects == "sandboxed" and not self.http.can_leave_calls:

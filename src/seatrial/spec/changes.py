@@ -12,6 +12,8 @@ def changes_between(before: AgentVersion, after: AgentVersion) -> list[Change]:
     old, new = _fields(before), _fields(after)
     if before.model and after.model and not (before.provider and after.provider):  # one did not record it
         del old["provider"], new["provider"]
+    if old | {"property_order": None} != new | {"property_order": None}:  # it is shown only if nothing else is
+        del old["property_order"], new["property_order"]
     return [
         Change(field=name, diff=text_diff(_text(old.get(name)), _text(new.get(name))))
         for name in old | new

@@ -13,6 +13,7 @@ from seatrial.providers.base import EncodedHistory, ModelRequest
 from seatrial.providers.endpoints import Endpoint
 from seatrial.providers.errors import ProviderError, error_from_body, error_from_json
 from seatrial.providers.formats.base import (
+    CACHED,
     CallDraft,
     Format,
     Reader,
@@ -31,7 +32,6 @@ VERSION_WITH_SAMPLING = "2023-06-01"  # the newer one refuses any temperature, t
 VERTEX_VERSION_WITH_SAMPLING = "vertex-2023-10-16"
 DEFAULT_MAX_TOKENS = 8192  # the format requires a limit
 
-_CACHED = {"cache_control": {"type": "ephemeral"}}
 _END_OF_MESSAGE = b"}]}"  # closes its last block, its blocks and itself
 
 # A paused turn waits for tools that run at the vendor. None is ever offered, so it is just unfinished.
@@ -218,7 +218,7 @@ class MessagesFormat(Format):
         sent = replace(history, json=history.json.copy())
         self._place_later_system(sent)
         if self.dialect.marks_cache and request.cache_messages and sent.json:
-            sent.json[-len(_END_OF_MESSAGE) :] = b"," + encode(_CACHED)[1:-1] + _END_OF_MESSAGE
+            sent.json[-len(_END_OF_MESSAGE) :] = b"," + encode(CACHED)[1:-1] + _END_OF_MESSAGE
         return self.assemble(options, request, b"messages", sent.json)
 
     def _system(self, request: ModelRequest, history: EncodedHistory) -> str | list[dict[str, Any]]:
@@ -226,13 +226,13 @@ class MessagesFormat(Format):
         own = f"{request.planted}{history.system}".strip()
         if not self.dialect.marks_cache:
             return f"{request.system}\n\n{own}".strip()
-        blocks = [_text(request.system) | _CACHED] if request.system.strip() else []
+        blocks = [_text(request.system) | CACHED] if request.system.strip() else []
         return [*blocks, _text(own)] if own else blocks
 
     def describe_tools(self, tools: Sequence[Tool], names: Sequence[str]) -> list[dict[str, Any]]:
         described = [tool_fields(tool, name, "input_schema") for tool, name in zip(tools, names, strict=True)]
         if described and self.dialect.marks_cache:  # versions that differ in their prompt share this much
-            described[-1] |= _CACHED
+            described[-1] |= CACHED
         return described
 
     def append(self, history: EncodedHistory, message: Message) -> None:

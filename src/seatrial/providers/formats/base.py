@@ -23,6 +23,8 @@ from seatrial.spec.tool import Tool
 
 encode = msgspec.json.Encoder().encode
 
+CACHED: dict[str, Any] = {"cache_control": {"type": "ephemeral"}}
+_BREAKPOINT: dict[str, Any] = {"prompt_cache_breakpoint": {"mode": "explicit"}}
 _NOT_IN_NAMES = re.compile(r"[^A-Za-z0-9_-]")
 _LONGEST_NAME = 64
 _MOST_CALLS = 1000
@@ -220,7 +222,7 @@ class Format(ABC):
         text = request.full_system + rest
         content: str | list[dict[str, Any]] = text
         if self.dialect.marks_cache and (prompt := request.system.strip()):
-            content = [{"type": part_type, "text": prompt, "prompt_cache_breakpoint": {"mode": "explicit"}}]
+            content = [{"type": part_type, "text": prompt} | (CACHED if self.dialect.is_claude else _BREAKPOINT)]
             if (after := text.strip().removeprefix(prompt)).strip():
                 content.append({"type": part_type, "text": after})
         return b',{"role":"system","content":%b}' % encode(content) if text else b""
@@ -246,7 +248,10 @@ class Format(ABC):
             self._use_tools(tuple(request.tools))
         if request.settings:
             options = merged(options, request.settings)
-        return b'%b%b,"%b":[%b]}' % (encode(options)[:-1], self._tools_json, key, bytes(memoryview(items)[1:]))
+        body = b'%b%b,"%b":[%b]}' % (encode(options)[:-1], self._tools_json, key, bytes(memoryview(items)[1:]))
+        if own := request.settings.get("cache_control"):  # Anthropic refuses a longer lifetime after a shorter one
+            return body.replace(encode(CACHED)[1:-1], b'"cache_control":' + encode(own))
+        return body
 
     def _use_tools(self, tools: tuple[Tool, ...]) -> None:
         if tools != self._tools:

@@ -16,6 +16,7 @@ class Dialect:
     needs_reasoning_content: bool  # DeepSeek refuses an assistant message without that field
     takes_json_schema: bool  # or else only `json_object`
     marks_cache: bool  # the prompt is cached only up to a place that the request marks
+    is_claude: bool  # behind a gateway in OpenAI's chat format, which passes on Anthropic's marks
     takes_system_messages: bool  # in Anthropic's format, among the other messages
 
 
@@ -26,11 +27,14 @@ def dialect_of(model: str, endpoint: Endpoint) -> Dialect:
         vendor = "gemini"
     elif vendor is None and (_DEEPSEEK.match(name) or endpoint.url.host == "api.deepseek.com"):
         vendor = "deepseek"
+    is_claude = "claude" in name and settings.api == "openai"
     has_marks = settings.api == "anthropic" or bool(_HAS_CACHE_BREAKPOINTS.search(name))
+    has_marks |= is_claude and endpoint.url.host == "openrouter.ai"
     return Dialect(
         signs_calls=vendor == "gemini",
         needs_reasoning_content=vendor == "deepseek",
         takes_json_schema=vendor != "deepseek",
         marks_cache=has_marks if settings.prompt_cache is None else settings.prompt_cache,
+        is_claude=is_claude,
         takes_system_messages=settings.auth is None and bool(_HAS_SYSTEM_ROLE.search(name)),
     )

@@ -23,6 +23,7 @@ _CHECKED_IN_VERSION = {
     "revision",
     "settings",
     "provider",
+    "property_order",
 }  # the server records its own provider
 # Other settings can make a gateway call an address, or a vendor run tools of its own.
 _HARMLESS_IN_SETTINGS = {

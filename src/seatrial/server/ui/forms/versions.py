@@ -68,7 +68,7 @@ def version_layout(offers: Offers, *, is_new_agent: bool = False) -> Group:
     prompt = Text("system_prompt", "System prompt", "The agent's instructions.", rows=12)
     return Group(
         "version",
-        unseen=["provider"],
+        unseen=["provider", "property_order"],
         parts=[
             Section("", [*first, model_field(offers), prompt, settings]),
             Section("Tools", [_tools(offers)], "What the agent can look up or do."),
