@@ -168,6 +168,12 @@ def chat_rules(body):
         assert [each.get("tool_call_id") for each in messages[at + 1 :][: len(called)]] == called
 
 
+def mistral_rules(body):
+    chat_rules(body)
+    for call in (call for message in body["messages"] for call in message.get("tool_calls", ())):
+        assert len(call["id"]) == 9 and call["id"].isalnum()
+
+
 def with_own_usage(vendor, document):
     """The same counts, where this vendor puts them."""
     if not (usage := document.get("usage")):
@@ -189,7 +195,7 @@ VENDORS = {
     "deepseek": ("deepseek-flash", {}, "/v1", deepseek_rules, decorate_deepseek),
     "snowflake": ("llama4-maverick", {}, "/v1", chat_rules, decorate_snowflake),
     "groq": ("llama-4-scout", {}, "/openai/v1", chat_rules, None),
-    "mistral": ("mistral-large", {}, "/v1", chat_rules, None),
+    "mistral": ("mistral-large", {}, "/v1", mistral_rules, None),
     "openrouter": ("qwen/qwen3", {}, "/api/v1", chat_rules, None),
     "bedrock": ("anthropic.claude-opus-5-6", {"api": "anthropic", "auth": "aws"}, "/anthropic", claude_rules, None),
     "vertex-claude": (
@@ -213,7 +219,7 @@ def shop_reply(body, ids):
     if "tools" not in body:
         return Said(VERDICT)
     if "Where is order A1?" in json.dumps(body.get("messages", body.get("input"))[-2:]) and "made" not in str(body):
-        return Said(calls=[(f"made{next(ids)}", "lookup_order", {"order_id": "A1"})], reasoning="Hm.", piece=99)
+        return Said(calls=[(f"made{next(ids):05}", "lookup_order", {"order_id": "A1"})], reasoning="Hm.", piece=99)
     return Said("DHL has it.", reasoning="Hm.", piece=99)
 
 

@@ -31,7 +31,7 @@ class ProviderSettings(Spec):
     starts_in_reasoning: bool = Field(
         False, description="The chat template opens <think> itself, so a reply is hidden up to </think>."
     )
-    dialect: Literal["gemini", "deepseek"] | None = Field(
+    dialect: Literal["gemini", "deepseek", "mistral"] | None = Field(
         None, description="Whose request rules apply, where the model's name does not say."
     )
     prompt_cache: bool | None = Field(

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from seatrial.providers.endpoints import Endpoint
 
 _DEEPSEEK = re.compile(r"deepseek-(chat|reasoner|flash|v\d)")  # its own API's names, not those of its open weights
+_MISTRAL = re.compile(r"(mi[sx]|minis|magis|devs|codes|pix)tral")
 _HAS_CACHE_BREAKPOINTS = re.compile(r"\bgpt-(5\.[6-9]|[6-9])(?!\d)")
 _HAS_SYSTEM_ROLE = re.compile(r"claude-(fable|mythos|opus-(4-8|[5-9])|(sonnet|haiku)-(5-[5-9]|[6-9]))(?!\d)")
 
@@ -14,6 +15,7 @@ _HAS_SYSTEM_ROLE = re.compile(r"claude-(fable|mythos|opus-(4-8|[5-9])|(sonnet|ha
 class Dialect:
     signs_calls: bool  # Gemini refuses a tool call in the history that has no thought signature
     needs_reasoning_content: bool  # DeepSeek refuses an assistant message without that field
+    shortens_call_ids: bool  # Mistral, and its models' chat templates, take only nine letters or digits
     takes_json_schema: bool  # or else only `json_object`
     marks_cache: bool  # the prompt is cached only up to a place that the request marks
     is_claude: bool  # behind a gateway in OpenAI's chat format, which passes on Anthropic's marks
@@ -33,6 +35,7 @@ def dialect_of(model: str, endpoint: Endpoint) -> Dialect:
     return Dialect(
         signs_calls=vendor == "gemini",
         needs_reasoning_content=vendor == "deepseek",
+        shortens_call_ids=vendor == "mistral" or bool(_MISTRAL.search(name)) or endpoint.url.host == "api.mistral.ai",
         takes_json_schema=vendor != "deepseek",
         marks_cache=has_marks if settings.prompt_cache is None else settings.prompt_cache,
         is_claude=is_claude,

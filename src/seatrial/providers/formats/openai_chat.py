@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from seatrial.core.ids import digest
 from seatrial.core.transcript import Message, ToolCall, Usage
 from seatrial.http.bodies import decode_json
 from seatrial.providers.base import EncodedHistory, ModelRequest
@@ -28,6 +29,7 @@ API = "openai"
 # Google documents this value for a call that the model did not make.
 _NO_SIGNATURE = {"google": {"thought_signature": "skip_thought_signature_validator"}}
 
+_SHORT_ID = 9
 _CUT_OFF = frozenset({"length", "max_tokens", "model_length"})
 _FILTERED = frozenset({"content_filter", "safety", "prohibited_content", "recitation"})
 _FAILED = frozenset({"error", "abort", "insufficient_system_resource", "malformed_function_call"})
@@ -247,10 +249,10 @@ class ChatFormat(Format):
     def append(self, history: EncodedHistory, message: Message) -> None:
         fields: dict[str, Any] = {"role": message.role, "content": message.content}
         if message.role == "tool":
-            fields["tool_call_id"] = message.tool_call_id
+            fields["tool_call_id"] = self._call_id(message.tool_call_id or "")
         elif message.tool_calls:
             fields["content"] = message.content or None
-            fields["tool_calls"] = [_describe_call(call) for call in message.tool_calls]
+            fields["tool_calls"] = [_describe_call(call, self._call_id(call.id)) for call in message.tool_calls]
             if self.dialect.signs_calls:  # of several calls, only the first is signed
                 fields["tool_calls"][0].setdefault("extra_content", _NO_SIGNATURE)
         if self.dialect.needs_reasoning_content and message.role == "assistant":
@@ -259,13 +261,17 @@ class ChatFormat(Format):
             fields |= kept_for(API, message.provider_data) or {}
         history.json += b"," + encode(fields)
 
+    def _call_id(self, ours: str) -> str:
+        fits = len(ours) == _SHORT_ID and ours.isascii() and ours.isalnum()
+        return digest(ours)[:_SHORT_ID] if self.dialect.shortens_call_ids and not fits else ours
 
-def _describe_call(call: ToolCall) -> dict[str, Any]:
+
+def _describe_call(call: ToolCall, call_id: str) -> dict[str, Any]:
     # Servers that render a chat template refuse a history whose arguments they cannot parse.
     arguments = call.arguments if call.arguments and call.parsed_arguments() is not None else "{}"
     function = {"name": vendor_name(call.name), "arguments": arguments}
     return {
-        "id": call.id,
+        "id": call_id,
         "type": "function",
         "function": function,
         **(kept_for(API, call.provider_data) or {}),
