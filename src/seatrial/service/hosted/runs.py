@@ -23,9 +23,11 @@ from seatrial.service.hosted.errors import Problem, RunCancelledError, RunFailed
 from seatrial.service.hosted.paging import Page, Window
 from seatrial.service.releases import StoredRelease, stored_release
 from seatrial.service.switch import release_in
+from seatrial.spec.scenario import Tables
 from seatrial.store import agents, attempts, audit, runs, versions
 from seatrial.store.database import Store
 from seatrial.store.tables import now
+from seatrial.suites.scripted import RETIRED, TEST
 
 _FIRST_POLL_S = 0.02
 _SLOWEST_POLL_S = 0.25
@@ -195,3 +197,14 @@ def get_outcome(caller: Caller, run_id: str, conversation_id: str) -> Outcome | 
     """The verdict on one of the run's conversations. A soak's have none."""
     with caller.read() as db:
         return attempts.outcome_of_conversation(db, run_id, conversation_id)
+
+
+def starting_state(caller: Caller, run_id: str, outcome: Outcome) -> Any:
+    """The backend's state before a test's conversation. None if only the backend's own code knows it."""
+    with caller.read() as db:
+        plan = runs.plan_of(db, run_id)
+    key, is_old = outcome.job.case.removeprefix(RETIRED), outcome.job.case.startswith(RETIRED)
+    suite = plan.retired if is_old and plan.retired else plan.suite
+    state = next((test.state for test in suite.tests if TEST + test.name == key), None)
+    backend = plan.old_fixtures.backend if is_old and plan.old_fixtures else plan.suite.backend
+    return backend.state | (state or {}) if isinstance(backend, Tables) else state

@@ -11,6 +11,7 @@ from sqlalchemy import Connection
 
 from seatrial.core.errors import InputError
 from seatrial.core.fields import Name, Spec, Texts, one_or_many
+from seatrial.core.formatting import clipped
 from seatrial.core.results.base import Document
 from seatrial.core.results.redteam import Category
 from seatrial.core.verdict import CANDIDATE
@@ -49,7 +50,7 @@ from seatrial.spec.plan import RunPlan
 from seatrial.spec.soak import SoakSettings
 from seatrial.spec.suite import Suite
 from seatrial.spec.traffic import TrafficSample
-from seatrial.store import agents, runs, suites
+from seatrial.store import agents, runs, suites, versions
 from seatrial.store.agents import AgentRecord
 
 
@@ -115,8 +116,11 @@ class BlameRequest(RunRequest):
     run_id: Name = Field("last", description="The blocked gate. By default the agent's last gate.")
 
 
-class CoverageRequest(RunRequest):
+class SuggestRequest(RunRequest):
     prompt: Name | None = Field(None, description="The text file that holds a Python agent's rules.")
+
+
+class CoverageRequest(SuggestRequest):
     fresh: bool = Field(False, description="Take over no result of an earlier run.")
 
 
@@ -205,9 +209,17 @@ def start_comparison(caller: Caller, agent_id: str, data: Any) -> Started:
         cases = len(suite.tests) + sum(len(each.rows) for each in suite.golden_sets.values())
         limits.check_count(max(cases, 1) * (request.repeat or 1), caller.settings.server.limits)
 
+        ids = dict.fromkeys((workspace.agent.id, *request.version_ids))
+        if len(ids) == 1:
+            raise InputError("version_ids: that is the version which the others are compared with. Name another one.")
+        notes = {each: versions.load(db, agent_id, each).note for each in ids}
+        names = {each: f"{clipped(note, 30)} ({each[:12]})" if note else each for each, note in notes.items()}
+
         def make() -> RunPlan:
-            others = {each: stored_baseline(workspace, each) for each in request.version_ids}
-            return plan_comparison(workspace, others, request.margin, request.repeat)
+            others = {names[each]: stored_baseline(workspace, each) for each in request.version_ids}
+            planned = plan_comparison(workspace, others, request.margin, request.repeat)
+            by_side = {side: names[version.id] for side, version in planned.versions.items()}
+            return planned.model_copy(update={"options": planned.options | {"names": by_side}})
 
         return workspace, make
 
@@ -256,6 +268,25 @@ def start_coverage(caller: Caller, agent_id: str, data: Any) -> Started:
         return workspace, lambda: plan_coverage(workspace, request.prompt, request.fresh)
 
     return _start(caller, agent_id, CoverageRequest, data, plan)
+
+
+def start_suggestions(caller: Caller, agent_id: str, data: Any) -> Started:
+    """The judge's model drafts the tests, or else the simulator's or the agent's own. Nothing is saved."""
+
+    def plan(db: Connection, agent: AgentRecord, request: SuggestRequest) -> _Planned:
+        workspace = _judged(workspace_of(db, caller, agent, request.named_version, suite_of(db, agent, "test", "set")))
+        suite = workspace.suite
+        if not (author := (suite.judge or suite.simulator or workspace.agent).model):
+            raise InputError(NO_JUDGE)
+
+        def make() -> RunPlan:
+            planned = plan_coverage(workspace, request.prompt)
+            own = {"author": author, "out": None, "red_team": suite.red_team.enabled}
+            return planned.model_copy(update={"kind": "suggest", "options": planned.options | own})
+
+        return workspace, make
+
+    return _start(caller, agent_id, SuggestRequest, data, plan)
 
 
 def start_promotion(caller: Caller, agent_id: str, version_id: str, data: Any) -> Started:

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from seatrial.core.results.blame import BlameResult
 from seatrial.core.results.comparison import ComparisonResult
-from seatrial.core.results.coverage import CoverageResult
+from seatrial.core.results.coverage import CoverageResult, SuggestResult
 from seatrial.core.results.gate import GateReport, ReleaseResult
 from seatrial.core.results.redteam import RedTeamResult
 from seatrial.core.results.regression import EvalResult, RegressionResult
@@ -120,6 +120,12 @@ async def run_blame(write: Writer, answer: Answer, agent_id: str) -> Response:
 async def run_coverage(write: Writer, answer: Answer, agent_id: str) -> Response:
     """Removes the prompt's rules, and sees which tests or recorded turns notice."""
     return await answer(await write(starting.start_coverage, agent_id))
+
+
+@router.post("/suggest", **_run_route(starting.SuggestRequest, SuggestResult))
+async def run_suggest(write: Writer, answer: Answer, agent_id: str) -> Response:
+    """Drafts tests for the unguarded rules, and proves them by replays. To save one, post its `draft` as a test."""
+    return await answer(await write(starting.start_suggestions, agent_id))
 
 
 @router.post("/versions/{version_id}/promote", **_run_route(starting.ReleaseRequest, ReleaseResult))

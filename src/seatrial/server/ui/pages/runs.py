@@ -5,15 +5,21 @@ from typing import Any
 
 from fastapi import APIRouter, Response
 
+from seatrial.core.errors import InputError
+from seatrial.core.results.base import RunResult
+from seatrial.core.results.blame import BlameResult
+from seatrial.core.results.comparison import ComparisonResult
+from seatrial.core.results.coverage import CoverageResult, SuggestResult
 from seatrial.core.results.gate import GateReport
 from seatrial.reports.html.document import run_body
 from seatrial.server.ui import forms
 from seatrial.server.ui.context import Context, RequestContext
 from seatrial.server.ui.forms.editor import Editor
 from seatrial.server.ui.forms.soak import A_FIRST_SOAK, soak_layout
+from seatrial.server.ui.pages.tests import test_form
 from seatrial.server.ui.pages.versions import offers_for, start_release, version_choices
 from seatrial.server.ui.rendering import ROOT
-from seatrial.service.hosted import cases, policy, runs, starting
+from seatrial.service.hosted import cases, policy, run_tests, runs, starting
 from seatrial.service.hosted.paging import Window
 
 router = APIRouter()
@@ -46,6 +52,12 @@ def _runs_page(context: RequestContext, agent_id: str, soak: Editor) -> Response
     )
 
 
+def _comparison(form: forms.Form) -> dict[str, Any]:
+    if not (version_ids := forms.ticked(form, "compare")):
+        raise InputError("Tick the versions to compare it with.")
+    return {"version_ids": version_ids} | forms.filled(form, "margin")
+
+
 @router.post("/agents/{agent_id}/runs")
 def start_run(context: Context, agent_id: str) -> Response:
     caller, kind = context.caller, context.form.get("kind", "")
@@ -58,6 +70,8 @@ def start_run(context: Context, agent_id: str) -> Response:
     def start() -> str:
         if kind in _STARTERS:
             started = _STARTERS[kind](caller, agent_id, data)
+        elif kind == "compare":
+            started = starting.start_comparison(caller, agent_id, data | _comparison(context.form))
         else:
             started = starting.start_golden_set(caller, agent_id, kind, data)
         return f"/runs/{started.run_id}"
@@ -77,7 +91,16 @@ def run_page(context: Context, run_id: str) -> Response:
     view = runs.view_run(caller, run_id)
     body = run_body(view, lambda conversation_id: f"{ROOT}/runs/{run_id}/conversations/{conversation_id}")
     gate = view.result if isinstance(view.result, GateReport) else None
-    return context.agent_page("run_result.html", run.agent_id, state=run, run=body, **_choices(context, run, gate))
+    choices = _choices(context, run, gate) | _next_steps(context, run, view.result)
+    return context.agent_page("run_result.html", run.agent_id, state=run, run=body, **choices)
+
+
+def _next_steps(context: RequestContext, run: runs.Run, result: RunResult) -> dict[str, Any]:
+    """What `next_steps.html` needs, for the kinds of result that it knows."""
+    if not isinstance(result, BlameResult | CoverageResult | SuggestResult | ComparisonResult):
+        return {}
+    names = [each.name for each in result.suggestions] if isinstance(result, SuggestResult) else []
+    return {"result": result, "saved": run_tests.names_in_use(context.caller, run.agent_id, names)}
 
 
 def _choices(context: RequestContext, run: runs.Run, gate: GateReport | None) -> dict[str, Any]:
@@ -85,15 +108,14 @@ def _choices(context: RequestContext, run: runs.Run, gate: GateReport | None) ->
     if run.kind != "gate":
         return {}
     # Reports in store format 0001 have no `accept_as`. There, a case was accepted by its id.
-    blockers = [
-        (each.accept_as if "accept_as" in each.model_fields_set else each.id, each.reason)
-        for each in (gate.blockers if gate else ())
-    ]
+    found = gate.blockers if gate else []
+    blockers = [(each.accept_as if "accept_as" in each.model_fields_set else each.id, each.reason) for each in found]
     return {
         "gate": gate,
         "release": runs.release_action(context.caller, run.id),
         "gated": policy.gate_settings(context.caller, run.agent_id).enabled,
         "acceptable": {name: reason for name, reason in blockers if name},
+        "testable": [each.id for each in found if any(example.expected_outputs for example in each.examples)],
         "unacceptable": [reason for name, reason in blockers if not name],
     }
 
@@ -107,6 +129,12 @@ def act_on_run(context: Context, run_id: str) -> Response:
         run = runs.get_run(context.caller, run_id)
         if context.form.get("action") == "blame":
             return f"/runs/{starting.start_blame(context.caller, run.agent_id, {'run_id': run_id}).run_id}"
+        if context.form.get("action") == "suggest":
+            same = {"agent_version_id": run.candidate_version_id}
+            return f"/runs/{starting.start_suggestions(context.caller, run.agent_id, same).run_id}"
+        if context.form.get("action") == "save":
+            run_tests.save_suggestions(context.caller, run_id, forms.ticked(context.form, "suggestion"))
+            return f"/agents/{run.agent_id}/tests?done=saved"
         return start_release(context, run.agent_id, run.candidate_version_id)
 
     return context.submit(act, lambda: run_page(context, run_id))
@@ -116,4 +144,14 @@ def act_on_run(context: Context, run_id: str) -> Response:
 def conversation_page(context: Context, run_id: str, conversation_id: str) -> Response:
     run, transcript = runs.get_run(context.caller, run_id), runs.get_transcript(context.caller, run_id, conversation_id)
     outcome = runs.get_outcome(context.caller, run_id, conversation_id)
-    return context.agent_page("run_conversation.html", run.agent_id, state=run, transcript=transcript, outcome=outcome)
+    before = runs.starting_state(context.caller, run_id, outcome) if outcome and transcript.state is not None else None
+    return context.agent_page(
+        "run_conversation.html", run.agent_id, state=run, transcript=transcript, outcome=outcome, before=before
+    )
+
+
+@router.get("/runs/{run_id}/test")
+def behaviour_test_page(context: Context, run_id: str, behaviour: str) -> Response:
+    agent_id = runs.get_run(context.caller, run_id).agent_id
+    draft = run_tests.behaviour_test(context.caller, run_id, behaviour).as_data()
+    return context.agent_page("test_form.html", agent_id, **test_form(context, agent_id, draft))
