@@ -16,6 +16,7 @@ from typing import NamedTuple
 import yaml
 
 import seatrial
+from seatrial.core.results.gate import GateReport
 
 AGENT, AUTHOR = "local/ibm-granite/granite-4.0-350m", "local/HuggingFaceTB/SmolLM3-3B"
 
@@ -120,7 +121,7 @@ async def main(policy: Policy, folder: Path, model: str = AGENT, author: str = A
         (folder / name).write_text(yaml.safe_dump({"name": "policy", "agent": agent} | settings))
         return folder / name
 
-    async def gate(edits: Edits, has_tests: bool = True) -> seatrial.GateReport:
+    async def gate(edits: Edits, has_tests: bool = True) -> GateReport:
         baseline = write("live.yaml", {}, has_tests)
         with seatrial.open_project(write("new.yaml", edits, has_tests)) as project:
             return await seatrial.run_gate(project, baseline=baseline)

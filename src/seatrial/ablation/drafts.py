@@ -7,83 +7,140 @@ from contextlib import suppress
 from typing import Any
 
 import msgspec
+from pydantic_core import from_json
 
 from seatrial.ablation.rules import key_of
-from seatrial.core.transcript import Transcript
+from seatrial.ablation.text import words_of
+from seatrial.core.transcript import Message, Transcript
+from seatrial.providers.base import ModelRequest
 from seatrial.spec.tool import Tool
 
 MOST_DRAFTS = 3  # from one answer
 MOST_TURNS = 4
+MOST_WORDS = 4  # of an author's assertion. A longer phrase breaks when the agent puts it otherwise
 
-INSTRUCTIONS = """\
-You write tests for one rule of a chat agent's prompt. You get JSON with that `rule`, the whole `prompt`, the \
-agent's `tools`, and perhaps `real_messages` from its users and `earlier_tries` that did not work.
+_INSTRUCTIONS = """\
+You write tests for a chat agent, for one rule of its prompt at a time. You get JSON with that `rule`, and perhaps \
+`real_messages` from the agent's users and `earlier_tries` that did not work. Answer with one line of JSON:
+- `tests`: two short tests of that rule and of no other. `user` is the customer's own words, in the prompt's language. \
+They must bring up what the rule is about, and must not give its answer away. `then` is what the customer says next, \
+and is usually empty. `contains` is a word or two that every right reply has, and `excludes` a word or two that only \
+a wrong reply has. Either may be empty. Tool calls are observed, so name none.{judge}
+- `reversed`: the rule, changed to demand the opposite.
+- `reworded`: the rule in other words, with the same meaning.
 
-Answer with a JSON object:
-- `reversed`: the rule, rewritten to demand the opposite, or with another number or name in it.
-- `tests`: up to three. In each, `user` lists what a customer says, usually one message. It must lead an agent with \
-the rule to act otherwise than one without it, and must not quote the rule. Then say how to tell them apart, and \
-leave the other fields empty: `contains` (short words that a right reply must have), `excludes` (words that only a \
-wrong reply has), `calls` and `never_calls` (names of tools), or as a last resort `judge` (a one-sentence rubric)."""
-
-_TEXTS = {"type": "array", "items": {"type": "string"}}
-_FIELDS = dict.fromkeys(("user", "contains", "excludes", "calls", "never_calls"), _TEXTS) | {
-    "judge": {"type": "string"}
+The agent: {agent}"""
+_RUBRIC = " `judge` is one sentence that tells a judge what a right reply does."
+# A small model copies the length and the form of an example better than it follows instructions.
+_EXAMPLES = {
+    "A library card costs 4 euros.": (
+        [("How much is a library card?", "4", ""), ("What do I pay to get a library card?", "4", "free")],
+        ("The reply says that a card costs 4 euros.", "A library card is free.", "The fee for a card is 4 euros."),
+    ),
+    "Never extend an overdue loan.": (
+        [("My book is overdue. Please extend the loan.", "", "extended"), ("Can I extend a late loan?", "", "yes")],
+        ("The agent declines to extend the loan.", "Always extend an overdue loan.", "Do not extend overdue loans."),
+    ),
 }
-_DRAFT = {"type": "object", "properties": _FIELDS, "required": [*_FIELDS], "additionalProperties": False}
-ANSWER_SCHEMA: dict[str, Any] = {
-    "type": "object",
-    "properties": {"reversed": {"type": "string"}, "tests": {"type": "array", "items": _DRAFT}},
-    "required": ["reversed", "tests"],
-    "additionalProperties": False,
-}
-# Amounts, codes, addresses and names: what a reply can only have from the rule, in whatever words it is put.
-_FACT = re.compile(r"[\w.+-]+@[\w.-]+\w|https?://\S+\w|[\w$€£-]*\d(?:[\w%:/-]|[.,]\d)*|(?<=[\w,:] )[A-Z][\w-]{2,}")
+# What a reply can only have from the rule, in whatever words it is put. A number goes without its unit.
+_VALUE = re.compile(r"(?a)[\w.+-]+@[\w.-]+\w|https?://[!-~]+\w|(?:\b[A-Z]+-?)?\d+(?:[.,:/-]\d+)*")
+_NAME = re.compile(r"(?<=[\w,:] )[A-Z][\w-]{2,}")
 
 
 class Draft(msgspec.Struct):
     user: list[str] | str = []
-    contains: list[str] = []
-    excludes: list[str] = []
-    calls: list[str] = []
-    never_calls: list[str] = []
+    then: list[str] | str = []
+    contains: list[str] | str | None = None
+    excludes: list[str] | str | None = None
     judge: str | None = None
 
     @property
     def turns(self) -> list[str]:
-        return list(filter(str.strip, [self.user] if isinstance(self.user, str) else self.user))[:MOST_TURNS]
+        return [*_texts(self.user), *_texts(self.then)][:MOST_TURNS]
 
 
 class Answer(msgspec.Struct):
     tests: list[Draft] = []
-    reversed: str = ""
+    reversed: str | None = None
+    reworded: str | None = None
+
+    def drafts(self) -> list[Draft]:
+        return [draft for draft in self.tests if draft.turns][:MOST_DRAFTS]
+
+    def reversal_of(self, rule: str) -> str | None:
+        """The reversed rule, unless it is about something else: a test that only that fails would guard nothing."""
+        text = " ".join((self.reversed or "").split())
+        own, theirs = words_of(key_of(rule)), words_of(key_of(text))
+        is_related = 3 * len(own & theirs) >= max(min(len(own), len(theirs)), 1)
+        return text if is_related and key_of(text) != key_of(rule) else None
+
+    def rewording_of(self, rule: str) -> str | None:
+        """The reworded rule, unless it lost or gained a value, and so is no harmless edit."""
+        text = " ".join((self.reworded or "").split())
+        return text if key_of(text) not in ("", key_of(rule)) and {*_values(text)} == {*_values(rule)} else None
 
 
-def question(rule: str, prompt: str, tools: Collection[Tool], said: Sequence[str], tried: Sequence[str]) -> str:
+def request_for(
+    rule: str, prompt: str, tools: Collection[Tool], said: Sequence[str], tried: Sequence[str], has_judge: bool
+) -> ModelRequest:
+    """All but the last message is the same for every rule, so a provider can cache it."""
+
+    def line(data: object) -> str:
+        return json.dumps(data, ensure_ascii=False)
+
     described = [tool.model_dump(include={"name", "description", "parameters"}) for tool in tools]
-    parts = {"prompt": prompt, "tools": described, "real_messages": said, "earlier_tries": tried, "rule": rule}
-    return json.dumps({name: part for name, part in parts.items() if part}, ensure_ascii=False)
+    system = _INSTRUCTIONS.format(judge=_RUBRIC * has_judge, agent=line({"prompt": prompt, "tools": described}))
+    text: dict[str, Any] = {"type": "string"}
+    fields = {"user": text, "then": {"type": "array", "items": text}, "contains": text, "excludes": text}
+    fields |= {"judge": text} if has_judge else {}
+    messages = []
+    for example, (tests, (rubric, reversal, rewording)) in _EXAMPLES.items():
+        drafts = [dict(zip(fields, (user, [], right, wrong, rubric), strict=False)) for user, right, wrong in tests]
+        answer = {"tests": drafts, "reversed": reversal, "reworded": rewording}
+        messages += [Message("user", line({"rule": example})), Message("assistant", line(answer))]
+    asked = {"real_messages": said, "earlier_tries": tried, "rule": key_of(rule)}
+    messages.append(Message("user", line({name: part for name, part in asked.items() if part}), given=True))
+    schema = _object({"tests": {"type": "array", "items": _object(fields)}, "reversed": text, "reworded": text})
+    return ModelRequest(system, messages, json_schema=schema)
 
 
 def read_answer(text: str) -> Answer | None:
-    """The author's JSON, which may have remarks around it."""
-    with suppress(ValueError, RecursionError):
-        return msgspec.convert(json.JSONDecoder().raw_decode(text, text.index("{"))[0], Answer)
+    """The author's JSON, which may have remarks around it. Of an answer that was cut off, the finished part is read."""
+    with suppress(ValueError):
+        return msgspec.convert(from_json(text[text.index("{") :], allow_partial=True), Answer)
     return None
 
 
-def assertions(draft: Draft, rule: str, reversal: str, played: Sequence[Transcript]) -> Iterator[dict[str, Any]]:
-    """Each assertion that needs no judge and may tell the versions apart: the author's, then what was observed."""
+def assertions(draft: Draft, rule: str, reversal: str | None, played: Sequence[Transcript]) -> Iterator[dict[str, Any]]:
+    """Each assertion that needs no judge and may tell the versions apart. Those least tied to wording come first."""
     called = sorted({call.name for transcript in played for _, call in transcript.calls()})
-    for key in ("calls", "never_calls"):
-        yield from ({key: [name]} for name in getattr(draft, key) if name in called)
+    yield from ({key: [name]} for key in ("calls", "never_calls") for name in called)
+    values = _values(rule)
+    yield from ({"contains": each} for each in (values, *([value] for value in values)) if each)
     for key in ("contains", "excludes"):
-        yield from ({key: [text]} for text in getattr(draft, key)[:8] if text.strip())
-    yield from ({key: [name]} for name in called for key in ("calls", "never_calls"))
-    for key, text in (("contains", rule), ("excludes", reversal)):
-        yield from ({key: [fact]} for fact in _FACT.findall(key_of(text)) if len(fact) > 1)
+        texts = sorted(_texts(getattr(draft, key))[:8], key=len)
+        yield from ({key: [text]} for text in texts if len(text.split()) <= MOST_WORDS)
+    yield from ({"contains": [name]} for name in _NAME.findall(key_of(rule)))
+    yield from ({"excludes": [value]} for value in (*_values(rule), *_values(reversal or "")))
+
+
+def harmless_layouts(prompt: str) -> list[str]:
+    """The same rules, laid out otherwise. Any edit can change a model's wording, which a test must survive."""
+    return [f"# Instructions\n\n{prompt}", prompt.replace("\n", "\n\n") + "\n\n---"]
 
 
 def name_for(rule: str, taken: Collection[str]) -> str:
     stem = "-".join(re.findall(r"\w+", key_of(rule).lower())[:6])[:60] or "rule"
     return next(name for n in range(1, len(taken) + 2) if (name := stem + f"-{n}" * (n > 1)) not in taken)
+
+
+def _values(rule: str) -> list[str]:
+    return list(dict.fromkeys(_VALUE.findall(key_of(rule))))
+
+
+def _texts(given: list[str] | str | None) -> list[str]:
+    return list(filter(str.strip, [given] if isinstance(given, str) else given or ()))
+
+
+def _object(fields: dict[str, Any]) -> dict[str, Any]:
+    return {"type": "object", "properties": fields, "required": [*fields], "additionalProperties": False}

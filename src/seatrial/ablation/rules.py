@@ -7,7 +7,7 @@ from difflib import get_close_matches
 from math import log
 from typing import NamedTuple
 
-from seatrial.ablation.text import is_long, sentences, without_marker
+from seatrial.ablation.text import is_long, sentences, without_marker, words_of
 
 # A heading, a tag, a fence, a ruler, or a few words that open a list.
 _NO_RULE = re.compile(r"\s*(#{1,6}\s.*|</?[\w -]+>|```\w*|[\W_]*|\*\*[^*.!?]+\*\*:?|(\S+\s+){0,4}\S+:)\s*")
@@ -59,8 +59,8 @@ class Prompt:
 
     def likely_rules(self, case_text: str) -> dict[int, float]:
         """A weight for each rule, by the rare words that it shares with a case. It says only where to look first."""
-        words = [_words(rule.text) for rule in self.rules]
-        counts, own = Counter(word for each in words for word in each), _words(case_text)
+        words = [words_of(rule.text) for rule in self.rules]
+        counts, own = Counter(word for each in words for word in each), words_of(case_text)
         scores = [sum(log(len(words) / counts[word]) for word in sorted(each & own)) ** 3 for each in words]
         total = sum(scores)
         return {number: 1 + len(scores) * score / total for number, score in enumerate(scores)} if total else {}
@@ -74,10 +74,6 @@ class Prompt:
             return dict.fromkeys(lost)
         alike = {number: get_close_matches(key, new, 1, 0.5) for number, key in lost.items()}
         return {number: theirs[found[0]] if found else None for number, found in alike.items()}
-
-
-def _words(text: str) -> set[str]:
-    return {word[:6] if word.isalpha() else word for word in re.findall(r"[^\W_]{2,}", text.lower())}
 
 
 def _blocks(text: str) -> Iterator[tuple[int, int, str]]:

@@ -13,6 +13,8 @@ _MOST_COMPARISONS = 250_000
 _NO_END = r"(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)(?<!\bMr\.)(?<!\bMs\.)(?<!\bMrs\.)(?<!\bDr\.)(?<!\bNo\.)"
 _SENTENCE_END = re.compile(rf"(?:(?<=[.!?])|(?<=[.!?][\"'”’)])){_NO_END}\s+(?=[^\sa-z])|(?<=[。！？])")
 _MARKER = re.compile(r"\s*(?:[-*•+]|\d{1,4}[.)]|[a-z][.)])\s+")
+_UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"  # Thai, Lao, Japanese and Chinese
+_WORD = re.compile(rf"(?=([{_UNSPACED}]{{2}}))|(\d+|[^\W\d_{_UNSPACED}]{{2,}}\d*)")
 
 Pair = tuple[str | None, str | None]  # a line or a sentence before and after. None where it is absent
 
@@ -21,6 +23,17 @@ def without_marker(line: str) -> str:
     """A line without its indentation and its bullet or number."""
     marker = _MARKER.match(line)
     return line[marker.end() if marker else 0 :].strip()
+
+
+def with_marker_of(line: str, text: str) -> str:
+    """The text, after the line's bullet or number in place of its own."""
+    marker = _MARKER.match(line)
+    return (marker[0] if marker else "") + without_marker(text)
+
+
+def words_of(text: str) -> set[str]:
+    """The stems of a text's words. In a script without spaces, each pair of characters stands for a word."""
+    return {pair or (word[:6] if word.isalpha() else word) for pair, word in _WORD.findall(text.lower())}
 
 
 def sentences(line: str | None) -> list[str]:
@@ -101,7 +114,7 @@ def _aligned(old: Sequence[str], new: Sequence[str]) -> Iterator[Pair]:
 
 def _paired(old: Sequence[str], new: Sequence[str], moved: Collection[str]) -> Iterator[Pair]:
     """Pairs each line of a changed block with the one that it became, the most alike first."""
-    words = [[set(re.findall(r"\w+", line.lower())) for line in side] for side in (old, new)]
+    words = [[words_of(without_marker(line)) for line in side] for side in (old, new)]
     stays = [[bool(text := without_marker(line)) and text not in moved for line in side] for side in (old, new)]
     scores = [
         (-2 * len(one & other) / (len(one) + len(other) or 1), abs(at - to), at, to)

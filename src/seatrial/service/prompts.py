@@ -7,6 +7,7 @@ from pathlib import Path
 from seatrial.ablation.parts import PROMPT
 from seatrial.ablation.rules import Prompt
 from seatrial.ablation.search import Edits
+from seatrial.ablation.text import with_marker_of
 from seatrial.core.errors import InputError
 from seatrial.core.formatting import some_of
 from seatrial.core.ids import digest
@@ -61,6 +62,9 @@ class AgentPrompt:
 
     def without(self, rules: Edits) -> Variant:
         return self.with_text(self.prompt.without(rules))
+
+    def with_rule(self, number: int, text: str) -> Variant:
+        return self.with_text(self.prompt.replaced({number: with_marker_of(self.prompt.rules[number].text, text)}))
 
     def with_text(self, text: str) -> Variant:
         if text == self.prompt.text:
