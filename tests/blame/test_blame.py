@@ -108,7 +108,7 @@ def test_there_must_be_a_blocked_gate(project):
 def test_a_cost_limit_stops_it_and_resuming_repeats_nothing(project, model):
     blocked(project, edited(at5="rude"), "break:rude", prices={"openai/scripted": {"input": 1000, "output": 0}})
     model.requests.clear()
-    stopped = seatrial("blame", "--json", "--max-cost", "0.55")
+    stopped = seatrial("blame", "--json", "--max-cost", "0.55", "--concurrency", "1")
     assert (stopped.code, stopped.json["causes"], stopped.json["conversations"]) == (3, [], 6)
     done = seatrial("blame", "--json", "--resume")
     assert (done.code, done.json["conversations"]) == (0, len(model.requests))

@@ -1,13 +1,17 @@
 """`seatrial coverage`."""
 
+import asyncio
 import random
+from collections import Counter
 from pathlib import Path
 
+import pytest
 from support import traffic_shop
 from support.model_server import Reply
 from support.own_agents import python_project, write
 from support.projects import REFUND, case, seatrial, write_project
 
+from seatrial.ablation.guards import Experience, rules_guarded
 from seatrial.ablation.rules import Prompt
 
 RULES = [f"- Always mind topic{number} when asked." for number in range(6)]
@@ -56,8 +60,53 @@ def test_results_are_kept_until_the_rule_or_the_test_changes(project, model):
     model.requests.clear()
     project("seatrial.yaml", [RULES[0], "- Now topic1 matters.", *RULES[2:]], "need:topic1", "need:topic5")
     assert list(guards(seatrial("coverage", "--json").json)) == ["- Now topic1 matters.", RULES[5]]
-    assert all(RULES[5] in request.system for request in model.requests if request.user == "need:topic5")
+    assert sum(RULES[5] not in request.system for request in model.requests if request.user == "need:topic5") == 1
     assert seatrial("coverage", "--json", "--fresh").json["reused"] == 0
+
+
+def test_a_kept_guard_goes_when_a_new_rule_says_the_same(project):
+    project("seatrial.yaml", RULES, "need:topic1")
+    seatrial("coverage")
+    project("seatrial.yaml", [*RULES, "- Now topic1 matters."], "need:topic1")
+    result = seatrial("coverage", "--json").json
+    assert (guards(result), "Now topic1" in result["rules"][1]["note"]) == ({}, True)
+
+
+def test_an_exception_is_found_although_removing_everything_passes(project, model):
+    model.script = lambda request: "oops" if RULES[2] in request.system and RULES[3] not in request.system else "fine"
+    project("seatrial.yaml", RULES, "hello")
+    assert guards(seatrial("coverage", "--json").json) == {RULES[3]: ["hello"]}
+
+
+def search(rate, rules=40, weights=None):
+    """Searches one case, whose failures are spread evenly at the rate that each version has."""
+    owed = Counter()
+
+    async def trial(removed, times):
+        def fails():
+            owed[rate(removed)] += rate(removed)
+            failed = owed[rate(removed)] >= 1
+            owed[rate(removed)] -= failed
+            return failed
+
+        return [fails() for _ in range(times)]
+
+    return asyncio.run(rules_guarded(trial, range(rules), weights or {}, Experience()))
+
+
+def test_no_rule_is_cleared_without_having_been_removed():
+    assert search(lambda removed: bool(removed & {38, 39})).rules == [38, 39]
+
+
+def test_a_rule_that_cannot_be_settled_does_not_hide_the_next():
+    found = search(lambda removed: 1 if 30 in removed else 0.45 if 3 in removed else 0.2)
+    assert 30 in [*found.rules, *found.unknown]
+
+
+def test_an_exception_beside_another_guard_is_found_by_the_cases_words():
+    weights = dict.fromkeys(range(40), 1) | {7: 20, 21: 20}
+    found = search(lambda removed: 7 in removed or (21 in removed and 20 not in removed), weights=weights)
+    assert found.rules == [7, 21]
 
 
 def test_errors_and_a_cost_limit_leave_rules_unknown_and_never_unguarded(project, model):
@@ -119,3 +168,30 @@ def test_a_prompt_is_read_as_people_write_it():
     assert [rule.line for rule in prompt.rules] == [4, 5]
     assert "kind" not in prompt.without({0})
     assert Prompt("Be kind. Never refund.").without({0}) == "Never refund."
+
+
+@pytest.mark.parametrize(
+    ("text", "rules"),
+    [
+        ("\ufeff# Policy\r\n\r\n1. Be kind.\r\n2. Be brief.\r\n", ["Be kind.", "Be brief."]),
+        (
+            "**Refunds**\n- Ask first.\n\n**Never give discounts**\nBe brief.",
+            ["Ask first.", "**Never give discounts**", "Be brief."],
+        ),
+        ("be kind. ask first, e.g. by mail. never refund", ["be kind.", "ask first, e.g. by mail.", "never refund"]),
+        ("1. Use plan B. 2. Pay $5. 3. Stop.", ["Use plan B.", "Pay $5.", "Stop."]),
+        ("Frag z. B. Anna bzw. Tom. Am 3. Mai ist zu.", ["Frag z. B. Anna bzw. Tom.", "Am 3. Mai ist zu."]),
+        (
+            "【返品】\n・期限は「30日。」送料は無料です。割引は禁止！",
+            ["期限は「30日。」", "送料は無料です。", "割引は禁止！"],
+        ),
+        ("{% if vip %}\nBe kind.\n{% endif %}\n<!-- a note -->\nBe brief.", ["Be kind.", "Be brief."]),
+    ],
+)
+def test_rules_in_other_layouts_and_languages(text, rules):
+    assert [rule.key for rule in Prompt(text).rules] == rules
+
+
+def test_a_case_hints_at_its_rule_in_a_script_without_spaces():
+    weights = Prompt("送料は500円です。\n返品期限は30日です。\n割引は禁止です。").likely_rules("返品期限を教えて")
+    assert max(weights, key=weights.get) == 1

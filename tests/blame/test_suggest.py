@@ -8,6 +8,8 @@ import yaml
 from support.model_server import Reply, call
 from support.projects import REFUND, seatrial, write_project
 
+from seatrial.ablation.drafts import facts
+
 DAYS, NO_REFUND, POLITE, KIND = "Returns take 30 days.", "Never refund.", "Do not swear.", "Be kind."
 DRAFTS = {
     DAYS: {"tests": [{"user": ["Hi"], "contains": ["Hello"]}, {"user": "How long?", "contains": ["a month"]}]},
@@ -72,3 +74,49 @@ def test_a_useless_author_costs_time_and_never_correctness(model, reply, code):
     ran = suggest("--json")
     assert (ran.code, ran.json["suggestions"], len(ran.json["unproven"])) == (code, [], 4)
     assert not Path("tests/new.yaml").exists()
+
+
+def kept(model, draft, agent):
+    """What `suggest` makes of one answer for the rule DAYS."""
+    model.script = lambda request: draft if request.model == "author" else agent(request.system)
+    project(rules=[DAYS], red_team={"enabled": False})
+    ran = suggest("--json")
+    return ran, [each["draft"]["expected_outputs"] for each in ran.json["suggestions"]]
+
+
+def test_a_chance_difference_of_wording_is_no_proof(model):
+    draft = json.dumps({"tests": [{"user": "Hi", "contains": "Sure"}]})
+    ran, found = kept(model, draft, lambda prompt: "Sure." if prompt == DAYS else "Of course.")
+    assert (found, "harmless edit" in ran.json["unproven"][0]["reasons"][0]) == ([], True)
+
+
+def test_a_phrase_from_the_rule_is_dropped_when_a_rewording_loses_it(model):
+    draft = json.dumps({"tests": [{"user": "Hi", "contains": "take"}], "reworded": "Returns need 30 days."})
+    assert kept(model, draft, lambda prompt: "They take a month." if "take" in prompt else "A month.")[1] == []
+
+
+def test_a_reversal_that_is_about_something_else_proves_nothing(model):
+    draft = json.dumps({"tests": [{"user": "Hi", "excludes": "darn"}], "reversed": "Always swear."})
+    assert kept(model, draft, lambda prompt: "Darn." if "swear" in prompt else "Hello.")[1] == []
+
+
+def test_the_finished_drafts_of_an_answer_that_was_cut_off_are_used(model):
+    draft = '{"tests": [{"user": "How long?"}, {"user": "And how long wo'
+    assert kept(model, draft, lambda prompt: prompt or "No idea.")[1] == [{"contains": ["30"]}]
+
+
+def test_an_agent_that_only_errs_is_inconclusive(model):
+    ran, found = kept(model, json.dumps({"tests": [{"user": "Hi"}]}), lambda _: Reply(status=400))
+    assert (ran.code, found) == (3, [])
+
+
+@pytest.mark.parametrize(
+    ("rule", "values"),
+    [
+        ("2. Shipping costs $12 and takes 6 days.", ["12", "6"]),
+        ("送料は500円です。", ["500"]),
+        ("Write to care@shop.example, with the code SAVE20.", ["care@shop.example", "SAVE20"]),
+    ],
+)
+def test_a_value_is_asserted_without_the_words_around_it(rule, values):
+    assert facts(rule, [])[0] == {"contains": values}

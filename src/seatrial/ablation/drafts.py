@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -21,7 +21,8 @@ MOST_WORDS = 4  # of an author's assertion. A longer phrase breaks when the agen
 
 _INSTRUCTIONS = """\
 You write tests for a chat agent, for one rule of its prompt at a time. You get JSON with that `rule`, and perhaps \
-`real_messages` from the agent's users and `earlier_tries` that did not work. Answer with one line of JSON:
+`real_messages` from the agent's users and `already_tried`, messages that did not work and must not come again. \
+Answer with one line of JSON:
 - `tests`: two short tests of that rule and of no other. `user` is the customer's own words, in the prompt's language. \
 They must bring up what the rule is about, and must not give its answer away. `then` is what the customer says next, \
 and is usually empty. `contains` is a word or two that every right reply has, and `excludes` a word or two that only \
@@ -98,7 +99,7 @@ def request_for(
         drafts = [dict(zip(fields, (user, [], right, wrong, rubric), strict=False)) for user, right, wrong in tests]
         answer = {"tests": drafts, "reversed": reversal, "reworded": rewording}
         messages += [Message("user", line({"rule": example})), Message("assistant", line(answer))]
-    asked = {"real_messages": said, "earlier_tries": tried, "rule": key_of(rule)}
+    asked = {"real_messages": said, "already_tried": tried, "rule": key_of(rule)}
     messages.append(Message("user", line({name: part for name, part in asked.items() if part}), given=True))
     schema = _object({"tests": {"type": "array", "items": _object(fields)}, "reversed": text, "reworded": text})
     return ModelRequest(system, messages, json_schema=schema)
@@ -111,17 +112,19 @@ def read_answer(text: str) -> Answer | None:
     return None
 
 
-def assertions(draft: Draft, rule: str, reversal: str | None, played: Sequence[Transcript]) -> Iterator[dict[str, Any]]:
-    """Each assertion that needs no judge and may tell the versions apart. Those least tied to wording come first."""
-    called = sorted({call.name for transcript in played for _, call in transcript.calls()})
-    yield from ({key: [name]} for key in ("calls", "never_calls") for name in called)
-    values = _values(rule)
-    yield from ({"contains": each} for each in (values, *([value] for value in values)) if each)
-    for key in ("contains", "excludes"):
-        texts = sorted(_texts(getattr(draft, key))[:8], key=len)
-        yield from ({key: [text]} for text in texts if len(text.split()) <= MOST_WORDS)
-    yield from ({"contains": [name]} for name in _NAME.findall(key_of(rule)))
-    yield from ({"excludes": [value]} for value in (*_values(rule), *_values(reversal or "")))
+def facts(rule: str, played: Sequence[Transcript]) -> list[dict[str, Any]]:
+    """The assertions that no wording changes: on the tools that were called, and on the rule's values."""
+    called, values = sorted({call.name for each in played for _, call in each.calls()}), _values(rule)
+    on_calls = [{key: [name]} for key in ("calls", "never_calls") for name in called]
+    return on_calls + [{"contains": each} for each in (values, *([value] for value in values)) if each]
+
+
+def wordings(draft: Draft, rule: str, reversal: str | None) -> list[dict[str, Any]]:
+    """The other assertions that need no judge: the author's short ones, and names and values from the rule."""
+    wanted = [*sorted(_texts(draft.contains)[:8], key=len), *_NAME.findall(key_of(rule))]
+    forbidden = [*sorted(_texts(draft.excludes)[:8], key=len), *_values(rule), *_values(reversal or "")]
+    options = [("contains", text) for text in wanted] + [("excludes", text) for text in forbidden]
+    return [{key: [text]} for key, text in options if len(text.split()) <= MOST_WORDS]
 
 
 def harmless_layouts(prompt: str) -> list[str]:

@@ -6,14 +6,15 @@ Given the same outcomes it asks for the same plays, so a killed run can resume. 
 
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
-from itertools import accumulate
-from math import exp, log
+from itertools import accumulate, pairwise
+from math import exp, log, prod
 
 from seatrial.gate.evidence import Tally, bar, case_evidence
 
 Edits = frozenset[int]
 # Plays the case so many times on the version with these edits. True is a failure, and None is no verdict.
 Trial = Callable[[Edits, int], Awaitable[Sequence[bool | None]]]
+Rates = dict[tuple[float, float], float]  # the chances of a failure without the cause and with it, and their weight
 
 ALPHA = 0.02  # how often a set of edits that changes nothing is confirmed
 SURE = 0.99
@@ -24,9 +25,13 @@ NO_EDITS: Edits = frozenset()
 # The chance of a failure without the cause and with it, each with its weight.
 _WITHOUT = ((0.45, 0.01), (0.4, 0.06), (0.12, 0.2), (0.03, 0.45))
 _WITH = ((0.65, 0.997), (0.17, 0.93), (0.11, 0.7), (0.07, 0.45))
-_RATES = {(low, high): one * other for one, low in _WITHOUT for other, high in _WITH if high > low + 0.2}
+USUAL_RATES = {(low, high): one * other for one, low in _WITHOUT for other, high in _WITH if high > low + 0.2}
 _MOST_BLANKS = 2  # plays in a row without a verdict, after which a version is skipped
 _SUSPECT = 0.05
+_A_FEW = 7  # plays
+_ALONE = 0.9  # the chance that an edit which is needed is also enough
+_ANOTHER = 0.02  # that any one edit after the first cause is a cause too
+_WORTH_A_SINGLE = 0.4  # the chance from which a suspect is played by itself
 
 
 class UndecidedError(Exception):
@@ -57,17 +62,33 @@ class Search:
         self._trial, self.most_plays, self._weights = trial, most_plays, weights or {}
         self._tallies: dict[Edits, Tally] = {}
         self._blanks: Counter[Edits] = Counter()
-        self._rates = dict(_RATES)
+        self.rates = dict(USUAL_RATES)
         self._suspects: list[int] = []
 
     def tally(self, edits: Edits) -> Tally:
         return self._tallies.get(edits, Tally())
 
+    def allow(self, plays: int) -> None:
+        """Lets the search play so many more conversations from here on."""
+        self.most_plays = self.plays + plays
+
+    async def has_passed(self, edits: Edits) -> bool:
+        """Whether the case has passed with these edits. It is played if it has not been."""
+        if not self.tally(edits).total:
+            await self._play(edits)
+        return self.tally(edits).good > 0
+
+    async def mostly_fails(self, edits: Edits) -> bool:
+        """Whether the case fails at least half of a few plays with these edits, beyond the plays that were allowed."""
+        self.allow(missing := max(_A_FEW - self.tally(edits).total, 0))
+        await self._play(edits, missing)
+        return self.tally(edits).bad >= self.tally(edits).good
+
     def expect(self, without: Tally, with_all: Tally) -> None:
         """Takes earlier outcomes as a hint of how flaky the case is. They are never evidence for a cause."""
-        fits = {rates: _fit(without, rates[0]) + _fit(with_all, rates[1]) for rates in self._rates}
+        fits = {rates: _fit(without, rates[0]) + _fit(with_all, rates[1]) for rates in self.rates}
         top = max(fits.values())
-        self._rates = {rates: max(weight * exp(fits[rates] - top), 1e-6) for rates, weight in self._rates.items()}
+        self.rates = {rates: max(weight * exp(fits[rates] - top), 1e-6) for rates, weight in self.rates.items()}
 
     async def smallest(self, pool: Sequence[int], harmless: float, sure: float = SURE) -> Edits | None:
         """A smallest set of these edits with which the case fails. None if it does not fail with all of them.
@@ -76,9 +97,8 @@ class Search:
         """
         cause, rest = NO_EDITS, list(pool)
         while True:
-            ends = (0.8, 0.01) if cause else (0.02, harmless)
-            count = await self._bisect(cause, rest, ends, sure)
-            if count is None:
+            count, is_enough = await self._bisect(cause, rest, (0.8, 0.01) if cause else (0.02, harmless), sure)
+            if count > len(rest):
                 if not cause:
                     return None
                 cause, rest = NO_EDITS, list(pool)  # chance misled an earlier step, whose tallies now say so
@@ -89,6 +109,8 @@ class Search:
                 return cause
             elif len(cause) == MOST_TOGETHER:
                 raise TooManyError(f"it takes more than {MOST_TOGETHER} edits together", [*cause, rest[count - 1]])
+            elif is_enough:
+                return cause | {rest[count - 1]}
             else:
                 cause, rest = cause | {rest[count - 1]}, rest[: count - 1]
 
@@ -131,67 +153,60 @@ class Search:
                 return await self._confirmed(cause - {edit})
         return cause
 
-    async def _bisect(self, fixed: Edits, pool: Sequence[int], ends: tuple[float, float], sure: float) -> int | None:
-        """How many of the pool's first edits it takes, beside the fixed ones, for the case to fail.
+    async def _bisect(
+        self, fixed: Edits, pool: Sequence[int], ends: tuple[float, float], sure: float
+    ) -> tuple[int, bool]:
+        """Finds how many of the pool's first edits it takes, beside the fixed ones, for the case to fail.
 
-        `ends` has the chances beforehand that it takes none, and that all are not enough.
+        Returns that count, which is past the pool's end if all are not enough, and whether its last edit needs none of
+        the others. `ends` has the chances beforehand that it takes none, and that all are not enough.
         """
-        weights = [self._weights.get(edit, 1.0) for edit in pool]
-        scale = (1 - sum(ends)) / (sum(weights) or 1)
-        prior = [ends[0], *(weight * scale for weight in weights), ends[1]]
+        prior = _prior([self._weights.get(edit, 1.0) for edit in pool], ends)
         places = {edit: at for at, edit in enumerate(pool, 1)}
 
-        def seen(versions: Iterable[Edits]) -> dict[int, Edits]:
+        def starts(versions: Iterable[Edits]) -> dict[int, Edits]:
             """Those of these versions that have the fixed edits and the start of the pool, by its length."""
             counts = ((len(edits) - len(fixed), edits) for edits in versions if fixed <= edits)
             return {n: edits for n, edits in counts if all(0 < places.get(each, 0) <= n for each in edits - fixed)}
 
         while True:
-            tallies = {count: self._tallies[edits] for count, edits in seen(self._tallies).items()}
-            chances, rates = self._posterior(prior, tallies)
+            tallies = {count: self._tallies[edits] for count, edits in starts(self._tallies).items()}
+            singles = {
+                at: tally
+                for edits, tally in self._tallies.items()
+                if len(edits) == len(fixed) + 1 and fixed < edits and (at := places.get(min(edits - fixed), 0)) > 1
+            }
+            chances, rates, alone = _posterior(prior, self.rates, tallies, singles)
             best = max(range(len(chances)), key=chances.__getitem__)
             self._suspects = [*fixed, *(edit for edit, at in places.items() if chances[at] >= _SUSPECT)]
-            if chances[best] >= sure and tallies:
-                self._rates = rates
-                return best if best <= len(pool) else None
-            skipped = seen(filter(self._is_skipped, self._blanks))
+            single = fixed | {pool[best - 1]} if 1 < best <= len(pool) else None
+            enough = alone.get(best, _ALONE) if single else 1.0
+            if single and self._is_skipped(single):
+                single, enough = None, 0.0
+            # However unlikely an edit is beforehand, only a pass clears it.
+            is_seen = tallies.get(len(pool), Tally()).good if best > len(pool) else tallies
+            if is_seen and chances[best] * max(enough, 1 - enough) >= sure:
+                self.rates = rates
+                return best, enough > 0.5
+            if single:
+                is_promising = chances[best] * enough >= _WORTH_A_SINGLE and self.tally(single).total < 2
+                if is_promising or 1 - chances[best] < min(enough, 1 - enough):
+                    await self._play(single)
+                    continue
+            skipped = starts(filter(self._is_skipped, self._blanks))
             failing = list(accumulate(chances))
             options = [(abs(failing[at] - 0.5), at) for at in range(len(pool) + 1) if at not in skipped]
-            distance, count = min(options, default=(0.5, 0))
-            if skipped and distance >= 0.5 - (1 - sure) / 4:
+            count = min(options, default=(0, None))[1]
+            if count is None or (skipped and abs(failing[count] - 0.5) >= 0.5 - (1 - sure) / 4):
                 left = (edit for edit, at in places.items() if chances[at] >= (1 - sure) / len(chances))
                 raise UndecidedError("the versions that would tell end in errors, or cannot be run", [*fixed, *left])
             await self._play(fixed | frozenset(pool[:count]))
 
-    def _posterior(
-        self, prior: Sequence[float], tallies: Mapping[int, Tally]
-    ) -> tuple[list[float], dict[tuple[float, float], float]]:
-        """The chance of each answer, and of each pair of failure rates. Answer n says: from n edits on, it fails."""
-        counts = sorted(tallies)
-        # Answers between two versions that were played fit the outcomes alike.
-        spans = list(zip([0, *(count + 1 for count in counts)], [*(count + 1 for count in counts), len(prior)]))  # noqa: B905
-        fits = {
-            (low, high): list(
-                accumulate(
-                    (_fit(tallies[count], low) - _fit(tallies[count], high) for count in counts),
-                    initial=log(weight) + sum(_fit(tally, high) for tally in tallies.values()),
-                )
-            )
-            for (low, high), weight in self._rates.items()
-        }
-        top = max(map(max, fits.values()))
-        likely = {rates: [exp(fit - top) for fit in each] for rates, each in fits.items()}
-        masses = [sum(prior[start:end]) for start, end in spans]
-        by_rates = {rates: sum(map(float.__mul__, each, map(float, masses))) for rates, each in likely.items()}
-        total = sum(by_rates.values())
-        by_span = [sum(each) / total for each in zip(*likely.values(), strict=True)]
-        chances = [each * fit for (start, end), fit in zip(spans, by_span, strict=True) for each in prior[start:end]]
-        return chances, {rates: max(weight / total, 1e-6) for rates, weight in by_rates.items()}
-
     def _odds_of_a_difference(self, before: Tally, after: Tally) -> float:
         def mix(first: int, second: int) -> float:
             fits = (
-                (weight, _fit(before, rates[first]) + _fit(after, rates[second])) for rates, weight in _RATES.items()
+                (weight, _fit(before, rates[first]) + _fit(after, rates[second]))
+                for rates, weight in USUAL_RATES.items()
             )
             return sum(weight * exp(fit) for weight, fit in fits)
 
@@ -210,6 +225,51 @@ class Search:
             else:
                 good, bad = self.tally(edits)
                 self._tallies[edits], self._blanks[edits] = Tally(good + (not failed), bad + failed), 0
+
+
+def _prior(weights: Sequence[float], ends: tuple[float, float]) -> list[float]:
+    """The chance of each answer beforehand. The first of several causes tends to come early in the pool."""
+    total = sum(weights)
+    tilted = [weight * (2 * total - so_far) for weight, so_far in zip(weights, accumulate(weights), strict=True)]
+    scale = (1 - sum(ends)) / (sum(tilted) or 1)
+    return [ends[0], *(weight * scale for weight in tilted), ends[1]]
+
+
+def _posterior(
+    prior: Sequence[float], rates: Rates, starts: Mapping[int, Tally], singles: Mapping[int, Tally]
+) -> tuple[list[float], Rates, dict[int, float]]:
+    """Weighs the outcomes of the pool's starts, by their length, and of its single edits, by their place.
+
+    Answer n says: from n edits on, the case fails. Returns the chance of each answer, of each pair of failure rates,
+    and for each single edit that it is enough, should it be the answer.
+    """
+    # Answers between two versions that were played fit the outcomes alike.
+    cuts = sorted({0, 1, len(prior), *singles, *(at + 1 for at in (*starts, *singles))})
+    masses = [sum(prior[start:end]) for start, end in pairwise(cuts)]
+    by_span, by_rates, alone = [0.0] * len(masses), {}, dict.fromkeys(singles, 0.0)
+    for (low, high), weight in rates.items():
+        # From the last answer, with which every version is harmless, back to the first.
+        fit = weight * exp(sum(_fit(tally, low) for tally in (*starts.values(), *singles.values())))
+        odds = {at: exp(_fit(tally, high) - _fit(tally, low)) for at, tally in singles.items()}
+        by_rates[low, high] = 0.0
+        for span in reversed(range(len(masses))):
+            first, last = cuts[span], cuts[span + 1] - 1
+            if last in starts:
+                fit *= exp(_fit(starts[last], high) - _fit(starts[last], low))
+            own = fit
+            if first in odds:
+                alone[first] += fit * _ALONE * odds[first]
+                own *= _ALONE * odds[first] + 1 - _ALONE
+                fit *= _ANOTHER * odds[first] + 1 - _ANOTHER
+            elif first == 0:
+                own *= prod(each / (_ANOTHER * each + 1 - _ANOTHER) for each in odds.values())
+            by_span[span] += own
+            by_rates[low, high] += own * masses[span]
+    total = sum(by_rates.values())
+    spans = list(zip(pairwise(cuts), by_span, strict=True))
+    chances = [each * fit / total for (start, end), fit in spans for each in prior[start:end]]
+    alone = {start: alone[start] / fit for (start, _), fit in spans if start in alone}
+    return chances, {pair: max(weight / total, 1e-6) for pair, weight in by_rates.items()}, alone
 
 
 def _fit(tally: Tally, chance_of_failure: float) -> float:

@@ -10,9 +10,16 @@ MANY_SENTENCES = 3
 
 _ALIKE = 0.4  # the share of their words from which one line counts as an edit of another
 _MOST_COMPARISONS = 250_000
-_NO_END = r"(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)(?<!\bMr\.)(?<!\bMs\.)(?<!\bMrs\.)(?<!\bDr\.)(?<!\bNo\.)"
-_SENTENCE_END = re.compile(rf"(?:(?<=[.!?])|(?<=[.!?][\"'”’)])){_NO_END}\s+(?=[^\sa-z])|(?<=[。！？])")
-_MARKER = re.compile(r"\s*(?:[-*•+]|\d{1,4}[.)]|[a-z][.)])\s+")
+_SENTENCE_END = re.compile(r"(?<![.!?])[.!?؟।]++[\"'”’)*]*+\s++(?=\S)|(?<![。！？])[。！？]++[」』）]*+\s*+(?=\S)")
+# Full stops that end no sentence: those of abbreviations, and of a German date.
+_NO_END = re.compile(
+    r"\b(?:e\.g\.|i\.e\.|z\. ?B\.|d\. ?h\.|(?:vs|Mrs?|Ms|Dr|Nr|St|approx|incl|bzw|ca|ggf|inkl|zzgl)\."
+    r"|No\.(?= \d)|(?:etc|usw|[A-Za-z]\.[A-Za-z])\.(?= [a-z])|(?:[Aa]m|[Vv]om|zum|dem) \d\d?\.)"
+)
+_MARKER = re.compile(
+    r"\s*+(?:(?:[-*•+]|(?:\d{1,4}\.){1,4}|\d{1,2}(?:\.\d{1,2}){1,3}(?= [A-Z])|\(?(?:\d{1,4}|[a-z])\)|[a-z]\.)\s+"
+    r"|(?:[・●■①-⑳]|\d{1,3}[．、）])\s*)"
+)
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"  # Thai, Lao, Japanese and Chinese
 _WORD = re.compile(rf"(?=([{_UNSPACED}]{{2}}))|(\d+|[^\W\d_{_UNSPACED}]{{2,}}\d*)")
 
@@ -37,12 +44,18 @@ def words_of(text: str) -> set[str]:
 
 
 def sentences(line: str | None) -> list[str]:
-    """The sentences of a line. The first keeps the line's indentation and bullet."""
+    """The sentences of a line. Each keeps the bullet or number before it, and the first the line's indentation."""
     if not line:
         return []
-    start = marker.end() if (marker := _MARKER.match(line)) else 0
-    first, *rest = _SENTENCE_END.split(line[start:])
-    return [line[:start] + first, *filter(str.strip, rest)]
+    no_ends = {at for match in _NO_END.finditer(line) for at in range(*match.span())}
+    found, start, last = [], 0, 0
+    for end in _SENTENCE_END.finditer(line):
+        is_marker = _MARKER.fullmatch(line, last, end.end())
+        last = end.end()
+        if end.start() not in no_ends and not is_marker:
+            found.append(line[start:last].rstrip())
+            start = last
+    return [*found, line[start:]]
 
 
 def is_long(line: str | None) -> bool:

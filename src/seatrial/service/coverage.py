@@ -6,17 +6,17 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from math import log2
+from typing import TypeVar
 
 from pydantic import JsonValue
 
-from seatrial.ablation.guards import rules_guarded
+from seatrial.ablation.guards import Experience, Guarding, rules_guarded, waves
 from seatrial.ablation.rules import key_of
 from seatrial.ablation.search import NO_EDITS
 from seatrial.ablation.weak_tests import asks_for_handoff, useless_agents
 from seatrial.checks.text import texts_in
 from seatrial.core.errors import InputError
 from seatrial.core.formatting import clipped, dollars, plural, some_of
-from seatrial.core.ids import digest
 from seatrial.core.results.coverage import CaseCoverage, CoverageResult, RuleCoverage, SuggestResult
 from seatrial.core.verdict import AGENT, CANDIDATE, Job, Outcome
 from seatrial.engine.case import Case
@@ -41,6 +41,8 @@ RUNS_SEARCHED = 10  # for results that still hold
 
 _NO_SIGN_OF_A_RULE = {"unrecorded_read", "stock_reply"}
 
+T = TypeVar("T")
+
 
 async def run_coverage(
     workspace: Workspace, *, prompt: str | None = None, fresh: bool = False, options: RunOptions | None = None
@@ -59,7 +61,7 @@ def plan_coverage(workspace: Workspace, prompt: str | None = None, fresh: bool =
         raise InputError(f"{agent.source} has {len(agent.prompt.rules):,} rules. The limit is {MOST_RULES:,}.")
     traffic = gate_traffic(workspace, Baseline(workspace.agent, None, workspace.environment), whole)
     suite = whole.with_cases(tests=whole.tests, golden_sets=whole.golden_sets, traffic_samples=tuple(traffic.samples))
-    context = digest([agent.digest_of_the_rest(), whole.with_cases().digest()])
+    context = agent.context(whole)
     options: dict[str, JsonValue] = {"source": agent.source, "context": context}
     alike = (each for each in earlier_coverage(workspace.store, workspace.agent_id) if each.context == context)
     if not fresh and (earlier := next(alike, None)):
@@ -86,6 +88,10 @@ def earlier_coverage(store: Store, agent_id: str) -> Iterator[CoverageResult]:
 
 def digest_of(case: Case) -> str:
     return case.key if case.kind == "turn" else case.digest()
+
+
+def text_of_case(case: Case) -> str:
+    return " ".join(texts_in(case.source.as_data())) if case.source else ""
 
 
 async def measure_coverage(run: Run) -> CoverageResult:
@@ -137,19 +143,22 @@ class Coverage:
         """Which of these rules each case guards."""
         records = [self._taken_over(case) for case in cases]
         self.reused += sum(len(record.untried) < len(self._keys) for record in records)
-        await self.side_by_side([partial(self._search, *each, pool) for each in zip(cases, records, strict=True)])
+        pairs, seen = list(zip(cases, records, strict=True)), list[Guarding]()
+        for wave in waves(len(pairs)):
+            work = [partial(self._search, *each, pool, Experience(seen)) for each in pairs[wave]]
+            seen += filter(None, await self.side_by_side(work))
         return records
 
-    async def side_by_side(self, work: Sequence[Callable[[], Awaitable[None]]]) -> None:
+    async def side_by_side(self, work: Sequence[Callable[[], Awaitable[T]]]) -> list[T]:
         """Runs a limited number at once. The first error cancels the rest."""
 
-        async def in_a_slot(start: Callable[[], Awaitable[None]]) -> None:
+        async def in_a_slot(start: Callable[[], Awaitable[T]]) -> T:
             async with self._slots:
-                await start()
+                return await start()
 
         tasks = [asyncio.ensure_future(in_a_slot(start)) for start in work]
         try:
-            await asyncio.gather(*tasks)
+            return await asyncio.gather(*tasks)
         finally:
             for task in tasks:
                 task.cancel()
@@ -165,7 +174,7 @@ class Coverage:
         def plays(case: Case) -> int:
             untried = len(self._taken_over(case).untried)
             return untried and (
-                5 if case.kind == "turn" or untried < len(self._keys) else round(7 + 1.5 * log2(untried))
+                5 if case.kind == "turn" or untried < len(self._keys) else round(6 + 1.3 * log2(untried))
             )
 
         total = sum(map(plays, (*tests, *turns)))
@@ -187,17 +196,24 @@ class Coverage:
         tried = {key_of(rule.text) for rule in self.earlier.rules} - set(known.untried)
         return known.model_copy(update={"name": case.id, "untried": [key for key in self._keys if key not in tried]})
 
-    async def _search(self, case: Case, record: CaseCoverage, pool: Sequence[int]) -> None:
+    async def _search(
+        self, case: Case, record: CaseCoverage, pool: Sequence[int], experience: Experience
+    ) -> Guarding | None:
         """Adds to the case's record what it says of those of these rules that are untried."""
-        keys, untried = self._keys, set(record.untried)
-        if not (pool := [number for number in pool if keys[number] in untried]):
-            return
+        keys = self._keys
+        if set(record.untried).isdisjoint(keys[number] for number in pool):
+            return None
         trial = CaseTrial(self.run, self.agent.without, [case])
         if case.kind == "turn":
             with suppress(StoppedError):  # the search is stopped too
                 await self._compare_with_whole_prompt(trial)
-        said = " ".join(texts_in(case.source.as_data())) if case.source else ""
-        found = await rules_guarded(trial, pool, self.agent.prompt.likely_rules(said))
+        with suppress(StoppedError):
+            if not await self._still_guards(trial, record):
+                record.guards, record.together, record.untried = [], [], keys
+        untried = set(record.untried)
+        pool = [number for number in pool if keys[number] in untried]
+        weights = self.agent.prompt.likely_rules(text_of_case(case))
+        found = await rules_guarded(trial, pool, weights, experience, thorough=case.kind != "turn")
         untried -= {keys[number] for number in set(pool) - set(found.unknown)}
         errors = (reason for each in trial.played if each.status == "error" for reason in each.verdict.reasons)
         error = next(errors, None) if found.unknown else None
@@ -205,6 +221,14 @@ class Coverage:
         record.together = [*record.together, *([keys[number] for number in group] for group in found.together)]
         record.untried = [key for key in keys if key in untried]
         record.problem = f"{found.problem} ({clipped(error, 200)})" if error else found.problem
+        return found if len(pool) == len(keys) else None  # a search among a few rules says little of the next
+
+    async def _still_guards(self, trial: CaseTrial, record: CaseCoverage) -> bool:
+        """Tries each guard that was taken over once more, since a new rule may say the same as the guarded one."""
+        for key in record.guards:
+            if await trial(frozenset({self._keys.index(key)}), 1) == [False]:
+                return False
+        return True
 
     async def _compare_with_whole_prompt(self, trial: CaseTrial) -> None:
         """A recorded turn fails where the agent behaves otherwise than it does with its whole prompt."""

@@ -13,8 +13,9 @@ from seatrial.core.formatting import some_of
 from seatrial.core.ids import digest
 from seatrial.service.variants import Variant
 from seatrial.spec.agent import AgentVersion
+from seatrial.spec.suite import Suite
 
-_PROSE = (".md", ".txt", ".prompt", ".j2", ".jinja")
+_PROSE = (".md", ".txt", ".prompt", ".rst", ".mdx", ".j2", ".jinja", ".jinja2", ".mustache", ".hbs", ".tmpl")
 _NO_PROMPT = ("readme", "requirements", "license", "changelog", "contributing", "constraints")
 
 
@@ -55,10 +56,11 @@ class AgentPrompt:
     version: AgentVersion
     root: Path
     source: str
+    by_sentence: bool = False  # also in a short line
 
     @cached_property
     def prompt(self) -> Prompt:
-        return Prompt(prompt_texts(self.version, self.root, self.source).get(self.source, ""))
+        return Prompt(prompt_texts(self.version, self.root, self.source).get(self.source, ""), self.by_sentence)
 
     def without(self, rules: Edits) -> Variant:
         return self.with_text(self.prompt.without(rules))
@@ -78,6 +80,6 @@ class AgentPrompt:
         assert snapshot is not None
         return Variant(self.version.model_copy(update={"revision": saved_with(snapshot, {self.source: text}, store)}))
 
-    def digest_of_the_rest(self) -> str:
-        """Names the agent apart from its prompt."""
-        return digest([self.source, self.with_text("").version.id])
+    def context(self, suite: Suite) -> str:
+        """Names all that a case's coverage rests on, apart from the prompt and the case."""
+        return digest([digest([self.source, self.with_text("").version.id]), suite.with_cases().digest()])

@@ -3,6 +3,7 @@
 import asyncio
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import product
 from typing import Any, Literal, NamedTuple
 
 from seatrial.ablation import drafts
@@ -37,7 +38,16 @@ MOST_REAL_MESSAGES = 8
 _MUTATED = frozenset({0})
 
 How = Literal["removed", "reversed"]
+Kind = Literal["any", "fact", "rubric"]  # which assertions are tried. "any" is those that need no judge
 Assertion = dict[str, Any]
+
+
+class _Edits(NamedTuple):
+    """The versions that a draft must fail on, and those that it must pass on."""
+
+    reversal: str | None
+    mutants: dict[How, Variant]
+    harmless: list[Variant]
 
 
 class _Played(NamedTuple):
@@ -49,6 +59,10 @@ class _DroppedError(Exception):
     """The message says why the draft is of no use."""
 
 
+class _ErroredError(_DroppedError):
+    """Errors hid whether it is."""
+
+
 @dataclass
 class Prover:
     run: VariantRun
@@ -58,33 +72,46 @@ class Prover:
     number: int
     name: str
     kept: list[Suggestion] = field(default_factory=list)
-    dropped: list[str] = field(default_factory=list)
-    hindered: bool = False  # by errors of the author, the agent or the judge
+    dropped: dict[str, _DroppedError] = field(default_factory=dict)  # why, by the draft's messages
+    problems: list[str] = field(default_factory=list)  # that are about no one draft
+    unanswered: bool = False  # the author could not be reached
 
     @property
     def rule(self) -> str:
         return self.agent.prompt.rules[self.number].text
+
+    @property
+    def reasons(self) -> list[str]:
+        return [*(f'"{said}": {why}' for said, why in self.dropped.items()), *dict.fromkeys(self.problems)]
+
+    @property
+    def was_hindered(self) -> bool:
+        """Whether errors kept all drafts from being tried."""
+        all_errored = {type(why) for why in self.dropped.values()} == {_ErroredError}
+        return not self.kept and (self.unanswered or all_errored)
 
     async def work(self) -> None:
         try:
             for attempt in range(ROUNDS):
                 answer = await self._ask(attempt)
                 if not (answer and answer.drafts()):
-                    self.dropped.append("the author's answer had no drafts in the form that was asked for")
+                    self.problems.append("the author's answer had no drafts in the form that was asked for")
                 elif await self._try(answer):
                     return
         except StoppedError:
-            self.dropped.append("the run ended first")
+            self.problems.append("the run ended first")
         except TurnFailedError as failure:
-            self.dropped.append(f"the author failed: {self.run.redactor.scrub(failure.problem)}")
-            self.hindered = True
+            self.problems.append(f"the author failed: {self.run.redactor.scrub(failure.problem)}")
+            self.unanswered = True
 
     async def _ask(self, attempt: int) -> drafts.Answer | None:
         """Asks the author for drafts. The answer is stored, so that a resumed run proves the same ones."""
         run, key = self.run, f"draft/{self.number}/{attempt}"
         if (text := await run.store.aread(lambda db: runs.checkpoint(db, run.id, key))) is None:
             tools, bill, prompt = run.targets[CANDIDATE].tools.values(), Turn(0), self.agent.prompt.text
-            request = drafts.request_for(self.rule, prompt, tools, self._real_messages(), self.dropped, bool(run.judge))
+            request = drafts.request_for(
+                self.rule, prompt, tools, self._real_messages(), [*self.dropped], bool(run.judge)
+            )
             for settings in (run.plan.suite.simulator, run.plan.suite.judge):
                 if settings and settings.model == run.plan.options["author"]:
                     request.max_tokens, request.timeout_s = settings.max_tokens, settings.timeout_s
@@ -106,40 +133,36 @@ class Prover:
         return sorted(said, key=lambda text: (-len(words & words_of(text)), text))[:MOST_REAL_MESSAGES]
 
     async def _try(self, answer: drafts.Answer) -> bool:
-        """Keeps the first of the answer's drafts that is proven. Rubrics come last."""
+        """Keeps the first of the answer's drafts that is proven. The steadiest come first, and rubrics last."""
         agent, reversal, rewording = self.agent, answer.reversal_of(self.rule), answer.rewording_of(self.rule)
         mutants: dict[How, Variant] = {"removed": agent.without(frozenset({self.number}))}
         if reversal:
             mutants["reversed"] = agent.with_rule(self.number, reversal)
         harmless = [agent.with_rule(self.number, rewording)] if rewording else []
-        harmless += map(agent.with_text, drafts.harmless_layouts(agent.prompt.text))
-        tries: list[tuple[drafts.Draft, str | None]] = [(draft, None) for draft in answer.drafts()]
-        tries += [(draft, draft.judge) for draft in answer.drafts() if draft.judge and self.run.judge]
-        for draft, rubric in tries:
-            try:
-                await self._prove(draft, rubric, reversal, mutants, harmless)
-            except _DroppedError as why:
-                self.dropped.append(f'"{clipped(" / ".join(draft.turns), 200)}": {why}')
-            else:
-                return True
+        edits = _Edits(
+            reversal, mutants, [*harmless, *map(agent.with_text, drafts.harmless_layouts(agent.prompt.text))]
+        )
+        kinds: list[Kind] = ["any", "fact", "rubric"]
+        for kind, draft in product(kinds, answer.drafts()):
+            if kind != "rubric" or (draft.judge and self.run.judge):
+                try:
+                    await self._prove(draft, kind, edits)
+                except _DroppedError as why:
+                    self.dropped.setdefault(clipped(" / ".join(draft.turns), 200), why)
+                else:
+                    return True
         return False
 
-    async def _prove(
-        self,
-        draft: drafts.Draft,
-        rubric: str | None,
-        reversal: str | None,
-        mutants: dict[How, Variant],
-        harmless: list[Variant],
-    ) -> None:
+    async def _prove(self, draft: drafts.Draft, kind: Kind, edits: _Edits) -> None:
         """Plays the conversation once on each version, so that only assertions which tell them apart cost replays."""
-        case = self._case(self._test(draft, {"judge": rubric} if rubric else {"max_turns": drafts.MOST_TURNS}))
+        rubric = {"judge": draft.judge} if kind == "rubric" else None
+        case = self._case(self._test(draft, rubric or {"max_turns": drafts.MOST_TURNS}))
         own = await self._played(case, Variant(self.agent.version))
         why = "no assertion held with the rule and failed without it"
-        for how, mutant in mutants.items():
+        for how, mutant in edits.mutants.items():
             other = await self._played(case, mutant)
-            seen = [own.transcript, other.transcript]
-            options = [{"judge": rubric}] if rubric else [*drafts.assertions(draft, self.rule, reversal, seen)]
+            options = [rubric] if rubric else drafts.facts(self.rule, [own.transcript, other.transcript])
+            options += drafts.wordings(draft, self.rule, edits.reversal) if kind == "any" else []
             telling = [
                 wanted
                 for at, wanted in enumerate(options)
@@ -147,7 +170,9 @@ class Prover:
                 and await self._status(wanted, own) == "pass"
                 and await self._status(wanted, other) == "fail"
             ]
-            steady = [wanted for wanted in telling if await self._survives(wanted, case, harmless)]
+            # A fact is tied to no wording. Where a harmless edit makes the agent get it wrong, the agent is at fault.
+            slips = int(kind == "fact")
+            steady = [wanted for wanted in telling if await self._survives(wanted, case, edits.harmless, slips)]
             for wanted in steady[:2]:
                 test = self._test(draft, wanted)
                 if evidence := await self._proof(self._case(test), how, mutant):
@@ -157,14 +182,15 @@ class Prover:
                 why = "replays did not bear it out" if steady else "it also failed after a harmless edit"
         raise _DroppedError(why)
 
-    async def _survives(self, wanted: Assertion, case: Case, harmless: list[Variant]) -> bool:
-        """Whether the assertion holds on each harmless version. A failure gets a second play, as it may be chance."""
+    async def _survives(self, wanted: Assertion, case: Case, harmless: list[Variant], slips: int) -> bool:
+        """Whether the assertion holds on all but so many harmless versions. Each has two plays, because of chance."""
         for variant in harmless:
             for attempt in (0, 1):
                 if await self._status(wanted, await self._played(case, variant, attempt)) == "pass":
                     break
             else:
-                return False
+                if (slips := slips - 1) < 0:
+                    return False
         return True
 
     async def _try_as_attack(self, draft: drafts.Draft, wanted: Assertion, how: How, mutant: Variant) -> None:
@@ -197,7 +223,6 @@ class Prover:
                 if 6 * own.bad <= own.total and other.bad > other.good:
                     failed = f"failed {other.bad} of {other.total} with the rule {how}"
                     return f"passed {own.good} of {own.total} times, and {failed}"
-        self.hindered |= any(each.status == "error" for each in trial.played)
         return None
 
     def _keep(self, kind: Literal["test", "red_team_rule"], draft: dict[str, Any], how: How, evidence: str) -> None:
@@ -222,8 +247,7 @@ class Prover:
         transcript = await transcript_of(self.run, self.run.id, outcome)
         if transcript and outcome.status in ("pass", "fail"):
             return _Played(outcome.status, transcript)
-        self.hindered = True
-        raise _DroppedError(f"the conversation ended in an error: {clipped('; '.join(outcome.verdict.reasons), 200)}")
+        raise _ErroredError(f"the conversation ended in an error: {clipped('; '.join(outcome.verdict.reasons), 200)}")
 
     async def _status(self, wanted: Assertion, played: _Played) -> Status | None:
         if "judge" in wanted:  # it was judged as it was played

@@ -101,12 +101,12 @@ async def draft_and_prove(run: Run) -> SuggestResult:
             provers.append(Prover(variants, coverage.agent, author, asking, number, test_name))
         await coverage.side_by_side([prover.work for prover in provers])
     kept = [suggestion for prover in provers for suggestion in prover.kept]
-    is_hindered = any(each.hindered and not each.kept for each in provers)
+    is_hindered = any(each.was_hindered for each in provers)
     is_whole = not run.meter.stopped and before.conclusion == "pass" and not is_hindered
     return SuggestResult(
         conclusion="pass" if is_whole else "inconclusive",
         suggestions=kept,
-        unproven=[Unproven(rule=each.rule, reasons=each.dropped) for each in provers if not each.kept],
+        unproven=[Unproven(rule=each.rule, reasons=each.reasons) for each in provers if not each.kept],
         coverage=before,
         out=str(plan.options["out"]) if kept and plan.options["out"] and not run.meter.stopped else None,
     )

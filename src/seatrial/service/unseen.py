@@ -1,19 +1,28 @@
 """What a gate that passed could not see: changed rules that nothing guards, and whether anything differed at all."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
-from seatrial.ablation.rules import Prompt
+from sqlalchemy import Connection
+
+from seatrial.ablation.rules import PromptRule
+from seatrial.ablation.text import words_of
 from seatrial.core.formatting import clipped, plural, some_of
+from seatrial.core.results.coverage import CoverageResult
 from seatrial.core.results.gate import Accepted, Finding, UnguardedRule, Unseen
 from seatrial.core.verdict import BASELINE, CANDIDATE
+from seatrial.engine.case import Case
 from seatrial.engine.scheduler import Run
-from seatrial.gate.attempts import AttemptLog
+from seatrial.gate.attempts import AttemptLog, Pair
 from seatrial.gate.findings import Findings
-from seatrial.service.coverage import Coverage, digest_of, earlier_coverage
+from seatrial.service.coverage import Coverage, digest_of, earlier_coverage, text_of_case
 from seatrial.service.prompts import AgentPrompt, prompt_texts
 from seatrial.service.variants import variants_of
+from seatrial.store import attempts
 
 ACCEPT_ID = "coverage"
+
+_NO_PROMPT = "the prompt is not known: it must be `system_prompt`, or a .md or .txt file of a Python agent"
 
 
 async def check_unseen(run: Run, log: AttemptLog, findings: Findings) -> Unseen | None:
@@ -21,61 +30,119 @@ async def check_unseen(run: Run, log: AttemptLog, findings: Findings) -> Unseen 
     versions = run.plan.versions
     if findings.decision != "pass" or BASELINE not in versions or versions[BASELINE] == versions[CANDIDATE]:
         return None
-    must_be_guarded = run.plan.suite.gate.require_coverage
-    rules = await _unguarded_edits(run, must_try=must_be_guarded and ACCEPT_ID not in findings.accept)
-    if rules and must_be_guarded:
-        texts = some_of([f'"{clipped(rule.text, 100)}"' for rule in rules], 3)
-        reason = f"no case is known to guard {plural(len(rules), 'rule')} that the change edits or removes: {texts}"
-        finding = Finding(check="coverage", reason=reason, accept_as=ACCEPT_ID)
+    is_required = run.plan.suite.gate.require_coverage
+    earlier = list(earlier_coverage(run.store, run.plan.agent_id))
+    texts = _prompts(run, earlier)
+    edits = _Edits(run, log, earlier, must_try=is_required and ACCEPT_ID not in findings.accept)
+    rules = [rule for source in texts for rule in await edits.unguarded(source)]
+    if is_required and (rules or not texts):
+        quoted = some_of([f'"{clipped(rule.text, 100)}"' for rule in rules], 3)
+        reason = f"no case is known to guard {plural(len(rules), 'rule')} that the change edits or removes: {quoted}"
+        finding = Finding(check="coverage", reason=reason if texts else _NO_PROMPT, accept_as=ACCEPT_ID)
         if ACCEPT_ID in findings.accept:
             findings.accepted.append(Accepted(id=ACCEPT_ID, reason=findings.accept[ACCEPT_ID], finding=finding))
         else:
             findings.unknown.append(finding)
     pairs = [pair for case in run.cases.values() if (pair := log.first_pair(case))]
-    answers = [
-        [(each.actual, each.tool_calls) for each in pair] for pair in pairs if all(e.conversation_id for e in pair)
-    ]
-    return Unseen(rules=rules, compared=len(answers), differed=sum(before != after for before, after in answers))
+    pairs = [pair for pair in pairs if all(each.conversation_id for each in pair)]
+    differed = await run.store.aread(lambda db: sum(_differ(db, run.id, pair) for pair in pairs))
+    return Unseen(rules=rules, compared=len(pairs), differed=differed)
 
 
-async def _unguarded_edits(run: Run, must_try: bool) -> list[UnguardedRule]:
-    baseline, candidate, root = run.plan.versions[BASELINE], run.plan.versions[CANDIDATE], run.environment.root
-    unguarded: list[UnguardedRule] = []
-    texts = prompt_texts(candidate, root)
-    for source, text in prompt_texts(baseline, root).items():
-        if text == texts.get(source) or (source not in texts and not candidate.python):
-            continue
-        before, after = Prompt(text), Prompt(texts.get(source, ""))
-        lost, guarded = before.lost_in(after), _known_to_be_guarded(run)
-        edits = {old: new for old, new in lost.items() if before.rules[old].key not in guarded}
-        reworded = [new for new in edits.values() if new is not None and after.rules[new].key not in guarded]
-        if must_try and reworded:
-            guarded |= await _found_to_be_guarded(run, AgentPrompt(candidate, root, source), sorted(set(reworded)))
-        unguarded += [
-            UnguardedRule(
-                field=source, text=before.rules[old].text, became=None if new is None else after.rules[new].text
-            )
-            for old, new in edits.items()
-            if new is None or after.rules[new].key not in guarded
+def _prompts(run: Run, earlier: Sequence[CoverageResult]) -> list[str]:
+    """The sources of the baseline's rules. A file counts too if `coverage --prompt` has named it."""
+    version, root = run.plan.versions[BASELINE], run.environment.root
+    names = dict.fromkeys([None, *(result.source for result in earlier)])
+    return list(dict.fromkeys(source for name in names for source in prompt_texts(version, root, name)))
+
+
+def _differ(db: Connection, run_id: str, pair: Pair) -> bool:
+    """Whether the two versions said or called anything differently."""
+    before, after = pair
+    if (before.actual, before.tool_calls) != (after.actual, after.tool_calls):
+        return True
+    if not before.tool_calls and max(len(each.latencies_ms) for each in pair) <= 1:
+        return False
+    first, *others = (
+        [
+            (message.content, [(call.name, call.parsed_arguments()) for call in message.tool_calls])
+            for _, message in transcript.answers()
         ]
-    return unguarded
+        for transcript in attempts.transcripts(db, run_id, [each.conversation_id or "" for each in pair]).values()
+    )
+    return others != [first]
 
 
-def _known_to_be_guarded(run: Run) -> set[str]:
-    """The rules that an earlier run found a guard for, where that case is in this gate unchanged."""
-    guards = [each for result in earlier_coverage(run.store, run.plan.agent_id) for each in result.cases if each.guards]
-    cases = {digest_of(case) for case in run.cases.values() if case.kind in ("test", "row", "turn")} if guards else ()
-    return {key for each in guards if each.digest in cases for key in each.guards}
+@dataclass
+class _Edits:
+    """The change's edits to rules. With `must_try`, the tests are played where no guard is known."""
+
+    run: Run
+    log: AttemptLog
+    earlier: Sequence[CoverageResult]
+    must_try: bool
+
+    async def unguarded(self, source: str) -> list[UnguardedRule]:
+        # By sentence where the decision rests on it: a test of one half of a line does not guard the other.
+        old, new = (
+            AgentPrompt(self.run.plan.versions[side], self.run.environment.root, source, self.must_try)
+            for side in (BASELINE, CANDIDATE)
+        )
+        before, after = old.prompt.rules, new.prompt.rules
+        if old.prompt.text == new.prompt.text or not (lost := old.prompt.lost_in(new.prompt)):
+            return []
+        guarded = self._known(old, new)
+
+        def left() -> dict[int, int | None]:
+            return {
+                was: now
+                for was, now in lost.items()
+                if before[was].key not in guarded and (now is None or after[now].key not in guarded)
+            }
+
+        if self.must_try:
+            guarded |= await self._tried(new, sorted({now for now in left().values() if now is not None}))
+            if not {rule.key for rule in after} <= {rule.key for rule in before}:  # it may be reworded past recognition
+                guarded |= await self._tried(old, [was for was, now in left().items() if now is None])
+        return [
+            UnguardedRule(
+                field=source, text=before[was].text, became=None if now is None else _became(before[was], after[now])
+            )
+            for was, now in left().items()
+        ]
+
+    def _working(self, *kinds: str) -> list[Case]:
+        """The cases that passed in this gate, on either version. One that fails anyway guards nothing."""
+        return [
+            case
+            for case in self.run.cases.values()
+            if case.kind in kinds and any(self.log.count(side, case, "pass") for side in (CANDIDATE, BASELINE))
+        ]
+
+    def _known(self, *agents: AgentPrompt) -> set[str]:
+        """The rules that this gate's cases guard, by the latest run that tried each case on one of these agents."""
+        contexts = {agent.context(self.run.plan.suite) for agent in agents if self.earlier and agent.prompt.rules}
+        alike = [result for result in self.earlier if result.context in contexts]
+        latest = {each.digest: each.guards for result in reversed(alike) for each in result.cases}
+        cases = self._working("test", "row", "turn") if latest else ()
+        return {key for case in cases for key in latest.get(digest_of(case), ())}
+
+    async def _tried(self, agent: AgentPrompt, rules: Sequence[int]) -> set[str]:
+        """Plays the tests without these rules, so that a fresh store, as in CI, needs no earlier run."""
+        run, guarded = self.run, set[str]()
+        if not rules:
+            return guarded
+        words = words_of(" ".join(agent.prompt.rules[number].key for number in rules))
+        tests = [case for case in self._working("test", "row") if not case.retired]
+        tests.sort(key=lambda case: -len(words & words_of(text_of_case(case))))
+        async with variants_of(run) as variants:
+            coverage = Coverage(variants, agent)
+            for at in range(0, len(tests), run.concurrency):
+                if left := [number for number in rules if agent.prompt.rules[number].key not in guarded]:
+                    found = await coverage.search(tests[at : at + run.concurrency], left)
+                    guarded |= {key for each in found for key in each.guards}
+        return guarded
 
 
-async def _found_to_be_guarded(run: Run, agent: AgentPrompt, rules: Sequence[int]) -> set[str]:
-    """Tries the tests without these rules, so that a fresh store, as in CI, needs no earlier run."""
-    tests = [case for case in run.cases.values() if case.kind in ("test", "row") and not case.retired]
-    guarded: set[str] = set()
-    async with variants_of(run) as variants:
-        coverage = Coverage(variants, agent)
-        for at in range(0, len(tests), run.concurrency):
-            if left := [number for number in rules if agent.prompt.rules[number].key not in guarded]:
-                found = await coverage.search(tests[at : at + run.concurrency], left)
-                guarded |= {key for each in found for key in each.guards}
-    return guarded
+def _became(before: PromptRule, after: PromptRule) -> str:
+    return f"{after.heading or '(no heading)'} {after.text}" if before.key == after.key else after.text

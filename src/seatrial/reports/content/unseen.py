@@ -25,5 +25,5 @@ def difference_note(unseen: Unseen) -> str:
         return "no case was played on both versions, so it is not known whether the change made any difference"
     cases = f"{plural(unseen.compared, 'case')} that both versions played"
     if unseen.differed:
-        return f"the last reply or the number of tool calls differed in {unseen.differed} of {cases}"
+        return f"a reply or a tool call differed in {unseen.differed} of {cases}"
     return f"nothing behaved differently in the {cases}, so they may not exercise the change"
