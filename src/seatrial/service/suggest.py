@@ -20,6 +20,7 @@ from seatrial.service.proving import GUARDS, Prover
 from seatrial.service.variants import variants_of
 from seatrial.service.workspace import Workspace
 from seatrial.spec.loading.files import YAML_ENDINGS
+from seatrial.spec.plan import RunPlan
 from seatrial.spec.regression import RegressionTest
 from seatrial.spec.yaml_writing import data_as_yaml
 
@@ -38,19 +39,26 @@ async def suggest_tests(
 
     `model` is the author: by default the judge's, the simulator's or else the agent's own.
     """
-    path, suite = None if out is None else Path(out), workspace.suite
-    if (author := model or getattr(suite.judge or suite.simulator or workspace.agent, "model", None)) is None:
-        raise InputError("Name the model that drafts the tests with --model PROVIDER/MODEL.")
-    check_model_name(author, workspace.environment)
-    if path:
-        _check_out(path)
-    plan = plan_coverage(workspace, prompt)
-    own = {"author": author, "out": path and str(path), "red_team": suite.red_team.enabled}
-    plan = plan.model_copy(update={"kind": "suggest", "options": plan.options | own})
+    path = None if out is None else Path(out)
+    plan = plan_suggestions(workspace, model, prompt, path)
     result = await execute(workspace, plan, options, SuggestResult)
     if path and result.out:
         _write(path, result.suggestions)
     return result
+
+
+def plan_suggestions(
+    workspace: Workspace, model: str | None = None, prompt: str | None = None, out: Path | None = None
+) -> RunPlan:
+    suite = workspace.suite
+    if (author := model or getattr(suite.judge or suite.simulator or workspace.agent, "model", None)) is None:
+        raise InputError("Name the model that drafts the tests with --model PROVIDER/MODEL.")
+    check_model_name(author, workspace.environment)
+    if out:
+        _check_out(out)
+    plan = plan_coverage(workspace, prompt)
+    own = {"author": author, "out": out and str(out), "red_team": suite.red_team.enabled}
+    return plan.model_copy(update={"kind": "suggest", "options": plan.options | own})
 
 
 def _check_out(path: Path) -> None:
