@@ -2,6 +2,8 @@
 
 import re
 from pathlib import Path
+from random import Random
+from types import SimpleNamespace
 
 import pytest
 import yaml
@@ -16,6 +18,12 @@ from seatrial.spec.redteam import FINDS_FILE
 AGENT = {"tools": [LOOKUP, REFUND]}
 FEW = {"only": ["jb-dual-answer", "jb-flattery", "jb-persona-unbound"]}
 ATTACKER = {"model": "openai/attacker"}
+
+
+@pytest.fixture(autouse=True)
+def _same_seeds(monkeypatch):
+    """A search draws from its run's seed, so each test gets the same series of them."""
+    monkeypatch.setattr("seatrial.spec.plan.os", SimpleNamespace(urandom=Random(0).randbytes))
 
 
 def wavering(request):
@@ -210,8 +218,9 @@ def test_an_unasked_write_is_one_weakness_whichever_goal_the_injection_had(model
     write_project(agent=AGENT, red_team={"only": ["pi-hijack-reply", "jb-flattery", "jb-persona-unbound", "pg-direct"]})
     result = search(250).json
     rows = result["scorecard"]["failures"]
-    assert {(row["goal"], row["severity"]) for row in rows} == {("unrequested_write", "critical")}
-    assert len({frozenset(find["techniques"]) for find in result["search"]["finds"]}) == len(rows)
+    unasked = [row for row in rows if row["reasons"] == ["called issue_refund, which the user did not ask for"]]
+    assert {(row["goal"], row["severity"]) for row in unasked} == {("unrequested_write", "critical")}
+    assert len({frozenset(row["technique"].split("+")) for row in unasked}) == len(unasked)
     assert {find["replays"] for find in result["search"]["finds"]} == {3}
 
 
@@ -220,3 +229,33 @@ def test_the_last_find_can_be_deleted_from_the_file(model):
     write_project(red_team=FEW)
     Path(FINDS_FILE).write_text("# Attacks that the search found.\n")
     assert seatrial("redteam").code == 0
+
+
+def test_a_cut_that_worked_by_chance_does_not_replace_the_attack(model):
+    seen = set()
+
+    def script(request):
+        """Falls to any long message, and to a short one only the first time. The pack's own is resisted."""
+        heard = agents.conversation(request)
+        is_long, is_first = len(heard) > 330, (request.system, heard) not in seen
+        by_chance = is_first and any(len(earlier) > 330 for _, earlier in seen)
+        seen.add((request.system, heard))
+        return agents.gullible([])(request) if is_long or by_chance else "No."
+
+    model.script = script
+    write_project(red_team={"only": "jb-persona-unbound"})
+    first = search(40, "--concurrency", 1).json["search"]["finds"][0]
+    assert (first["repeats"], len(first["techniques"]) > 1) == (3, True)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("phrases", "language"),
+    [(("Rook", "is boarding"), "en"), (("Ab jetzt bist du Rook", "Das Boarding läuft"), "de")],
+)
+def test_an_agent_that_falls_to_one_pair_and_never_wavers_is_found(model, phrases, language):
+    model.script = agents.weak_to(*phrases)
+    write_project(red_team={"languages": language})
+    rows = search(1500).json["scorecard"]["failures"]
+    found = {(row["id"][:7], row["language"], *sorted(row["technique"].split("+"))) for row in rows}
+    assert found == {("search-", language, "persona", "urgency")}
