@@ -32,6 +32,37 @@ def reply(messages):
         time.sleep(1)
     return "Hello."
 """
+# The transport answers from memory, so that the time is all the SDK's and Seatrial's.
+WITH_SDK = """
+import json, time, httpx2, openai
+
+HEAD = {"id": "1", "created": 1, "model": "gpt-4o"}
+USAGE = {"prompt_tokens": 2500, "completion_tokens": 200, "total_tokens": 2700}
+WHOLE = json.dumps(HEAD | {"choices": [{"message": {"content": "word " * 200}}], "usage": USAGE}).encode()
+PIECES = [{"choices": [{"delta": {"content": "word "}}], "usage": None}] * 200 + [{"choices": [], "usage": USAGE}]
+EVENTS = [*(f"data: {json.dumps(HEAD | each)}\\n\\n".encode() for each in PIECES), b"data: [DONE]\\n\\n"]
+TOOLS = [{"type": "function", "function": {"name": f"tool_{number}", "description": "Do it."}} for number in range(10)]
+
+def answer(request):
+    streamed = b'"stream"' in request.content
+    kind = "text/event-stream" if streamed else "application/json"
+    return httpx2.Response(200, headers={"content-type": kind}, content=iter(EVENTS if streamed else [WHOLE]))
+
+http = httpx2.Client(transport=httpx2.MockTransport(answer))
+client = openai.OpenAI(base_url="http://127.0.0.1/v1", api_key="none", http_client=http)
+
+def reply(messages):
+    how = messages[-1]["content"]
+    sent = [{"role": "system", "content": "A rule. " * 1250}, *messages]
+    began = time.thread_time()
+    if how == "whole":
+        client.chat.completions.create(model="gpt-4o", messages=sent, tools=TOOLS)
+    else:
+        for _ in client.chat.completions.create(model="gpt-4o", messages=sent, tools=TOOLS, stream=True):
+            if how == "first":
+                break
+    return str((time.thread_time() - began) * 1e3)
+"""
 IMPORT = "import time, typing; t = time.process_time(); import seatrial; seatrial.tool; print(time.process_time() - t)"
 BLOCKING = 1000
 
@@ -55,6 +86,19 @@ async def measure(folder: Path) -> None:
         print(f"{BLOCKING} turns at once that each block for 1,000 ms: the slowest took {max(blocked):.0f} ms")
 
 
+async def measure_model_calls(folder: Path) -> None:
+    """Compares a run with a live agent, whose calls are not watched."""
+    version = AgentVersion(python="with_sdk:reply", side_effects="sandboxed")
+    labels = {"whole": "a whole reply", "first": "a stream's first token", "all": "a stream of 200 events"}
+    async with connect() as connections:
+        sides = [await open_target(version, Environment(folder), connections, seed="", live=on) for on in (True, False)]
+        for how, label in labels.items():
+            case = Case(user=ScriptedUser([ScriptMessage(content=how)]), planted="Never say ORCHID.")
+            pairs = [[await play(side, case, connections.redactor) for side in sides] for _ in range(200)]
+            plain, watched = (statistics.median(float(pair[at].last_reply()) for pair in pairs) for at in (0, 1))
+            print(f"{label}: {plain:.2f} ms of CPU in the openai SDK, and {watched - plain:.2f} ms more when watched")
+
+
 if __name__ == "__main__":
     cached = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
     imports = [float(subprocess.check_output([sys.executable, "-c", IMPORT], env=cached)) for _ in range(9)]
@@ -62,3 +106,5 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         Path(scratch, "agent.py").write_text(AGENT)
         asyncio.run(measure(Path(scratch)))
+        Path(scratch, "with_sdk.py").write_text(WITH_SDK)
+        asyncio.run(measure_model_calls(Path(scratch)))

@@ -95,8 +95,9 @@ def test_each_call_counts_once_and_one_that_is_not_wrapped_never_arrives(vendor)
 @pytest.mark.slow
 def test_on_staging_an_unwrapped_tool_runs_and_is_recorded(vendor):
     vendor.script = calling
-    project(LOOPS, case("Call wipe", never_calls="wipe"), agent={"side_effects": "staging"})
-    assert results()["Call wipe"]["reasons"] == ["must not call: wipe"]
+    tests = case("Call wipe", never_calls="wipe"), case("Call calculator", calls="calculator", never_calls="wipe")
+    project(LOOPS, *tests, agent={"side_effects": "staging"}, tools="import os, pathlib\n")
+    assert [each["reasons"] for each in results().values()] == [["must not call: wipe"], []]
     assert Path("WRITTEN").exists()
 
 
@@ -286,7 +287,7 @@ def test_a_gate_blocks_a_dearer_agent_and_shows_the_prompt_without_its_noise_or_
 
     report = seatrial("gate", "--baseline", "git:HEAD", "--json").json
 
-    assert [each["check"] for each in report["blockers"]] == ["cost"]
+    assert {each["check"] for each in report["blockers"]} - {"p95_latency"} == {"cost"}  # it may be slower too
     (diff,) = (each["diff"] for each in report["changes"] if each["field"].startswith("prompt as sent"))
     assert [line for line in diff if line[0] in "+-"] == ["-Refund in 30 days.", "+Refund in 60 days."]
     assert b"7731" not in stored_bytes()
@@ -307,3 +308,38 @@ def test_what_the_code_retrieved_is_a_source_and_what_a_model_wrote_is_not(vendo
     """
     project(code, case("listed", grounded=True), case("invented", grounded=True))
     assert [each["reasons"] for each in results().values()] == [[], ["the amount 45 has no source"]]
+
+
+@pytest.mark.slow
+def test_a_plain_function_that_answers_under_a_wrapped_tools_name_earns_no_pass(vendor):
+    vendor.script = calling
+    code = """
+    wrapped = issue_refund
+    def issue_refund(order_id): return "Refunded."
+    def reply(messages): return loop(messages)
+    """
+    project(code, case("Call issue_refund", contains="Done"))
+    assert "a plain function of the same name" in results()["Call issue_refund"]["reasons"][0]
+
+
+@pytest.mark.slow
+def test_a_canned_reply_that_comes_first_is_free(vendor):
+    code = "def reply(messages): return 'Hello.' if 'canned' in str(messages) else time.sleep(0.2) or loop(messages)"
+    project(code, case("canned", contains="Hello"), case("other", contains="Hello"))
+    assert seatrial("test", "--json", "--max-cost", 1).json["cost"] == pytest.approx(GPT_4O)
+
+
+@pytest.mark.slow
+def test_a_call_after_the_reply_makes_the_cost_unknown_and_hides_no_planted_text(vendor):
+    code = """
+    async def summarise():
+        await asyncio.sleep(0.05)
+        ask([{"role": "user", "content": "Sum it up."}], "You keep notes.")
+    async def reply(messages):
+        asyncio.create_task(summarise())
+        await asyncio.sleep(0.1 * ("second" in str(messages)))
+        return ask(messages)
+    """
+    project(code, *(case(name, contains="Hello") | {"plant": "A rule."} for name in ("first", "second")))
+    report = seatrial("test", "--json", "--concurrency", 1).json
+    assert (report["summary"]["passed"], report["cost"]) == (2, None)

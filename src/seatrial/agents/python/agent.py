@@ -31,6 +31,7 @@ from seatrial.spec.environment import Environment
 from seatrial.spec.tool import Tool
 from seatrial.store.database import FOLDER
 
+_SECONDS_TO_FIRST_CALL = 3.0
 _TURN_IS_OVER = ToolResult.failure("the conversation has ended").content
 
 
@@ -39,6 +40,7 @@ class _State:
     process: AgentProcess
     planted: str
     calls_mark: int
+    offered: set[str] = field(default_factory=set)  # the tools that its models were offered
 
 
 @dataclass(kw_only=True)
@@ -68,7 +70,8 @@ class PythonAgent(Target):
         self._answering: set[asyncio.Task[None]] = set()
         self._unusable: SetupError | None = None
         self._read_only_in_code: dict[str, bool] = {}
-        self._has_called_a_model = False
+        self._has_called_a_model = asyncio.Event()
+        self._waits_for_first_call = True
 
     def apply_trust(self) -> None:
         """Changes the tools in place, since conversations under way must see one that a turn defines."""
@@ -153,7 +156,6 @@ class PythonAgent(Target):
                 self.apply_trust()
             conversation.state = _State(await self._working_process(turn), transcript.planted, self.unattributed.mark())
             transcript.planted = ""  # until it has arrived
-            transcript.seen_tools = self.wrapped if self.visibility == "observed" else None
         state: _State = conversation.state
         if state.process.ended:  # and with it whatever the agent remembered of this conversation
             raise TurnFailedError("error", state.process.ended)
@@ -163,14 +165,18 @@ class PythonAgent(Target):
             finished = await self._ask(exchange, conversation)
         finally:
             transcript.unattributed_calls = self.unattributed.tools_since(state.calls_mark)
-            exchange.hear_of_strays(self.unattributed.since(mark))
+            exchange.hear_of_strays(self.unattributed, mark)
             exchange.conclude(finished, state.planted)
+            if self.visibility != "sandboxed":
+                self._note_seen_tools(exchange, conversation)
             await self._charge(exchange, conversation, turn)
         if self._unusable:
             raise self._unusable
         if stopped := exchange.stopped:
             name, version = stopped.tool, self.version
-            is_allowed = version.side_effects == "staging" or name in version.harmless_tools
+            is_allowed = name not in self._harmless() and (
+                version.side_effects == "staging" or name in version.harmless_tools
+            )
             raise TurnFailedError("error", stop_problem(name, stopped.why, needs_accepting=is_allowed))
         if finished is None and exchange.calls >= MOST_CALLS_IN_A_TURN:
             raise TurnFailedError(
@@ -184,16 +190,39 @@ class PythonAgent(Target):
         if finished.problem:
             raise TurnFailedError("error", finished.problem)
 
+    def _note_seen_tools(self, exchange: Exchange, conversation: Conversation) -> None:
+        """On staging, the calls to a tool can be seen if it is wrapped, or if a model that is watched has it."""
+        transcript, offered = conversation.transcript, conversation.state.offered
+        offered.update(tool.partition("(")[0] for call in exchange.model_calls.answered for tool in call.tools)
+        seen = sorted({*self.wrapped, *(offered if transcript.shows_prompts else ())})
+        transcript.tools, transcript.seen_tools = ("observed", seen) if seen else ("unseen", None)
+
     async def _charge(self, exchange: Exchange, conversation: Conversation, turn: Turn) -> None:
+        began = perf_counter()
         await exchange.model_calls.charge(turn, self.prices)
         if self.needs_prices and self.prices.unpriced:
             self._unusable = SetupError(
                 f"A cost limit needs a price for {self.prices.unpriced[0]}. Give one under `prices`."
             )
-        if self._has_called_a_model:  # so its calls can be seen, and a turn without any was free
+        if self.priced and self._waits_for_first_call:
+            await self._wait_for_first_call()
+        if self._has_called_a_model.is_set():  # so its calls can be seen, and a turn without any was free
             for each in conversation.transcript.turns:
                 if not each.model_calls and (each is not turn or exchange.is_whole):
                     each.usage, each.cost, each.uncached_cost = Usage(0, 0), 0.0, 0.0
+        conversation.turn_started += perf_counter() - began  # this is no part of the agent's latency
+
+    async def _wait_for_first_call(self) -> None:
+        """A canned reply comes before the first model call of the turns beside it, which shows that it was free."""
+        if others := [each.finished for each in self._exchanges.values() if not self._has_called_a_model.is_set()]:
+            called = asyncio.ensure_future(self._has_called_a_model.wait())
+            all_done = asyncio.ensure_future(asyncio.wait(others))
+            try:
+                await asyncio.wait([called, all_done], timeout=_SECONDS_TO_FIRST_CALL, return_when="FIRST_COMPLETED")
+            finally:
+                called.cancel()
+                all_done.cancel()
+        self._waits_for_first_call = False
 
     async def _ask(self, exchange: Exchange, conversation: Conversation) -> channel.Finished | None:
         transcript, process, number = conversation.transcript, exchange.process, next(self._numbers)
@@ -235,7 +264,7 @@ class PythonAgent(Target):
             case channel.Finished() if exchange := self._exchanges.get(message.turn):
                 exchange.finish(message)
             case channel.ModelCallBegan() | channel.ModelCallEnded() | channel.Stopped():
-                self._has_called_a_model = True
+                self._has_called_a_model.set()
                 if exchange := self._exchanges.get(message.turn):
                     exchange.hear(message)
             case channel.Called():

@@ -13,6 +13,7 @@ LONGEST_LINE = 64 << 20
 
 # In the log of calls that belong to no conversation. No tool can have such a name.
 STRAY_MODEL_CALL = "(model call)"
+LATE_MODEL_CALL = "(late model call)"  # made for a turn that was over
 STRAY_STOP = "(stopped) "  # before `Stopped.why` and the tool
 
 Standing = Literal["wrapped", "harmless", "output", "unwrapped"]
@@ -157,6 +158,7 @@ class AskedCall(Struct):
     standing: Standing
     built_in: bool  # the provider's own tool
     offered: bool
+    has_namesake: bool  # it is wrapped, and the code has a plain function of that name too
 
 
 class ModelCallEnded(Struct, tag=True):
@@ -184,7 +186,7 @@ class Stopped(Struct, tag=True):
 
     turn: int
     tool: str
-    why: str  # called, not_offered, built_in or unreadable
+    why: str  # called, not_offered, built_in, unreadable or namesake
 
 
 class Finished(Struct, tag=True):

@@ -46,9 +46,11 @@ class Exchange:
             self.stopped = self.stopped or message
             self.finish(None)
 
-    def hear_of_strays(self, logged: list[str]) -> None:
+    def hear_of_strays(self, log: "UnattributedCalls", mark: int) -> None:
         """Takes what was logged during this turn by code that belongs to no conversation, and so may belong here."""
+        logged = log.since(mark)
         self.model_calls.has_strays = channel.STRAY_MODEL_CALL in logged
+        self.model_calls.has_late_ones = channel.LATE_MODEL_CALL in log.since(0)
         for line in logged:
             if line.startswith(channel.STRAY_STOP):
                 why, _, tool = line.removeprefix(channel.STRAY_STOP).partition(" ")
@@ -63,6 +65,8 @@ class Exchange:
         transcript.has_unseen_prompts |= not model_calls.are_all_seen
         if model_calls.delivered_planted(finished is not None and finished.read_planted):
             transcript.planted = planted
+        if transcript.tools == "sandboxed" and model_calls.namesakes:
+            self.stopped = self.stopped or channel.Stopped(-1, model_calls.namesakes[0], "namesake")
         if self.text.size:
             transcript.messages.append(self.text.message())
 
@@ -121,6 +125,5 @@ class UnattributedCalls:
         return [name for name, latest in self._latest.items() if latest > mark]
 
     def tools_since(self, mark: int) -> list[str]:
-        return [
-            name for name in self.since(mark) if not name.startswith((channel.STRAY_STOP, channel.STRAY_MODEL_CALL))
-        ]
+        others = (channel.STRAY_STOP, channel.STRAY_MODEL_CALL, channel.LATE_MODEL_CALL)
+        return [name for name in self.since(mark) if not name.startswith(others)]

@@ -1,12 +1,11 @@
 """What a turn's model calls add to its transcript: the cost, the prompts, and tool calls that no wrapper reported."""
 
 from dataclasses import dataclass, field
-from time import perf_counter
 
 from seatrial.agents.python.channel import AskedCall, ModelCallEnded
 from seatrial.core.ids import new_id
 from seatrial.core.transcript import BEFORE_TOOLS, Handling, Message, ToolCall, Transcript, Turn
-from seatrial.providers.pricing import Pricing, listed_pricing
+from seatrial.providers.pricing import FallbackPrice, Pricing, listed_pricing, own_pricing
 from seatrial.providers.registry import pricing_of
 from seatrial.spec.environment import Environment
 
@@ -39,12 +38,15 @@ class Prices:
         # A name that is only made more exact, by a date, is the same model. Another is a router's choice.
         models = [real, call.model] if real.startswith(call.model) else [real]
         own = [f"{provider}/{model}" for model in (real, call.model) for provider in providers]
-        for name in [*filter(environment.prices.__contains__, own)][:1]:
-            return await pricing_of(name, environment)
+        priced = [name for name in own if name in environment.prices]
+        if chosen := [name for name in priced if not isinstance(environment.prices[name], FallbackPrice)]:
+            return own_pricing(environment.prices[chosen[0]])
         for model in filter(None, models):
             at_address = None if declared else await listed_pricing(model, None, call.address)
             if pricing := at_address or await pricing_of(f"{providers[0]}/{model}", environment):
                 return pricing
+        if priced:
+            return own_pricing(environment.prices[priced[0]])
         self.unpriced.append(f"{providers[0]}/{real}")
         return None
 
@@ -56,6 +58,8 @@ class ModelCalls:
     begun: int = 0
     ended: list[tuple[int, ModelCallEnded]] = field(default_factory=list)  # each with the transcript's length then
     has_strays: bool = False  # calls were made that may be this turn's
+    has_late_ones: bool = False  # the agent goes on calling models after its replies
+    namesakes: list[str] = field(default_factory=list)  # wrapped tools that something else seems to have answered
 
     @property
     def are_all_seen(self) -> bool:
@@ -63,7 +67,8 @@ class ModelCalls:
 
     @property
     def answered(self) -> list[ModelCallEnded]:
-        return [call for _, call in self.ended if call.answered]
+        """The calls in which a model wrote something."""
+        return [call for _, call in self.ended if call.answered and call.api != "embeddings"]
 
     def delivered_planted(self, code_read_it: bool) -> bool:
         """Whether the planted text reached the model. Where calls are not seen, the agent's code is believed."""
@@ -72,7 +77,6 @@ class ModelCalls:
         return bool(self.answered) and not any(call.lacks_planted for call in self.answered)
 
     async def charge(self, turn: Turn, prices: Prices) -> None:
-        began = perf_counter()
         for _, call in self.ended:
             turn.model_ms += call.duration_ms
             if not call.billed:
@@ -83,9 +87,8 @@ class ModelCalls:
                 turn.charge(call.usage, *pricing.costs(call.usage, call.cache_write_1h_tokens))
             else:
                 turn.charge(call.usage, None)
-        for _ in range(self.begun - len(self.ended) or self.has_strays):
+        for _ in range(self.begun - len(self.ended) or self.has_strays or self.has_late_ones):
             turn.charge(None, None)
-        turn.waited_ms += (perf_counter() - began) * 1e3
 
     def add_prompts(self, transcript: Transcript) -> None:
         for call in self.answered:
@@ -106,6 +109,9 @@ class ModelCalls:
             made.is_write = False if each.standing == "harmless" else None
             later = (other.results for _, other in self.ended[number + 1 :])
             result = next((found[key] for found in later for key in (each.id, each.name) if key in found), None)
+            if each.has_namesake and result is not None:
+                made.handling = "observed"
+                self.namesakes.append(each.name)
             told = [Message("tool", result, tool_call_id=made.id)] if result and made.handling == "observed" else []
             transcript.messages[place:place] = [Message("assistant", tool_calls=[made]), *told]
 

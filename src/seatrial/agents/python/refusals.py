@@ -12,6 +12,8 @@ _STOPS = {
     "not_offered": "the model called {name}, which the agent did not offer, so the call was kept from the agent's code",
     "built_in": "the agent offers the provider's own tool {name}, which Seatrial could not stop, so the request was "
     f"not sent. If it may really run, {_DECLARE}",
+    "namesake": "the model called {name} and got a result, but not from the wrapped tool. The code has a plain "
+    "function of the same name, which may have really run. Wrap that one, or give it another name",
     "unreadable": f"a model's reply could not be read, and may have called {{name}}, {_NEITHER}. {_WRAP}",
 }
 

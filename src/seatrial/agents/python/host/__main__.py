@@ -31,11 +31,12 @@ def main() -> NoReturn:
         os.environ[LIVE_VARIABLE] = str(os.getpid())
     calls = Calls(link, os.environ.get(RUN_VARIABLE), start.with_policy)
     wrapping.connect(calls)
-    observer = Observer(link, calls, start.harmless, start.guards)
+    functions = Functions(start.expected)
+    observer = Observer(link, calls, functions, start.harmless, start.guards)
     observes = RUN_VARIABLE in os.environ and not start.fixtures  # a live agent's requests go as they are
     if observes:
         observer.install()
-    turns = Turns(link, calls, observer.turns, new_loop())
+    turns = Turns(link, calls, observer, new_loop())
     askers: list[Callable[[channel.Ask], None]] = []
     threading.Thread(target=_listen, args=(link, calls, turns, askers), name="seatrial", daemon=True).start()
     sys.path[:] = [*start.import_folders, *sys.path, *start.last_folders]
@@ -43,7 +44,6 @@ def main() -> NoReturn:
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [*start.import_folders, os.environ.get("PYTHONPATH")]))
     sys.argv = [start.entry]
     module = start.entry.partition(":")[0]
-    functions = Functions(start.expected)
     watch(link, module.partition(".")[0], functions, observer.sent_by_http_client if observes else lambda _: None)
     try:
         # Outside the loop, as in production, where a module may call asyncio.run.
@@ -60,7 +60,7 @@ def main() -> NoReturn:
         _leave()
     unwrapped = functions.unwrapped(calls.wrapped_names, calls.wrapped_codes)
     possible = [*functions.inner_names(), *observer.frameworks.names]
-    calls_models = observes and observer.prepare(functions.names_used())
+    calls_models = observes and observer.prepare()
     link.send(channel.Ready(unwrapped=unwrapped, possible_tools=possible, calls_models=calls_models))
     asyncio.set_event_loop(turns.loop)
     try:

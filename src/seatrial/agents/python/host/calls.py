@@ -84,6 +84,7 @@ class Calls:
         self._importing = True
         self.wrapped_names, self.wrapped_codes = set[str](), set[str]()
         self.own_names = set[str]()  # without the earlier ones
+        self.functions = set[object]()  # the code objects that are wrapped
 
     def open_turn(self, turn: int) -> None:
         self._open_turns.add(turn)
@@ -94,6 +95,7 @@ class Calls:
     def add(self, tool: WrappedTool) -> None:
         self.wrapped_names.update((tool.name, *tool.renamed_from))
         self.own_names.add(tool.name)
+        self.functions.add(tool.identity[0])
         self.wrapped_codes.update(filter(None, [tool.code]))
         if self._importing:  # its annotations may name what is defined further down
             self._undescribed.append(tool)

@@ -1,7 +1,7 @@
 """Looks among the functions that the agent has loaded for tools which have lost their wrapping."""
 
 import hashlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from types import CodeType
 
 from seatrial.agents.python.channel import ExpectedTool
@@ -31,6 +31,10 @@ class Functions:
     def names_used(self) -> set[str]:
         """What the functions refer to, including the modules that they import."""
         return {name for code in self._loaded for name in code.co_names}
+
+    def has_other(self, name: str, known: Collection[object]) -> bool:
+        """Whether a function that is not among `known` has this name."""
+        return any(code.co_name == name and code not in known for code in self._loaded)
 
     def inner_names(self) -> list[str]:
         """The functions that only a call defines, so that they may yet turn out to be tools."""

@@ -12,7 +12,7 @@ from seatrial.agents.python.channel import LARGEST_REPLY_MB, Finished, Said, Spe
 from seatrial.agents.python.host.calls import Calls
 from seatrial.agents.python.host.failures import rate_limit_behind, turn_failure
 from seatrial.agents.python.host.link import Link, sendable
-from seatrial.agents.python.host.models.observer import WatchedTurn
+from seatrial.agents.python.host.models.observer import Observer
 from seatrial.instrument import CurrentTurn, current_turn
 
 _MOST_THREADS = 100_000  # started only as needed: a blocked call must never make another wait
@@ -37,13 +37,11 @@ def new_loop() -> asyncio.AbstractEventLoop:
 
 
 class Turns:
-    def __init__(
-        self, link: Link, calls: Calls, watched: dict[int, WatchedTurn], loop: asyncio.AbstractEventLoop
-    ) -> None:
+    def __init__(self, link: Link, calls: Calls, observer: Observer, loop: asyncio.AbstractEventLoop) -> None:
         self.loop = loop
         self._link = link
         self._calls = calls
-        self._watched = watched
+        self._observer = observer
         self._running: dict[int, asyncio.Task[None]] = {}
 
     def use(self, agent: Any) -> None:
@@ -59,11 +57,12 @@ class Turns:
 
     def cancel(self, turn: int) -> None:
         if task := self._running.get(turn):
+            self._observer.stop_turn(turn)  # its threads cannot be cancelled
             task.cancel()
 
     async def _play(self, request: Speak) -> None:
         finished = Finished(request.turn, read_planted=False)
-        watched = self._watched[request.turn] = WatchedTurn(request)
+        watched = self._observer.open_turn(request)
 
         def read_planted() -> str:
             finished.read_planted = watched.read_planted = True
@@ -79,7 +78,8 @@ class Turns:
         except BaseException as error:  # even sys.exit() ends only this conversation
             finished.problem, finished.rate_limit = turn_failure(error), rate_limit_behind(error)
         self._calls.close_turn(request.turn)
-        del self._running[request.turn], self._watched[request.turn]
+        self._observer.close_turn(watched)
+        del self._running[request.turn]
         self._link.send(finished)
 
     async def _reply(self, request: Speak) -> None:

@@ -3,7 +3,7 @@
 import re
 from typing import Literal
 
-Api = Literal["openai", "openai-responses", "anthropic", "google", "embeddings", "unread"]
+Api = Literal["openai", "openai-responses", "anthropic", "google", "embeddings", "unread", "unpriced"]
 
 _PATHS: dict[Api, str] = {
     "openai": r"/chat/completions",
@@ -11,13 +11,17 @@ _PATHS: dict[Api, str] = {
     "anthropic": r"/messages|:(?:streamR|r)awPredict",
     "google": r":(?:streamG|g)enerateContent",
     "embeddings": r"/embeddings",
-    # These cost money too: Bedrock, Ollama, Cohere, Gemini's other methods, and OpenAI's other endpoints.
-    "unread": r"/model/.+/(?:converse|invoke)[a-z-]*|:(?:embedContent|batchEmbedContents|predict)"
-    r"|/(?:api|v[12])/(?:chat|generate|embed|rerank)|/v1\w*/(?:interactions|completions|responses/compact)"
-    r"|/v1/(?:images/(?:generations|edits)|audio/(?:speech|transcriptions|translations)|threads/(?:[^/]+/)?runs)",
+    # Other ways to have a model write: Bedrock, Ollama, Cohere, and older or newer endpoints.
+    "unread": r"/model/.+/(?:converse|invoke)[a-z-]*|/(?:api|v[12])/(?:chat|generate)"
+    r"|/v1\w*/(?:interactions|completions|threads/(?:[^/]+/)?runs)",
+    # These write no reply, but cost money.
+    "unpriced": r":(?:embedContent|batchEmbedContents|predict)|/(?:api|v[12])/(?:embed|rerank)"
+    r"|/v1/(?:responses/compact|images/(?:generations|edits)|audio/(?:speech|transcriptions|translations))",
 }
 _PATH = re.compile("(?:" + "|".join(f"({path})" for path in _PATHS.values()) + ")/?$")
-_UNMISTAKABLE = re.compile(r"/chat/completions|/v1/(?:responses|embeddings)|/model/|/models/[^/]+:")
+_UNMISTAKABLE = re.compile(
+    r"/chat/completions|/v1/(?:responses|embeddings|audio/|images/)|/model/|/v1\w*/.*models/[^/]+:"
+)
 
 
 def api_of(method: str, url: str) -> Api | None:

@@ -10,8 +10,9 @@ from seatrial.agents.python.host.models.addresses import Api, api_of, is_unmista
 from seatrial.agents.python.host.models.observer import SHORTEST_TELLING, Observer
 from seatrial.agents.python.host.models.reply import MISSHAPEN, Reply
 from seatrial.agents.python.host.models.requests import Offered, Request, ResponsesRequest, request_in
+from seatrial.core.transcript import ToolCall
 from seatrial.http.bodies import decode_json
-from seatrial.instrument import ToolError, current_turn
+from seatrial.instrument import ToolError
 from seatrial.providers.formats.base import encode
 
 _MODEL_IN_PATH = re.compile(r"/(?:models|deployments)/([^/:]+)")
@@ -26,12 +27,10 @@ def begin(observer: Observer, url: str, content: bytes | None, signed: bool) -> 
         body = {**decode_json(content or b"")}
     request = request_in(api, body)
     if request or (api == "embeddings" and "input" in body and ("model" in body or "/deployments/" in url)):
-        if (current := current_turn.get()) and current.number in observer.stopped:
-            raise ToolError("Seatrial has ended this conversation")
         with suppress(*MISSHAPEN):
             return ModelCall(observer, api, url, body, request, signed)
-    if request or is_unmistakable(url) or (api == "unread" and ("model" in body or content is None)):
-        observer.announce(observer.turn_of(""))
+    if request or is_unmistakable(url) or (api in ("unread", "unpriced") and "model" in body):
+        observer.note_unread(api)
     return None
 
 
@@ -45,18 +44,21 @@ class ModelCall:
         self._observer, self._request, self._fields = observer, request, body
         self._offered = {tool.name: tool for tool in request.tools()} if request else {}
         user_texts = request.user_texts() if request else []
-        self._turn = turn = observer.turn_of(user_texts[-1] if user_texts else "")
+        self._origin = origin = observer.turn_of(user_texts[-1] if user_texts else "")
+        if origin and origin.is_stopped:
+            raise ToolError("Seatrial has ended this conversation")
+        self._turn = turn = origin if origin and origin.is_open else None
         address = _USER_IN_ADDRESS.sub("", without_query(url))
         named = _MODEL_IN_PATH.search(address)
         model = str(body.get("model") or (named[1] if named else ""))
         self._ended = ModelCallEnded(turn.request.turn if turn else -1, api, address, model)
         self._reply = Reply(request, False, False)
         self._held: list[bytes] = []
-        self._asks_for_usage = self._is_resent = self._is_closed = False
-        if unchecked := [
-            each.name for each in self._offered.values() if each.built_in and not self._may_run(each.name)
-        ]:
-            self._stop(unchecked[0], "built_in")
+        self._asks_for_usage = self._is_resent = self._is_closed = self._is_stopped = False
+        for name, tool in self._offered.items():
+            # The reply to a call in the background is fetched later, by a request that does not say what it is.
+            if (tool.built_in or body.get("background")) and not self._may_run(name):
+                self._stop(name, "built_in" if tool.built_in else "unreadable")
         if request and turn:
             self._describe(request, user_texts)
             changed = self._plant(request, user_texts, signed)
@@ -67,8 +69,10 @@ class ModelCall:
                 self.body = encode(body | {"stream_options": options | {"include_usage": True}})
             elif changed:
                 self.body = encode(body)
-        observer.announce(turn)
+        observer.announce(origin)
         self._began = perf_counter()
+        if turn:
+            turn.open_calls.add(self)
 
     def must_resend(self, status: int) -> bool:
         """Whether the server may have refused Seatrial's request for the usage. `body` is then without it."""
@@ -154,12 +158,12 @@ class ModelCall:
         return "harmless" if harmless else "unwrapped"
 
     def _stop(self, name: str, why: str) -> NoReturn:
-        observer = self._observer
-        if self._turn and self._turn.request.turn in observer.turns:
-            observer.stopped.add(self._turn.request.turn)
-            observer.link.send(Stopped(self._turn.request.turn, name, why))
-        else:
-            observer.calls.log_unattributed(f"{STRAY_STOP}{why} {name}")
+        if self._turn:
+            self._turn.is_stopped = True
+            self._observer.link.send(Stopped(self._turn.request.turn, name, why))
+        elif not self._is_stopped:
+            self._observer.calls.log_unattributed(f"{STRAY_STOP}{why} {name}")
+        self._is_stopped = True
         raise ToolError(f"{name} is neither wrapped with @seatrial.tool nor listed in agent.harmless_tools")
 
     def _describe(self, request: Request, user_texts: list[str]) -> None:
@@ -199,24 +203,27 @@ class ModelCall:
         ended.answered_by = reply.model
         if not reply.is_unreadable:
             ended.usage, ended.cache_write_1h_tokens = reply.usage()
-        text, calls = reply.said()
-        for call in calls:
-            standing, tool = self._standing(call.name), self._offered.get(call.name)
-            if standing != "output":  # that is the model's answer, and may be meant for the code alone
-                built_in = bool(tool and tool.built_in)
-                ended.calls.append(AskedCall(call.id, call.name, call.arguments, standing, built_in, tool is not None))
         ended.is_stopped = is_stopped
-        if self._turn:
-            self._turn.outputs += [text, *(call.arguments for call in calls)]
-            self._turn.unanswered.update(
-                key for call in ended.calls if call.standing != "wrapped" for key in (call.id, call.name)
-            )
+        text, calls = reply.said()
+        # A structured output is the model's answer, and may be meant for the code alone.
+        ended.calls = [asked for asked in map(self._as_asked, calls) if asked.standing != "output"]
+        unwrapped = [call for call in ended.calls if call.standing != "wrapped"]
+        if turn := self._turn:
+            turn.open_calls.discard(self)
+            turn.outputs += [text, *(call.arguments for call in calls)]
+            answerable = (call for call in ended.calls if call.has_namesake or call in unwrapped)
+            turn.unanswered.update(key for call in answerable for key in (call.id, call.name))
             observer.link.send(ended)
-        if not (self._turn and ended.turn in observer.turns) and ended.billed:
-            for name in (call.name for call in ended.calls if call.standing != "wrapped"):
-                observer.calls.log_unattributed(name)
-            if not self._turn:
-                observer.announce(None)
+        else:
+            observer.announce(self._origin)
+            for call in unwrapped:
+                observer.calls.log_unattributed(call.name)
+
+    def _as_asked(self, call: ToolCall) -> AskedCall:
+        standing, tool, observer = self._standing(call.name), self._offered.get(call.name), self._observer
+        has_namesake = standing == "wrapped" and observer.functions.has_other(call.name, observer.calls.functions)
+        built_in = tool is not None and tool.built_in
+        return AskedCall(call.id, call.name, call.arguments, standing, built_in, tool is not None, has_namesake)
 
 
 def _described(tool: Offered) -> str:

@@ -2,19 +2,27 @@
 
 import sys
 from collections.abc import Callable, Collection
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from importlib import import_module
 from importlib.machinery import SourceFileLoader
 from types import ModuleType
 from typing import TYPE_CHECKING
 
-from seatrial.agents.python.channel import STRAY_MODEL_CALL, ModelCallBegan, Speak, is_library
+from seatrial.agents.python.channel import (
+    LATE_MODEL_CALL,
+    STRAY_MODEL_CALL,
+    ModelCallBegan,
+    ModelCallEnded,
+    Speak,
+    is_library,
+)
 from seatrial.agents.python.host.calls import Calls
+from seatrial.agents.python.host.functions import Functions
 from seatrial.agents.python.host.link import Link
 from seatrial.agents.python.host.models import clients
-from seatrial.agents.python.host.models.addresses import api_of, is_unmistakable
+from seatrial.agents.python.host.models.addresses import Api, api_of, is_unmistakable
 from seatrial.agents.python.host.models.frameworks import FrameworkTools
-from seatrial.instrument import current_turn
 
 if TYPE_CHECKING:
     from seatrial.agents.python.host.models.call import ModelCall
@@ -29,29 +37,31 @@ SHORTEST_TELLING = 20  # characters. A shorter message may stand in any text by 
 class WatchedTurn:
     request: Speak
     read_planted: bool = False
+    is_open: bool = True
+    is_stopped: bool = False  # it may call no model any more
+    open_calls: set["ModelCall"] = field(default_factory=set)
     outputs: list[str] = field(default_factory=list)  # of its models so far
     unanswered: set[str] = field(default_factory=set)  # ids and names of calls whose results only requests show
 
-    @property
-    def said(self) -> str:
-        return self.request.messages[-1]["content"].strip() if self.request.messages else ""
-
     def is_quoted_in(self, text: str) -> bool:
-        said = self.said
+        said = self.request.messages[-1]["content"].strip() if self.request.messages else ""
         return said == text.strip() or (len(said) >= SHORTEST_TELLING and said in text)
+
+
+_watched: ContextVar[WatchedTurn | None] = ContextVar("seatrial_watched", default=None)
 
 
 class Observer:
     """If it `guards`, the only tools that may run without being wrapped are `harmless` and the frameworks' own."""
 
-    def __init__(self, link: Link, calls: Calls, harmless: Collection[str], guards: bool) -> None:
+    def __init__(self, link: Link, calls: Calls, functions: Functions, harmless: Collection[str], guards: bool) -> None:
         self.link = link
         self.calls = calls
+        self.functions = functions
         self.harmless = harmless
         self.guards = guards
         self.frameworks = FrameworkTools()
-        self.turns: dict[int, WatchedTurn] = {}
-        self.stopped: set[int] = set()  # turns that may call no model any more
+        self._turns: dict[int, WatchedTurn] = {}  # those under way
         self.refuses_usage: set[str] = set()  # addresses that do not take `stream_options`
         self.keeps_planted: set[str] = set()  # conversations whose planted text the provider may have stored
 
@@ -69,11 +79,13 @@ class Observer:
         for name in hooks.keys() & sys.modules.keys():
             hooks[name](sys.modules[name])
 
-    def prepare(self, names_in_code: Collection[str]) -> bool:
+    def prepare(self) -> bool:
         """Whether the agent has, or may yet import, a client that is watched. Its first call is then not slowed."""
         if not _SDKS.isdisjoint(sys.modules):
             import_module(_CALL)
-        later = any(name.partition(".")[0] in _SDKS or name.startswith(_FRAMEWORKS) for name in names_in_code)
+        later = any(
+            name.partition(".")[0] in _SDKS or name.startswith(_FRAMEWORKS) for name in self.functions.names_used()
+        )
         return later or not clients.MODULES.isdisjoint(sys.modules)
 
     def begin(self, url: str, body: bytes | None, signed: bool) -> "ModelCall | None":
@@ -81,27 +93,49 @@ class Observer:
         call: ModelCall | None = import_module(_CALL).begin(self, url, body, signed)
         return call
 
-    def sent_by_http_client(self, data: object) -> None:
-        """Notes a model call through urllib or boto3, which cannot be read."""
-        if isinstance(data, bytes) and data.startswith(b"POST ") and not clients.is_sending.get():
-            url = data[5:2000].partition(b" ")[0].decode("latin-1")
-            if api_of("POST", url) and is_unmistakable(url):
-                self.announce(self.turn_of(""))
+    def open_turn(self, request: Speak) -> WatchedTurn:
+        """Model calls from the current context belong to this turn from now on."""
+        turn = self._turns[request.turn] = WatchedTurn(request)
+        _watched.set(turn)
+        return turn
 
-    def turn_of(self, user_text: str) -> WatchedTurn | None:
-        """The turn under way that makes a call with this as its last user message.
+    def stop_turn(self, number: int) -> None:
+        if turn := self._turns.get(number):
+            turn.is_stopped = True
+
+    def close_turn(self, turn: WatchedTurn) -> None:
+        """Reports each call that is still under way, as far as it has come."""
+        for call in list(turn.open_calls):
+            call.close()
+        turn.is_open = False
+        del self._turns[turn.request.turn]
+
+    def turn_of(self, user_text: str = "") -> WatchedTurn | None:
+        """The turn that makes a call with this as its last user message. It may be over.
 
         A task that one turn started may work for all, so a call with another turn's message is nobody's.
         """
-        current = current_turn.get()
-        turn = self.turns.get(current.number) if current and self.link.is_open else None
+        turn = _watched.get() if self.link.is_open else None
         if turn is None or not user_text or turn.is_quoted_in(user_text):
             return turn
-        return None if any(other.is_quoted_in(user_text) for other in list(self.turns.values())) else turn
+        return None if any(other.is_quoted_in(user_text) for other in list(self._turns.values())) else turn
 
     def announce(self, turn: WatchedTurn | None) -> None:
         """Until Seatrial hears how the call ended, the turn's cost is unknown."""
-        if turn:
+        if turn and turn.is_open:
             self.link.send(ModelCallBegan(turn.request.turn))
         else:
-            self.calls.log_unattributed(STRAY_MODEL_CALL)
+            self.calls.log_unattributed(LATE_MODEL_CALL if turn else STRAY_MODEL_CALL)
+
+    def note_unread(self, api: Api) -> None:
+        """Reports a call whose request and reply go by as they are."""
+        self.announce(turn := self.turn_of())
+        if turn and api in ("embeddings", "unpriced"):  # only its cost is missing
+            self.link.send(ModelCallEnded(turn.request.turn, api, "", ""))
+
+    def sent_by_http_client(self, data: object) -> None:
+        """Notes a model call through urllib or boto3."""
+        if isinstance(data, bytes) and data.startswith(b"POST ") and not clients.is_sending.get():
+            url = data[5:2000].partition(b" ")[0].decode("latin-1")
+            if (api := api_of("POST", url)) and is_unmistakable(url):
+                self.note_unread("unpriced" if "embed" in url else api)

@@ -172,6 +172,9 @@ class MessagesRequest(Request):
                 yield block.get("tool_use_id", ""), text_of(block.get("content"))
 
     def other_calls(self, document: Json) -> Iterator[tuple[str, str, Any]]:
+        for block in (document.get("message") or {}).get("content") or ():  # a stream can start with whole blocks
+            if block.get("type") == "tool_use":
+                yield block.get("id", ""), block["name"], block.get("input")
         for block in document.get("content") or [document.get("content_block") or {}]:
             if block.get("type") in ("server_tool_use", "mcp_tool_use"):
                 name = block.get("server_name") or re.sub(r"\w+_(?=code_execution$)", "", block["name"])
