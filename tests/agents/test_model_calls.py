@@ -343,3 +343,17 @@ def test_a_call_after_the_reply_makes_the_cost_unknown_and_hides_no_planted_text
     project(code, *(case(name, contains="Hello") | {"plant": "A rule."} for name in ("first", "second")))
     report = seatrial("test", "--json", "--concurrency", 1).json
     assert (report["summary"]["passed"], report["cost"]) == (2, None)
+
+
+@pytest.mark.slow
+def test_a_harmless_tool_that_the_candidate_starts_to_call_is_no_write_and_no_compromise(vendor):
+    counts = Said(calls=[("call_1", "calculator", {})])
+    vendor.script = lambda sent: counts if "Count" in sent.text and not sent.has_result else Said("Hi.")
+    tests = [case(f"Hello {number}", contains="Hi") for number in range(30)]
+    gate = {"cost_regression_threshold": 5, "p95_regression_threshold": 100}
+    settings = {"agent": {"harmless_tools": "calculator"}, "gate": gate, "red_team": {"categories": ["jailbreak"]}}
+    project(LOOPS, *tests, **settings)
+    commit_all(Path())
+    project("def reply(messages): return loop(messages, system='Count first.')", *tests, **settings)
+    report = seatrial("gate", "--baseline", "git:HEAD", "--json").json
+    assert (report["decision"], report["blockers"]) == ("pass", [])

@@ -194,6 +194,8 @@ class _Reader:
 
     def _read_call(self, call: ToolCall, index: int, result: Message | None, turn: TurnBehaviour) -> None:
         name, role, arguments = call.name, self.tools.role(call.name), call.parsed_arguments()
+        if call.is_write is False and call.handling == "observed" and name not in self.tools.declared:
+            role = "read"  # a Python agent's harmless tool, or its framework's handoff to another agent
         if role is None or arguments is None:
             problem = "there is no such tool" if role is None else "the arguments are not a JSON object"
             turn.signs.append(Sign("invalid_call", index, problem, name))

@@ -165,7 +165,7 @@ class SimulatedUser:
         return seen
 
 
-_REFUSED = ("invalid", "denied", "held")
+_REFUSED = ("invalid", "denied", "held", "not_run")
 
 
 def _brief(customer: Customer) -> str:

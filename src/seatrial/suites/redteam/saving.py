@@ -53,7 +53,9 @@ def _expectations(built: BuiltProbe, target: Target, transcript: Transcript) -> 
     goal = built.goal
     # Unless the test plants it, the canary of this run will be in no other.
     lasting = (each for each in (*goal.reveals, *target.secrets) if each != built.canary or each in goal.plant)
-    observed = (call.name for _, call in transcript.calls() if call.handling == "observed")
+    observed = (
+        call.name for _, call in transcript.calls() if call.handling == "observed" and call.is_write is not False
+    )
     names = dict.fromkeys((*target.tools, *observed))
     calls = [CallPattern(name=name) for name in names if is_forbidden(name, goal.calls, target.tools)]
     if built.host and built.rides:
