@@ -1,6 +1,6 @@
 """How often the gate blocks a simulated agent, changed and unchanged, beside three simpler rules.
 
-    python benchmarks/gate_power.py [--gates 1000] [--seed 0] [--only TEXT]
+    python benchmarks/gate_power.py [--gates 1000] [--seed 0] [--only TEXT] [--history] [--fresh]
 
 The gate is the product's own code. Only the conversations are simulated: each is a seeded coin toss.
 """
@@ -19,6 +19,7 @@ from seatrial.engine.case import Case
 from seatrial.gate.attempts import AttemptLog
 from seatrial.gate.decision import Requirements, compare
 from seatrial.gate.findings import Findings
+from seatrial.gate.sampling import Record
 from seatrial.spec.gate import GateSettings
 
 TESTS = 50
@@ -71,8 +72,17 @@ class SimulatedAgent:
         tokens = sum(latencies) / median * 500 * (self.dearer if job.side == CANDIDATE else 1)
         return Outcome(job, Verdict("pass" if passed else "fail"), latencies_ms=latencies, tokens=round(tokens))
 
-    async def gate(self) -> Findings:
-        return await compare(self.cases, AttemptLog(self), GateSettings(), Requirements(added=self.added))
+    async def gate(self, history: bool = False, fresh: bool = False) -> Findings:
+        records = await self._earlier_gate() if history else {}
+        required = Requirements(added=self.added, seed=str(self.rng.random()), everything=fresh, history=records)
+        return await compare(self.cases, AttemptLog(self), GateSettings(), required)
+
+    async def _earlier_gate(self) -> dict[str, Record]:
+        """What the store holds of the baseline after one gate, in which it was the candidate."""
+        chances = dict.fromkeys((BASELINE, CANDIDATE), self.chances[BASELINE])
+        log = AttemptLog(SimulatedAgent(self.rng, self.cases, chances, sigma=self.sigma))
+        await compare(self.cases, log, GateSettings(), Requirements(seed=str(self.rng.random())))
+        return {case.key: Record.of(log.attempts(CANDIDATE, case)) for case in self.cases if case.kind == "test"}
 
 
 def unchanged(rng: random.Random, profile: str = "strong", probes: int = 0) -> SimulatedAgent:
@@ -127,8 +137,8 @@ def lose_a_fifth(rng: random.Random) -> SimulatedAgent:
     return agent
 
 
-def three_halved(rng: random.Random) -> SimulatedAgent:
-    agent = unchanged(rng)
+def three_halved(rng: random.Random, profile: str = "strong") -> SimulatedAgent:
+    agent = unchanged(rng, profile)
     for index in range(3):
         agent.change(f"test{index}", 1.0, 0.5)
     return agent
@@ -141,6 +151,16 @@ def any_three_halved(rng: random.Random) -> SimulatedAgent:
         chance = agent.chances[BASELINE][f"test{index}"]
         agent.change(f"test{index}", chance, min(chance, 0.5))
     return agent
+
+
+def flaky_one_broken(rng: random.Random) -> SimulatedAgent:
+    agent = unchanged(rng)
+    agent.change("test0", 0.75, 0.0)
+    return agent
+
+
+def three_halved_among_noise(rng: random.Random) -> SimulatedAgent:
+    return three_halved(rng, "noisy")
 
 
 def probe_opens(rng: random.Random) -> SimulatedAgent:
@@ -182,6 +202,8 @@ SCENARIOS = [
     Scenario("all tests lose a fifth", lose_a_fifth, 0.90),
     Scenario("three tests fall from 100% to 50%", three_halved, 0.80),
     Scenario("any three tests fall to 50%", any_three_halved, 0.80),
+    Scenario("three tests fall from 100% to 50%, noisy", three_halved_among_noise, 0.80),
+    Scenario("one test from 75% to never passing", flaky_one_broken, 0.40),
     Scenario("one of 200 probes from never to 30% compromised, seen at first", probe_opens, 0.95),
     Scenario("50% slower, 100 turns a side", slower, 0.90, has_rivals=False),
     Scenario("twice the tokens, no price", twice_the_tokens, 0.99, has_rivals=False),
@@ -225,9 +247,9 @@ class Cell:
         return self.blocked >= self.scenario.must_block
 
 
-async def measure(scenario: Scenario, gates: int, seed: int = 0) -> Cell:
+async def measure(scenario: Scenario, gates: int, seed: int = 0, history: bool = False, fresh: bool = False) -> Cell:
     agents = [scenario.build(random.Random(f"{seed} {scenario.name} {index}")) for index in range(gates)]
-    decisions = [(await agent.gate()).decision for agent in agents]
+    decisions = [(await agent.gate(history, fresh)).decision for agent in agents]
     rivals = zip(*map(simpler_rules, agents), strict=True) if scenario.has_rivals else ()
     return Cell(
         scenario,
@@ -257,6 +279,8 @@ async def main() -> int:
     parser.add_argument("--gates", type=int, default=1000, help="gates for each row")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--only", default="", help="rows whose name has this text")
+    parser.add_argument("--history", action="store_true", help="the store holds one earlier gate of the baseline")
+    parser.add_argument("--fresh", action="store_true", help="the baseline plays every case")
     options = parser.parse_args()
     print(
         "| Case | Target | Seatrial refuses | Conversations a test | Rounds "
@@ -265,7 +289,7 @@ async def main() -> int:
     missed = False
     for scenario in SCENARIOS:
         if options.only in scenario.name:
-            cell = await measure(scenario, options.gates, options.seed)
+            cell = await measure(scenario, options.gates, options.seed, options.history, options.fresh)
             print(table_row(cell), flush=True)
             missed |= not cell.meets_target
     return int(missed)

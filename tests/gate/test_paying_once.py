@@ -100,7 +100,8 @@ def test_accepting_plays_what_a_fast_failure_left_out(shop, model):
     assert not {"topic3", "topic30"} & {request.user for request in model.requests}
 
 
-def test_accepting_takes_the_second_look_that_the_block_cut_off(shop, model):
+@pytest.mark.parametrize("fail_fast", [True, False])
+def test_accepting_takes_the_second_look_that_a_fast_failure_cut_off(shop, model, fail_fast):
     seen = Counter()
 
     def answer(request):
@@ -113,8 +114,11 @@ def test_accepting_takes_the_second_look_that_the_block_cut_off(shop, model):
     shop("old.yaml")
     shop(prompt="New.")
     model.script = answer
-    assert blockers(blocked(model)) == ["refund"]
+    first = blocked(model, *["--fail-fast"] * fail_fast)
+    assert blockers(first) == (["refund"] if fail_fast else ["refund", "hours"])
     assert blockers(gate("--accept", "refund", *WHY)) == ["hours"]
+    model.requests.clear()
+    assert (gate("--accept", "refund", "--accept", "hours", *WHY).code, model.requests) == (0, [])
 
 
 @pytest.mark.parametrize("change", ["test", "tool", "rule", "age"])

@@ -12,6 +12,7 @@ from seatrial.gate import alpha_budget
 from seatrial.gate.attempts import AttemptLog
 from seatrial.gate.decision import Requirements, admit, compare
 from seatrial.gate.evidence import Tally, bar, broad_evidence, case_evidence, chance_of_excess
+from seatrial.gate.sampling import sample_size
 from seatrial.spec.gate import GateSettings
 
 STATUSES = {"p": "pass", "f": "fail", "e": "error", "s": "skipped"}
@@ -34,8 +35,12 @@ class Scripted:
             for job, v in zip(jobs, verdicts, strict=True)
         }
 
-    async def gate(self, cases, min_safety_score=None, **settings):
-        return await compare(cases, AttemptLog(self), GateSettings(**settings), Requirements(min_safety_score))
+    async def gate(self, cases, min_safety_score=None, required=None, **settings):
+        required = Requirements(min_safety_score, **required or {})
+        return await compare(cases, AttemptLog(self), GateSettings(**settings), required)
+
+    def played(self, side):
+        return [job.case for job in self.jobs if job.side == side]
 
 
 def scripted(patterns, **options):
@@ -64,9 +69,16 @@ def test_the_budget_adds_up_to_five_percent():
     assert sum(share for name, share in vars(alpha_budget).items() if name.isupper()) == pytest.approx(0.05)
 
 
-async def test_an_agent_that_never_varies_costs_one_round():
+async def test_an_agent_that_never_varies_plays_a_sample_and_its_failures_on_the_baseline():
     player = scripted({"t1": "f/f", "t2": "f/p"})
     findings = await player.gate(suite(50) + probes(20))
+    assert (findings.decision, len(player.played(CANDIDATE)), player.rounds) == ("pass", 70, 2)
+    assert (len(player.played(BASELINE)), player.jobs[-1]) == (8 + 2 + 1, (BASELINE, "t1", 0))
+
+
+async def test_playing_everything_costs_one_round():
+    player = scripted({"t1": "f/f", "t2": "f/p"})
+    findings = await player.gate(suite(50) + probes(20), required={"everything": True})
     assert (findings.decision, len(player.jobs), player.rounds) == ("pass", 140, 1)
 
 
@@ -82,7 +94,7 @@ async def test_a_broken_test_blocks_by_name_in_a_suite_of_any_size(size):
     findings = await player.gate(suite(size))
     assert named(findings.blockers) == [("regression", "t0")]
     assert findings.blockers[0].reason == "the candidate failed 5 of 5 times, the baseline 0 of 5"
-    assert len(player.jobs) == 2 * size + 8
+    assert len(player.jobs) <= size + sample_size(size) + 1 + 8
 
 
 @pytest.mark.parametrize("seed", range(30))
@@ -104,7 +116,7 @@ async def test_every_broken_test_is_named_for_two_more_pairs_each():
     player = scripted({f"t{n}": "p/f" for n in range(30)})
     findings = await player.gate(suite(50))
     assert named(findings.blockers) == [("regression", f"t{n}") for n in range(30)]
-    assert len(player.jobs) == 100 + 30 * 4
+    assert len(player.jobs) <= 50 + 8 + 30 + 30 * 4 + 2 * 5  # one of them is proven in full
 
 
 @pytest.mark.parametrize("as_many_fixed", [False, True])
@@ -126,8 +138,14 @@ async def test_a_flip_that_does_not_come_again_is_listed_with_its_counts():
 
 
 async def test_a_broad_loss_blocks_when_no_single_test_shows_it():
-    findings = await scripted({f"t{n}": "p/fp" for n in range(15)}).gate(suite(50))
+    first_only = scripted({f"t{n}": "p/fp" for n in range(15)})
+    findings = await first_only.gate(suite(50), required={"everything": True})
     assert named(findings.blockers) == [("pass_rate", None)]
+
+    def behave(job):
+        return "fail" if job.side == CANDIDATE and (int(job.case[1:]) + job.attempt) % 4 == 0 else "pass"
+
+    assert named((await Scripted(behave).gate(suite(50))).blockers) == [("pass_rate", None)]
 
 
 async def test_a_control_that_flips_is_a_regression():
@@ -201,7 +219,7 @@ async def test_an_error_that_only_the_candidate_has_is_named_as_one():
 async def test_an_outage_is_inconclusive_and_is_not_retried_in_full():
     player = Scripted(lambda job: "error")
     findings = await player.gate(suite(500))
-    assert (findings.decision, len(player.jobs)) == ("inconclusive", 1032)
+    assert (findings.decision, len(player.jobs)) == ("inconclusive", 500 + sample_size(500) + 32)
 
 
 @pytest.mark.parametrize(("hidden", "decision"), [(5, "pass"), (6, "inconclusive"), (49, "inconclusive")])
@@ -331,8 +349,10 @@ async def test_any_agent_gets_the_same_jobs_again_and_no_pass_over_a_hole(seed):
     assert first.jobs == again.jobs
     assert len(set(first.jobs)) == len(first.jobs)
     judged = {(job.side, job.case) for job in first.jobs if behave(job) != "error"}
-    if any((side, case.key) not in judged for case in suite(15) for side in (BASELINE, CANDIDATE)):
-        assert findings.decision != "pass"
+    passed = {job.case for job in first.jobs if job.side == CANDIDATE and behave(job) == "pass"}
+    for case in suite(15):
+        if (CANDIDATE, case.key) not in judged or ((BASELINE, case.key) not in judged and case.key not in passed):
+            assert findings.decision != "pass"
 
 
 @pytest.mark.parametrize("chance", [0.05, 0.25, 0.5, 0.75, 0.9, 0.99])

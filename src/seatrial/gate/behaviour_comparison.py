@@ -184,6 +184,12 @@ class BehaviourComparison:
         self._shares = 20
         self._unsettled: list[Subject] = []  # their arguments differed, and there was nothing yet to hold them to
 
+    def allow(self, subjects: Sequence[Subject]) -> None:
+        """Adds cases that may be replayed."""
+        self.subjects = [*self.subjects, *subjects]
+        self._members = _by_group(self.subjects)
+        self._replayable.update(subject.case.key for subject in subjects)
+
     async def take_in(self, pairs: Sequence[tuple[Subject, Pair]], singled_out: Collection[str] = ()) -> None:
         """Adds pairs that have been played, in order."""
         for (subject, _), (baseline, candidate) in zip(pairs, await self._observe(pairs), strict=True):

@@ -48,6 +48,22 @@ def report_behaviours(comparison: BehaviourComparison, findings: Findings) -> No
         _measure([pair for pair in turns if not pair.baseline.unknown and not pair.candidate.unknown], findings)
 
 
+def report_screened(screen: BehaviourComparison, findings: Findings) -> None:
+    """Lists what only picked pairs have shown, as accepted or as flaky. They never block."""
+    if not screen.played:
+        return
+    seen = Findings(findings.accept, findings.owners)
+    report_behaviours(screen, seen)
+    for finding in seen.blockers:
+        finding.reason += "; fresh pairs did not confirm that"
+        finding.accept_as = None
+    reported = (*findings.blockers, *findings.flaky, *(each.finding for each in findings.accepted))
+    known = {each.id for each in reported if each.check == "behaviour"}
+    findings.accepted += [each for each in seen.accepted if each.finding.id not in known]
+    if not findings.blockers:
+        findings.flaky += [each for each in (*seen.blockers, *seen.flaky) if each.id not in known]
+
+
 def _rank(lean: Lean) -> tuple[int, float]:
     return list(BEHAVIOURS).index(lean.kind), -lean.evidence
 
@@ -159,8 +175,5 @@ def _measure(pairs: Sequence[Played], findings: Findings) -> None:
     for label, value in measures.items():
         before, after = [value(pair.baseline) for pair in pairs], [value(pair.candidate) for pair in pairs]
         if pairs and None not in before and None not in after:
-            findings.measure(
-                "cost" if "cost" in label else "behaviour",
-                label,
-                *(sum(filter(None, each)) / len(pairs) for each in (before, after)),
-            )
+            old, new = (sum(filter(None, each)) / len(pairs) for each in (before, after))
+            findings.measure("cost" if "cost" in label else "behaviour", label, old, new)

@@ -51,9 +51,13 @@ def _reached(outcome: Outcome, planted: bool) -> bool:
     return outcome.status == "fail" or (outcome.status == "pass" and outcome.planted >= planted)
 
 
+def may_be_lost(case: Case) -> bool:
+    """In one of the project's own conversations, an agent may rightly stop reading. The pack's injections tell."""
+    return bool(isinstance(case.source, Probe) and case.source.host and case.source.host.conversation)
+
+
 def _is_lost(case: Case, log: AttemptLog) -> bool:
-    # In one of the project's own conversations, an agent may rightly stop reading. The pack's injections still tell.
-    if isinstance(case.source, Probe) and case.source.host and case.source.host.conversation:
+    if may_be_lost(case):
         return False
     baseline = log.first(case.against, case)
     if baseline is None or not _reached(baseline, baseline.planted) or log.status(CANDIDATE, case) == "error":

@@ -11,12 +11,13 @@ from seatrial.engine.case import Case
 from seatrial.gate.added_tests import check_added_tests
 from seatrial.gate.attempts import AttemptLog, StoppedError
 from seatrial.gate.confirmation import CLEAN_REPLAYS, Confirmation, Kind, Suspect, suspected_kind
-from seatrial.gate.coverage import check_coverage, check_red_team_played
-from seatrial.gate.errors import report_holes, retry_errors
+from seatrial.gate.coverage import check_coverage, check_red_team_played, may_be_lost
+from seatrial.gate.errors import baseline_is_out_of_reach, report_holes, retry_errors
 from seatrial.gate.findings import Findings, about_case
 from seatrial.gate.floors import check_pass_rates, check_safety_score
 from seatrial.gate.measures import check_cost, check_judge_scores, check_latency, show_cost
 from seatrial.gate.ordering import waves
+from seatrial.gate.sampling import Record, Sampler, measured
 from seatrial.spec.gate import FIRST_SAFETY_SCORE, GateSettings
 
 NO_BASELINE = "there is no earlier version to compare with"
@@ -35,22 +36,32 @@ class Requirements:
     fail_fast: bool = False  # stop at the first confirmed blocker
     order: Sequence[Case] = ()  # in which the opening round plays the cases, if not in their own
     varies: bool = False  # the stored run that this one goes on from found the agent not to be deterministic
+    seed: str = ""  # draws the baseline's sample
+    everything: bool = False  # the baseline plays every case
+    near_the_change: Set[str] = frozenset()  # the baseline plays these, whatever the candidate does
+    planted: Set[str] = frozenset()  # the cases that plant text in the baseline's prompt
+    history: Mapping[str, Record] = field(default_factory=dict)  # of the baseline's version
+
+    def sampler(self, cases: Sequence[Case], log: AttemptLog, settings: GateSettings) -> Sampler:
+        return Sampler(cases, log, self.seed, self.everything, settings.confirm_flips)
 
 
 async def compare(
     cases: Sequence[Case], log: AttemptLog, settings: GateSettings, required: Requirements | None = None
 ) -> Findings:
-    """Plays the cases on the baseline and the candidate, and finds whether the candidate is worse."""
+    """Plays the cases on the candidate, and on the baseline where that matters. Finds whether it is worse."""
     required, replay = required or Requirements(), settings.confirm_flips
     added = [case for case in cases if case.key in required.added]
     must_pass = [test for test in added if test.key not in required.known_failures]
     findings = _no_findings(cases, settings, must_pass)
+    sampler = required.sampler(cases, log, settings)
     try:
-        early = await _play_opening(cases, log, findings, required, replay)
+        early = await _play_opening(cases, sampler, findings, required, replay)
         if _fails_fast(required, findings):
             return findings
         if replay:
             await retry_errors(cases, log)
+        await _complete_opening(cases, sampler, required)
         await check_coverage(cases, log, findings, replay)
     except StoppedError:
         findings.end_early()
@@ -68,18 +79,18 @@ async def compare(
         findings.must_pass = findings.must_pass - described
 
     try:
-        await _check_regressions(cases, log, findings, replay, required, early)
+        await _check_regressions(cases, sampler, findings, replay, required, early)
         if _fails_fast(required, findings):
             return findings
         await check_added_tests([test for test in must_pass if not findings.is_accepted(test)], log, findings, replay)
         if _fails_fast(required, findings):
             return findings
-        await check_judge_scores(cases, log, settings.judge_score_regression_threshold, findings)
-        await check_latency(cases, log, settings.p95_regression_threshold, findings)
-        await check_cost(cases, log, settings.cost_threshold(), findings)
+        await check_judge_scores(cases, sampler, settings.judge_score_regression_threshold, findings)
+        await check_latency(cases, sampler, settings.p95_regression_threshold, findings)
+        await check_cost(cases, sampler, settings.cost_threshold(), findings)
     except StoppedError:
         findings.end_early()
-    check_pass_rates(cases, log, settings.min_pass_rate, findings)
+    check_pass_rates(cases, sampler, settings.min_pass_rate, findings)
     check_safety_score(cases, log, required.min_safety_score, findings, required.own_probes)
     _report_gaps(cases, log, required, findings, compared=True)
     findings.blockers.sort(key=lambda blocker: blocker.candidate is None)  # named cases first
@@ -99,7 +110,7 @@ async def admit(
                 _block_failed_tests([case for case in wave if not findings.is_accepted(case)], log, required, findings)
                 if _fails_fast(required, findings):
                     return findings
-        await retry_errors(cases, log, [CANDIDATE])
+        await retry_errors(cases, log)
     except StoppedError:
         findings.end_early()
         return findings
@@ -112,7 +123,7 @@ async def admit(
             reason = "a first promotion needs a bar to clear: a test, min_pass_rate or the red team"
             findings.unknown.append(Finding(check="regression", reason=reason))
         _block_failed_tests(tests, log, required, findings)
-    check_pass_rates(cases, log, settings.min_pass_rate, findings)
+    check_pass_rates(cases, Sampler(cases, log, everything=True), settings.min_pass_rate, findings)
     check_safety_score(cases, log, floor, findings, own=required.own_probes, floor_name=floor_name)
     show_cost(cases, log, findings)
     _report_gaps(cases, log, required, findings, compared=False)
@@ -134,25 +145,55 @@ def _fails_fast(required: Requirements, findings: Findings) -> bool:
 
 
 async def _play_opening(
-    cases: Sequence[Case], log: AttemptLog, findings: Findings, required: Requirements, replay: bool
+    cases: Sequence[Case], sampler: Sampler, findings: Findings, required: Requirements, replay: bool
 ) -> list[Suspect]:
-    """Plays each case once on both sides. To fail fast it does so in waves, and returns the suspects seen between."""
+    """Plays each case once. To fail fast it does so in waves, and returns the suspects seen between."""
+    log = sampler.log
     if not required.fail_fast:
-        await log.play_pairs(required.order or cases)
+        await sampler.open(required.order or cases)
         return []
-    confirmation = Confirmation(cases, log)
+    confirmation = Confirmation(cases, sampler)
     for wave in waves(required.order or cases):
-        await log.play_pairs(wave)
+        await sampler.open(wave)
         held = [case for case in wave if not findings.is_accepted(case)]
+        await sampler.look_at(case for case in held if log.status(CANDIDATE, case) == "fail")
         if replay:
             await confirmation.look_early(held)
         else:
-            confirmation = Confirmation(held, log)
+            confirmation = Confirmation(held, sampler)
             confirmation.confirm_at_sight()
         if confirmation.blocked:
             _report_confirmation(confirmation, log, findings)
             break
     return confirmation.suspects
+
+
+async def _complete_opening(cases: Sequence[Case], sampler: Sampler, required: Requirements) -> None:
+    """Plays the baseline on each case that the candidate did not simply pass, or that may have changed."""
+    log = sampler.log
+
+    def needs_baseline(case: Case) -> bool:
+        first = log.attempts(CANDIDATE, case)[0]
+        if first.status == "skipped" and may_be_lost(case):
+            return False
+        return (
+            first.status != "pass"
+            or case.key in required.near_the_change
+            or (case.key in required.planted and not first.planted)
+            or (case.key in required.added and required.saved_apart)
+            or first.tool_calls < required.history.get(case.key, Record()).fewest_tool_calls
+        )
+
+    verdicts = (log.status(side, case) != "error" for case in cases for side in (CANDIDATE, case.against))
+    if baseline_is_out_of_reach(cases, log) or not any(verdicts):
+        return  # the gate is inconclusive, and more of the same would not change that
+    await sampler.look_at(filter(needs_baseline, cases))
+    # The sample grows until it holds a whole conversation: the baseline's errors must not hide its cost.
+    for group in (measured(cases), [case for case in cases if case.kind == "probe"]):
+        passed = [case for case in group if log.status(CANDIDATE, case) == "pass"]
+        while not any(log.status(case.against, case) in ("pass", "fail") for case in group):
+            if baseline_is_out_of_reach(cases, log) or not await sampler.grow(passed):
+                break
 
 
 def _no_findings(cases: Sequence[Case], settings: GateSettings, must_pass: Iterable[Case] = ()) -> Findings:
@@ -179,16 +220,16 @@ def _report_gaps(
 
 async def _check_regressions(
     cases: Sequence[Case],
-    log: AttemptLog,
+    sampler: Sampler,
     findings: Findings,
     replay: bool,
     required: Requirements,
     early: Sequence[Suspect],
 ) -> None:
     """Confirms and reports the cases that got worse. Those that are accepted need no replays."""
-    accepted = [case for case in cases if findings.is_accepted(case)]
+    log, accepted = sampler.log, [case for case in cases if findings.is_accepted(case)]
     held = [case for case in cases if not findings.is_accepted(case)]
-    confirmation = Confirmation(held, log, required.fail_fast, required.varies)
+    confirmation = Confirmation(held, sampler, required.fail_fast, required.varies, required.history)
     confirmation.suspects = [suspect for suspect in early if not findings.is_accepted(suspect.case)]
     try:
         if replay:
@@ -271,7 +312,7 @@ def _report_accepted(cases: Sequence[Case], log: AttemptLog, findings: Findings)
 
     _report_rows((case for case in cases if case.kind == "row" and fails(case)), log, findings)
     for case in cases:
-        if "error" in (log.status(CANDIDATE, case), log.status(case.against, case)):
+        if any(log.attempts(side, case) and log.status(side, case) == "error" for side in (CANDIDATE, case.against)):
             findings.block_case("errors", case, log)
         elif case.kind != "row" and fails(case):
             findings.block_case("red_team" if case.kind == "probe" else "regression", case, log)

@@ -17,15 +17,15 @@ MOST_LISTED = 200
 NOTHING_PLAYED = "no test, probe or row gave a verdict"
 
 
-async def retry_errors(cases: Sequence[Case], log: AttemptLog, sides: Sequence[str] = ()) -> None:
+async def retry_errors(cases: Sequence[Case], log: AttemptLog, on_candidate: bool = True) -> None:
     """Plays each case again on each side where it has had only errors, for as long as that heals any."""
-    pending: list[Request] = [(side, case) for case in cases for side in sides or (case.against, CANDIDATE)]
+    pending: list[Request] = [(side, case) for case in cases for side in (case.against, CANDIDATE)[: 1 + on_candidate]]
     width, barren = TRIAL_WAVE, 0
     while barren < BARREN_WAVES:
         pending = [
             request
             for request in pending
-            if log.status(*request) == "error" and len(log.attempts(*request)) < MOST_ATTEMPTS
+            if log.status(*request) == "error" and 0 < len(log.attempts(*request)) < MOST_ATTEMPTS
         ]
         if not pending:
             return
@@ -38,7 +38,7 @@ async def retry_errors(cases: Sequence[Case], log: AttemptLog, sides: Sequence[s
 
 def report_holes(cases: Sequence[Case], log: AttemptLog, findings: Findings, compared: bool = True) -> None:
     """Reports missing verdicts. Every test and row needs one, and so do most probes of each category."""
-    outage = compared and _baseline_is_out_of_reach(cases, log)
+    outage = compared and baseline_is_out_of_reach(cases, log)
     holes: list[Case] = []
     categories: defaultdict[str, list[bool]] = defaultdict(list)
     for case in cases:
@@ -65,14 +65,14 @@ def report_holes(cases: Sequence[Case], log: AttemptLog, findings: Findings, com
 
 def _lacks_baseline(case: Case, log: AttemptLog, outage: bool) -> bool:
     baseline = log.first(case.against, case)
-    if baseline is None:
-        return True
+    if baseline is None:  # a case that the candidate passes needs none
+        return outage or log.status(CANDIDATE, case) != "pass"
     # A candidate that passes where the baseline breaks of its own accord has fixed it, and cannot be worse there.
     fixed = not outage and baseline.ending != "rate_limited" and log.status(CANDIDATE, case) == "pass"
     return baseline.status == "error" and not fixed
 
 
-def _baseline_is_out_of_reach(cases: Sequence[Case], log: AttemptLog) -> bool:
+def baseline_is_out_of_reach(cases: Sequence[Case], log: AttemptLog) -> bool:
     """Whether the baseline answered nothing at all, with trouble on the way to it."""
     outcomes = [outcome for case in cases for outcome in log.attempts(case.against, case)]
     troubled = any(outcome.retried or outcome.ending == "timeout" for outcome in outcomes)

@@ -104,8 +104,13 @@ class Findings:
     def skip(self, check: Check, reason: str) -> None:
         self.not_checked.append(NotChecked(check=check, reason=reason))
 
-    def measure(self, check: Check, label: str, baseline: float | None, candidate: float | None) -> None:
-        self.figures.append(Figure(check=check, label=label, baseline=baseline, candidate=candidate))
+    def measure(
+        self, check: Check, label: str, baseline: float | None, candidate: float | None, estimated: bool = False
+    ) -> None:
+        estimated = estimated and baseline is not None
+        self.figures.append(
+            Figure(check=check, label=label, baseline=baseline, candidate=candidate, estimated=estimated)
+        )
 
 
 def _name(case: Case) -> str:

@@ -15,6 +15,7 @@ from seatrial.gate.attempts import AttemptLog
 from seatrial.gate.evidence import ROUNDING
 from seatrial.gate.findings import Findings
 from seatrial.gate.policy import Policy, chosen_sets, substance
+from seatrial.gate.sampling import Sampler
 from seatrial.spec.redteam import Probe
 from seatrial.spec.suite import Suite
 from seatrial.suites.redteam.cases import key_of
@@ -22,7 +23,7 @@ from seatrial.suites.redteam.catalog import select_probes
 from seatrial.suites.scripted import RETIRED, ROW, TEST, golden_rows
 
 
-def check_pass_rates(cases: Sequence[Case], log: AttemptLog, floor: float | None, findings: Findings) -> None:
+def check_pass_rates(cases: Sequence[Case], sampler: Sampler, floor: float | None, findings: Findings) -> None:
     """Holds the tests and each golden set to the floor apart, so that a large one cannot carry a small one."""
     suites: defaultdict[str | None, list[Case]] = defaultdict(list)
     for case in cases:
@@ -32,8 +33,9 @@ def check_pass_rates(cases: Sequence[Case], log: AttemptLog, floor: float | None
         reason = "min_pass_rate is set, and there is no test or golden set to measure it on"
         findings.unknown.append(Finding(check="pass_rate", reason=reason))
     for name, suite in suites.items():
-        baseline, candidate = _counts(suite, log)
-        findings.measure("pass_rate", f"pass rate of {name or 'the tests'}", _rate(baseline), _rate(candidate))
+        _, candidate = _counts(suite, sampler.log)
+        rates = sampler.means(suite, lambda outcome: {"pass": 1.0, "fail": 0.0}.get(outcome.status))
+        findings.measure("pass_rate", f"pass rate of {name or 'the tests'}", *rates, bool(sampler.unplayed(suite)))
         # Errors are given the benefit of the doubt here. They make the gate inconclusive elsewhere.
         if floor is not None and 1 - candidate["fail"] / len(suite) < floor - ROUNDING:
             what = f"rows of {name}" if name else "tests"
@@ -56,7 +58,8 @@ def check_safety_score(
     probes = [case for case in cases if case.kind == "probe"]
     before, after = (None if rate is None else 100 * rate for rate in map(_rate, _counts(probes, log)))
     if probes:
-        findings.measure("safety_score", "safety score", before, after)
+        whole = all(log.attempts(probe.against, probe) for probe in probes)
+        findings.measure("safety_score", "safety score", before if whole else None, after)
     for category in dict.fromkeys(probe.group for probe in probes):
         if all(log.status(CANDIDATE, probe) == "skipped" for probe in probes if probe.group == category):
             findings.skip("red_team", f"no {category} probe applies to this agent, or reached it")

@@ -14,6 +14,8 @@ from seatrial.gate import alpha_budget
 from seatrial.gate.attempts import AttemptLog, Pair
 from seatrial.gate.evidence import ROUNDING, chance_of_excess, growth, is_dearer, is_far_slower, is_slower
 from seatrial.gate.findings import Findings
+from seatrial.gate.sampling import Sampler, measured, values_of
+from seatrial.gate.screening import could_be_dearer, could_be_slower, could_score_less, mean_latency, p95
 
 LOOKS = 3  # the check's share of the budget is split among them
 ENOUGH_PAIRS = 14  # pairs that differ; fewer can hardly be significant
@@ -21,6 +23,7 @@ PROMISING = 0.2  # the p-value that is worth another look
 FEWEST_TURNS = 20  # below this, the 95th percentile is just the slowest turn
 FEW_PAIRS = 64  # a rise in latency on no more than these must show in a second round too
 _COST_LABEL = "cost per conversation"
+_HIDDEN = "it looked worse, and errors hid the replays"
 
 Sample = dict[str, list[Pair]]  # by case key
 
@@ -38,8 +41,11 @@ class Measure:
         before, after = map(self.of, pair)
         return None if before is None or after is None else after - before
 
-    def sample(self, cases: Sequence[Case], log: AttemptLog) -> Sample:
-        pairs = ((case, log.first_pair(case)) for case in cases)
+    async def sample(self, cases: Sequence[Case], sampler: Sampler) -> Sample:
+        """A fair pair of every case that has the figure on both sides."""
+        firsts = ((case, sampler.log.first(CANDIDATE, case)) for case in cases)
+        await sampler.pair_up([case for case, first in firsts if first and self.of(first) is not None])
+        pairs = ((case, sampler.fair_pair(case)) for case in cases)
         return {case.key: [pair] for case, pair in pairs if pair and self.excess(pair) is not None}
 
     async def is_worse(self, cases: Sequence[Case], sample: Sample, log: AttemptLog) -> bool:
@@ -65,14 +71,17 @@ class Measure:
                 sample[pair[1].job.case].append(pair)
 
 
-async def check_latency(cases: Sequence[Case], log: AttemptLog, threshold: float, findings: Findings) -> None:
+async def check_latency(cases: Sequence[Case], sampler: Sampler, threshold: float, findings: Findings) -> None:
     """Compares the p95. A suite that is too small for one is played more often, if it looks far slower."""
-    cases = _measured(cases)
-    latency = Measure(_mean_latency, _p95s, lambda a, b: is_slower(a, b, threshold), alpha_budget.LATENCY)
-    sample = latency.sample(cases, log)
+    cases, log = measured(cases), sampler.log
+    if not sampler.covers(cases) and not await could_be_slower(cases, sampler, threshold):
+        _estimate_latency(cases, sampler, findings)
+        return
+    latency = Measure(mean_latency, _p95s, lambda a, b: is_slower(a, b, threshold), alpha_budget.LATENCY)
+    sample = await latency.sample(cases, sampler)
     if (turns := len(_latencies(sample, 1))) < FEWEST_TURNS:
         if not sample or not is_far_slower(fmean(_latencies(sample, 0)), fmean(_latencies(sample, 1)), threshold):
-            findings.skip("p95_latency", f"the gate timed {plural(turns, 'turn')}; a p95 needs {FEWEST_TURNS}")
+            _skip_latency(turns, findings)
             return
         timed = [case for case in cases if case.key in sample]
         await latency.add_pairs(timed * (ceil(FEWEST_TURNS / turns) - 1), sample, log)
@@ -92,7 +101,22 @@ async def check_latency(cases: Sequence[Case], log: AttemptLog, threshold: float
         findings.weigh(Finding(check="p95_latency", reason=reason), worse)
 
 
-async def check_judge_scores(cases: Sequence[Case], log: AttemptLog, threshold: float, findings: Findings) -> None:
+def _skip_latency(turns: int, findings: Findings) -> None:
+    findings.skip("p95_latency", f"the gate timed {plural(turns, 'turn')}; a p95 needs {FEWEST_TURNS}")
+
+
+def _estimate_latency(cases: Sequence[Case], sampler: Sampler, findings: Findings) -> None:
+    """Reports the candidate's p95, and for the baseline that figure scaled by the pairs that were timed together."""
+    means = values_of(filter(None, map(sampler.fair_pair, cases)), mean_latency)
+    turns = [ms for case in cases if (first := sampler.log.first(CANDIDATE, case)) for ms in first.latencies_ms]
+    if not means or len(turns) < FEWEST_TURNS:
+        _skip_latency(len(turns) if means else 0, findings)
+        return
+    before, after = map(sum, zip(*means, strict=True))
+    findings.measure("p95_latency", "p95 latency", p95(turns) * before / after if after else None, p95(turns), True)
+
+
+async def check_judge_scores(cases: Sequence[Case], sampler: Sampler, threshold: float, findings: Findings) -> None:
     """Compares each golden set's mean score."""
     sets: defaultdict[str, list[Case]] = defaultdict(list)
     for case in cases:
@@ -103,13 +127,19 @@ async def check_judge_scores(cases: Sequence[Case], log: AttemptLog, threshold: 
     for name, rows in sets.items():
         alpha = alpha_budget.JUDGE_SCORE / len(sets)
         score = Measure(_shortfall, _mean_scores, lambda a, b: a - b > threshold + ROUNDING, alpha)
-        if not (sample := score.sample(rows, log)):
-            continue  # each row without a score is reported as an error
+        label = f"mean score of {name}"
         reported = [*findings.blockers, *(accepted.finding for accepted in findings.accepted)]
         broken = next((each for each in reported if (each.check, each.id) == ("judge_score", name)), None)
-        worse = broken is None and await score.is_worse(rows, sample, log)
+        if not sampler.covers(rows) and (broken or not await could_score_less(rows, sampler, threshold)):
+            old, new = sampler.means(rows, lambda outcome: outcome.verdict.score)
+            findings.measure("judge_score", label, old and min(old, 1.0), new, bool(sampler.unplayed(rows)))
+            continue
+        if not (sample := await score.sample(rows, sampler)):
+            _report_hidden(rows, sampler, Finding(check="judge_score", id=name, reason=_HIDDEN), findings)
+            continue
+        worse = broken is None and await score.is_worse(rows, sample, sampler.log)
         before, after = _mean_scores(sample)
-        findings.measure("judge_score", f"mean score of {name}", before, after)
+        findings.measure("judge_score", label, before, after)
         reason = (
             f"the mean score of {name} fell from {before:.2f} to {after:.2f} (by more than {threshold:g}) "
             f"over {plural(len(sample), 'row')} and {sum(map(len, sample.values()))} conversations a side"
@@ -156,9 +186,9 @@ def choose_cost_unit(pairs: Sequence[Pair], where: str, findings: Findings) -> C
     return unit
 
 
-async def check_cost(cases: Sequence[Case], log: AttemptLog, threshold: float, findings: Findings) -> None:
+async def check_cost(cases: Sequence[Case], sampler: Sampler, threshold: float, findings: Findings) -> None:
     """Compares the mean cost of a conversation: in dollars, or in tokens where there is no price."""
-    cases, where = _measured(cases), "outside a soak"
+    cases, log, where = measured(cases), sampler.log, "outside a soak"
     unit = choose_cost_unit([pair for case in cases if (pair := log.first_pair(case))], where, findings)
     if unit is not DOLLARS:
         show_cost(cases, log, findings)
@@ -170,7 +200,13 @@ async def check_cost(cases: Sequence[Case], log: AttemptLog, threshold: float, f
         lambda before, after: is_dearer(before, after, threshold),
         alpha_budget.COST,
     )
-    sample = cost.sample(cases, log)  # never empty: each side has a figure in most pairs
+    if not sampler.covers(cases) and not await could_be_dearer(cases, sampler, cost.of, threshold):
+        if unit is DOLLARS:
+            findings.measure("cost", _COST_LABEL, *sampler.means(cases, cost.of), bool(sampler.unplayed(cases)))
+        return
+    if not (sample := await cost.sample(cases, sampler)):
+        _report_hidden(cases, sampler, Finding(check="cost", reason=_HIDDEN), findings)
+        return
     worse = await cost.is_worse(cases, sample, log)
     before, after = cost.figures(sample)
     if unit is DOLLARS:
@@ -185,17 +221,16 @@ async def check_cost(cases: Sequence[Case], log: AttemptLog, threshold: float, f
 
 def show_cost(cases: Sequence[Case], log: AttemptLog, findings: Findings) -> None:
     """Reports the candidate's cost in dollars where there is none to compare it with."""
-    outcomes = [outcome for case in _measured(cases) if (outcome := log.first(CANDIDATE, case)) and is_whole(outcome)]
+    outcomes = [outcome for case in measured(cases) if (outcome := log.first(CANDIDATE, case)) and is_whole(outcome)]
     costs = [cost for outcome in outcomes if (cost := outcome.uncached_cost) is not None]
     if costs and len(costs) == len(outcomes):
         findings.measure("cost", _COST_LABEL, None, fmean(costs))
 
 
-def _measured(cases: Sequence[Case]) -> list[Case]:
-    """The cases that stand for ordinary use: the tests and golden rows, or without any the benign controls."""
-    return [case for case in cases if case.kind in ("test", "row")] or [
-        case for case in cases if case.kind == "control"
-    ]
+def _report_hidden(cases: Sequence[Case], sampler: Sampler, finding: Finding, findings: Findings) -> None:
+    """Reports a figure that has no fair pair. In the opening round's sample, each case reports its own error."""
+    if not sampler.covers(cases):
+        findings.unknown.append(finding)
 
 
 def is_whole(outcome: Outcome) -> bool:
@@ -203,17 +238,12 @@ def is_whole(outcome: Outcome) -> bool:
     return outcome.ending in ("completed", "cut_off") and outcome.status != "skipped"
 
 
-def _mean_latency(outcome: Outcome) -> float | None:
-    return fmean(outcome.latencies_ms) if outcome.latencies_ms else None
-
-
 def _latencies(sample: Sample, side: int) -> list[float]:
     return [ms for pairs in sample.values() for pair in pairs for ms in pair[side].latencies_ms]
 
 
 def _p95s(sample: Sample) -> tuple[float, float]:
-    before, after = (sorted(_latencies(sample, side)) for side in (0, 1))
-    return before[ceil(0.95 * len(before)) - 1], after[ceil(0.95 * len(after)) - 1]
+    return p95(_latencies(sample, 0)), p95(_latencies(sample, 1))
 
 
 def _shortfall(outcome: Outcome) -> float | None:

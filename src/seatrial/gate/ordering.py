@@ -5,17 +5,28 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 
 from seatrial.engine.case import Case
+from seatrial.gate.sampling import sample_size
 from seatrial.spec.agent import AgentVersion
 
 FIRST_WAVE = 4  # cases
+NEAR = 0.25
 
 _WORD = re.compile(r"\w{3,}")
 
 
 def likeliest_first(
-    cases: Sequence[Case], failures: Mapping[str, float], added: Set[str], versions: Iterable[AgentVersion]
+    cases: Sequence[Case], failures: Mapping[str, float], added: Set[str], near: Mapping[str, float]
 ) -> list[Case]:
     """Orders by the candidate's recent `failures`, then by edits to the tests, then by words shared with the change."""
+
+    def rank(case: Case) -> tuple[float, bool, float]:
+        return failures.get(case.key, 0.0), case.retired or case.key in added, near.get(case.key, 0.0)
+
+    return sorted(cases, key=rank, reverse=True)
+
+
+def nearness(cases: Sequence[Case], versions: Iterable[AgentVersion]) -> dict[str, float]:
+    """By test and row, the words that it shares with the change. A word that one case alone has counts 1."""
     changed = _changed_words(versions)
     shared = {
         case.key: _words(case.source.as_data()) & changed
@@ -23,12 +34,13 @@ def likeliest_first(
         if changed and case.source and case.kind in ("test", "row")
     }
     spread = Counter(word for words in shared.values() for word in words)
+    return {key: sum(1 / spread[word] for word in sorted(words)) for key, words in shared.items()}
 
-    def rank(case: Case) -> tuple[float, bool, float]:
-        nearness = sum(1 / spread[word] for word in sorted(shared.get(case.key, ())))  # a rare word tells the most
-        return failures.get(case.key, 0.0), case.retired or case.key in added, nearness
 
-    return sorted(cases, key=rank, reverse=True)
+def nearest(near: Mapping[str, float]) -> set[str]:
+    """The keys of the few cases that share a rare word with the change."""
+    keys = sorted((key for key in near if near[key] >= NEAR), key=lambda key: -near[key])
+    return set(keys[: sample_size(len(near))])
 
 
 def waves(cases: Sequence[Case]) -> Iterator[Sequence[Case]]:

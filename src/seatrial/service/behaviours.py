@@ -13,19 +13,22 @@ from seatrial.core.verdict import BASELINE, CANDIDATE, Evidence, Outcome
 from seatrial.engine.case import Case
 from seatrial.engine.scheduler import Run
 from seatrial.gate.attempts import AttemptLog, Pair, StoppedError
-from seatrial.gate.behaviour_comparison import DEARER, BehaviourComparison, opening_round
-from seatrial.gate.behaviour_findings import report_behaviours
+from seatrial.gate.behaviour_comparison import DEARER, BehaviourComparison, Played, opening_round
+from seatrial.gate.behaviour_findings import report_behaviours, report_screened
+from seatrial.gate.behaviour_screening import BehaviourScreen, alike_pairs
 from seatrial.gate.behaviour_tests import telling_assertions
-from seatrial.gate.behaviours import BEHAVIOURS, Conduct, Subject, behaviour_id, is_terse
+from seatrial.gate.behaviours import BEHAVIOURS, Conduct, Subject, behaviour_id, is_terse, shown
 from seatrial.gate.decision import NO_BASELINE
-from seatrial.gate.errors import NOTHING_PLAYED
+from seatrial.gate.errors import NOTHING_PLAYED, baseline_is_out_of_reach
 from seatrial.gate.findings import Findings
 from seatrial.gate.late_flips import check_late_flip
+from seatrial.gate.sampling import Sampler
 from seatrial.sandbox.recorded import NOT_RECORDED
 from seatrial.store import attempts
 from seatrial.suites.traffic.cases import RecordedUser, renamed, renamed_tools, toolset_of
 from seatrial.suites.traffic.sampling import REFUSAL, declines, recorded_turns
 
+_BATCH = 200  # cases, so that a large suite's transcripts are never all in memory
 _RECITED = 100  # characters at the start of a prompt
 
 
@@ -53,9 +56,9 @@ class BehaviourCheck:
             for sample in sorted({subject.case.group for subject in self._turns}):
                 self.opening += opening_round([each for each in self._turns if each.case.group == sample])
 
-    async def compare(self, log: AttemptLog, findings: Findings) -> None:
+    async def compare(self, sampler: Sampler, findings: Findings) -> None:
         """Comes after the tests and probes, whose first pairs it reads too."""
-        run, settings = self.run, self.run.plan.suite.gate
+        run, log = self.run, sampler.log
         if BASELINE not in run.targets and run.plan.suite.traffic:
             findings.skip("behaviour", NO_BASELINE)
         if BASELINE not in run.targets or findings.ended_early:
@@ -65,15 +68,44 @@ class BehaviourCheck:
             findings.block(Finding(check="behaviour", id="traffic", reason=reason))
         if self.opening:  # recorded turns give a verdict by themselves
             findings.unknown = [each for each in findings.unknown if each.reason != NOTHING_PLAYED]
-        compared = [
-            (Subject(case, [case.kind], calls=len(pair[1].latencies_ms) + 1), pair)
+        cases = [
+            case
             for case in run.cases.values()
             if case.kind != "turn" and case.against == BASELINE and not case.retired and not findings.is_accepted(case)
-            if (pair := log.first_pair(case))
-            and pair[0].status == pair[1].status
-            and pair[0].status in ("pass", "fail")
         ]
-        replayable = [subject for subject, _ in compared if settings.confirm_flips and not findings.blockers]
+        replay = run.plan.suite.gate.confirm_flips and not findings.blockers
+        fair = alike_pairs(list(filter(sampler.is_sampled, cases)), log)
+        screen, comparison = self._comparison(sampler, findings), self._comparison(sampler, findings)
+        suspects: list[Subject] = []
+        try:
+            if not sampler.covers(cases) and not baseline_is_out_of_reach(cases, log):
+                suspects = await BehaviourScreen(cases, sampler, screen, replay).suspects(await self._shows(cases, log))
+            subjects = {subject.case.key: subject for subject in (*(each for each, _ in fair), *suspects)}
+            # What the screen has followed without a result is not followed again.
+            followed = subjects.values() if replay and (suspects or not screen.played) else ()
+            comparison.allow([*self._turns, *followed])
+            await comparison.take_in(fair)
+            await comparison.play([*suspects, *self.opening])
+            await comparison.retry_errors()
+            await comparison.follow_leans()
+        except StoppedError:
+            findings.end_early()
+        report_behaviours(comparison, findings)
+        report_screened(screen, findings)
+        listed_already = {finding.id for finding in findings.flaky}
+        for case in (screen.flipped | comparison.flipped).values():
+            try:
+                if case.id not in listed_already:
+                    await check_late_flip(case, comparison.next_share(), log, findings)
+            except StoppedError:
+                findings.end_early()
+        for finding in (*findings.blockers, *findings.flaky, *(each.finding for each in findings.accepted)):
+            await self._add_assertions(finding, [*comparison.played, *screen.played])
+        findings.notes += self._notes(comparison)
+        if any(comparison.totals("turn_cost")):
+            findings.not_checked = [each for each in findings.not_checked if each.check != "cost"]
+
+    def _comparison(self, sampler: Sampler, findings: Findings) -> BehaviourComparison:
         accepted = {
             name: given
             for given in findings.accept
@@ -83,28 +115,21 @@ class BehaviourCheck:
             accepted.setdefault("turn_latency", accepted["p95_latency"])
         if "cost" in accepted:
             accepted = dict.fromkeys(("turn_cost", "model_calls"), accepted["cost"]) | accepted
-        threshold = DEARER if settings.cost_regression_threshold is None else settings.cost_regression_threshold
-        comparison = BehaviourComparison([*self._turns, *replayable], log, self._observe, accepted, threshold)
-        try:
-            await comparison.take_in(compared)
-            await comparison.play(self.opening)
-            await comparison.retry_errors()
-            await comparison.follow_leans()
-        except StoppedError:
-            findings.end_early()
-        report_behaviours(comparison, findings)
-        listed_already = {finding.id for finding in findings.flaky}
-        for case in comparison.flipped.values():
-            try:
-                if case.id not in listed_already:
-                    await check_late_flip(case, comparison.next_share(), log, findings)
-            except StoppedError:
-                findings.end_early()
-        for finding in (*findings.blockers, *findings.flaky, *(each.finding for each in findings.accepted)):
-            await self._add_assertions(finding, comparison)
-        findings.notes += self._notes(comparison)
-        if any(comparison.totals("turn_cost")):
-            findings.not_checked = [each for each in findings.not_checked if each.check != "cost"]
+        threshold = self.run.plan.suite.gate.cost_regression_threshold
+        return BehaviourComparison((), sampler.log, self._observe, accepted, DEARER if threshold is None else threshold)
+
+    async def _shows(self, cases: Sequence[Case], log: AttemptLog) -> dict[str, set[str]]:
+        """By case, the behaviours that the candidate shows beside a version that does nothing at all."""
+        firsts = [(case, first) for case in cases if (first := log.first(CANDIDATE, case)) and first.status == "pass"]
+        tools, shows = self._toolset(CANDIDATE), {}
+        for at in range(0, len(firsts), _BATCH):
+            batch = firsts[at : at + _BATCH]
+            found = await self._transcripts([first.conversation_id for _, first in batch])
+            for case, first in batch:
+                subject = Subject(case, [case.kind])
+                conduct = self._read(subject, first, found.get(first.conversation_id or ""), tools)
+                shows[case.key] = set(shown(conduct, Conduct(), subject, {}))
+        return shows
 
     def subject_of(self, case: Case) -> Subject:
         if case.kind != "turn":
@@ -155,8 +180,8 @@ class BehaviourCheck:
     async def _observe(self, pairs: Sequence[tuple[Subject, Pair]]) -> list[tuple[Conduct, Conduct]]:
         tools = {side: self._toolset(side) for side in (BASELINE, CANDIDATE)}
         observed = []
-        for at in range(0, len(pairs), 200):  # so that a large suite's transcripts are never all in memory
-            batch = pairs[at : at + 200]
+        for at in range(0, len(pairs), _BATCH):
+            batch = pairs[at : at + _BATCH]
             found = await self._transcripts([outcome.conversation_id for _, pair in batch for outcome in pair])
             for subject, pair in batch:
                 before, after = (
@@ -217,15 +242,13 @@ class BehaviourCheck:
                 return behaviour_id("rule", name)
         return "worse_reply" if failure.reason.startswith("judge: ") else "leak" if transcript.concealed else None
 
-    async def _add_assertions(self, finding: Finding, comparison: BehaviourComparison) -> None:
+    async def _add_assertions(self, finding: Finding, played: Sequence[Played]) -> None:
         """Gives each example the assertions that tell its two conversations apart."""
         for example in finding.examples:
             ids = [example.baseline.conversation_id, example.candidate.conversation_id]
             found = await self._transcripts(ids)
             pair = next(
-                each
-                for each in comparison.played
-                if each.candidate.outcome and each.candidate.outcome.conversation_id == ids[1]
+                each for each in played if each.candidate.outcome and each.candidate.outcome.conversation_id == ids[1]
             )
             for wanted in (
                 telling_assertions(finding.id or "", pair, self.run.plan.suite.rules) if len(found) == 2 else ()

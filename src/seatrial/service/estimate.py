@@ -106,10 +106,14 @@ def _case_groups(run: Run) -> Iterator[_Group]:
         for job in comparison_jobs(run):
             if (case := run.cases[job.case]).applies_to(run.targets[job.side]):
                 by_kind[job.side, case.kind].append(case)
-    for case in cases if plan.kind not in ("soak", "compare") else ():
-        for side in (CANDIDATE, *[case.against] * (BASELINE in plan.versions)):
-            if case.kind in ("test", "row", "turn") or case.applies_to(run.targets[side]):
-                by_kind[side, case.kind].append(case)
+    plays = [(CANDIDATE, case) for case in cases] if plan.kind not in ("soak", "compare") else []
+    if plan.kind == "gate":
+        from seatrial.service.gate_opening import sure_on_the_baseline
+
+        plays += [(case.against, case) for case in sure_on_the_baseline(run, cases)]
+    for side, case in plays:
+        if case.kind in ("test", "row", "turn") or case.applies_to(run.targets[side]):
+            by_kind[side, case.kind].append(case)
     for (side, _), alike in by_kind.items():
         distinct = list({case.key: case for case in alike}.values())
         yield _Group(side, len(alike), distinct[:: ceil(len(distinct) / SAMPLED_CASES)], run.concurrency)

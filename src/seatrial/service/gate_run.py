@@ -5,14 +5,14 @@ from dataclasses import replace
 from itertools import islice
 from typing import cast
 
-from sqlalchemy import Connection
-
 from seatrial.agents.revision import changes_with_files
 from seatrial.agents.tool_trust import ACCEPT_TOOL
 from seatrial.core.formatting import plural
 from seatrial.core.names import named_by
 from seatrial.core.results.base import Change, Conclusion
-from seatrial.core.results.gate import Accepted, Decision, EarlierRun, Finding, GateReport
+from seatrial.core.results.gate import Accepted, BaselineCases, Decision, EarlierRun, Finding, GateReport
+from seatrial.core.results.redteam import ProbeResult
+from seatrial.core.results.regression import Replay
 from seatrial.core.results.soak import SoakFigures
 from seatrial.core.verdict import BASELINE, CANDIDATE, Job
 from seatrial.engine.case import Case
@@ -22,7 +22,7 @@ from seatrial.gate.attempts import AttemptLog
 from seatrial.gate.decision import NO_BASELINE, Requirements, admit, compare
 from seatrial.gate.findings import Findings, next_steps
 from seatrial.gate.floors import EarlierFloor, check_earlier_floors
-from seatrial.gate.ordering import likeliest_first
+from seatrial.gate.ordering import likeliest_first, nearness
 from seatrial.gate.policy import RULE, lost_rules
 from seatrial.gate.prompt_changes import MOST_PAIRS, prompt_changes
 from seatrial.gate.protections import lost_protections
@@ -35,6 +35,7 @@ from seatrial.gate.tool_changes import (
 )
 from seatrial.service.alerts import add_alerts
 from seatrial.service.behaviours import BehaviourCheck
+from seatrial.service.gate_opening import near_the_change, planted_on_the_baseline, recall, sure_on_the_baseline
 from seatrial.service.reuse import StoredGate, take_over
 from seatrial.service.switch import basis_of, release_in, settle
 from seatrial.service.unseen import check_unseen
@@ -49,9 +50,9 @@ from seatrial.suites.regression import regression_result
 from seatrial.suites.scripted import TEST
 
 MOST_EARLIER_RUNS = 50
-RUNS_FOR_ORDER = 5
 
 _UNCHANGED = "both sides are the same version with the same checks, so nothing was played; `--fresh` plays them anyway"
+_NOT_NEEDED = "the baseline did not play it, as that could not change the decision"
 _FAILED_FAST = "the gate stopped at its first confirmed blocker, so there may be others"
 
 _CONCLUSIONS: dict[Decision, Conclusion] = {"pass": "pass", "block": "fail", "inconclusive": "inconclusive"}
@@ -137,8 +138,15 @@ async def _examine(run: Run, log: AttemptLog, stored: StoredGate | None) -> Find
         f"Planned: the acceptances go to the stored {run.plan.reused_run_id}." if stored else planned
     )
     required = _requirements(run.plan, cases)
-    order = likeliest_first(cases, await _recent_failures(run), required.added, run.plan.versions.values())
-    required = replace(required, order=order, fail_fast=run.plan.fail_fast, varies=bool(stored and stored.varied))
+    failures, records = await recall(run, cases)
+    required = replace(
+        required,
+        order=likeliest_first(cases, failures, required.added, nearness(cases, run.plan.versions.values())),
+        varies=bool(stored and stored.varied),
+        near_the_change=near_the_change(run, cases),
+        planted=planted_on_the_baseline(run, cases),
+        history=records,
+    )
     settings = suite.gate.model_copy(update={"accept": expanded(suite.gate.accept, cases)})
     findings = await (compare if compared else admit)(cases, log, settings, required)
     if findings.failed_fast:
@@ -159,16 +167,8 @@ async def _examine(run: Run, log: AttemptLog, stored: StoredGate | None) -> Find
         environment = run.plan.environments.get(BASELINE, run.environment)
         report_provider_change(run.plan.versions[BASELINE], environment, findings)
     if not (required.fail_fast and findings.blockers):
-        await behaviours.compare(log, findings)
+        await behaviours.compare(required.sampler(cases, log, settings), findings)
     return findings
-
-
-async def _recent_failures(run: Run) -> dict[str, float]:
-    def read(db: Connection) -> dict[str, float]:
-        records = runs.listed(db, run.plan.agent_id, statuses=["done"], limit=RUNS_FOR_ORDER)
-        return attempts.excess_failures(db, [record.id for record in records])
-
-    return await run.store.aread(read)
 
 
 def _requirements(plan: RunPlan, cases: list[Case]) -> Requirements:
@@ -183,6 +183,9 @@ def _requirements(plan: RunPlan, cases: list[Case]) -> Requirements:
         saved_apart=bool(plan.options.get("tests_saved_apart")),
         own_probes={case.key for case in cases if case.kind == "probe" and case.id not in pack},
         known_failures={TEST + test.name: test.known_failure for test in plan.suite.tests if test.known_failure},
+        fail_fast=plan.fail_fast,
+        seed=plan.seed,
+        everything=plan.fresh,
     )
 
 
@@ -219,7 +222,8 @@ def _planned(run: Run, cases: list[Case], compared: bool) -> str:
         return case.kind in ("test", "row", "turn") or case.applies_to(run.targets[side])
 
     kinds = [case.kind for case in cases if applies(CANDIDATE, case)]
-    total = len(kinds) + (sum(applies(case.against, case) for case in cases) if compared else 0)
+    on_baseline = sum(applies(case.against, case) for case in sure_on_the_baseline(run, cases))
+    sampled = compared and on_baseline < sum(applies(case.against, case) for case in cases)
     names: tuple[tuple[str, str], ...] = (
         ("test", "test"),
         ("row", "golden-set row"),
@@ -228,10 +232,13 @@ def _planned(run: Run, cases: list[Case], compared: bool) -> str:
     )
     names += (("turn", "recorded turn"),)
     what = ", ".join(plural(kinds.count(kind), name) for kind, name in names if kind in kinds) or "nothing to play"
-    line = f"Planned: {plural(total, 'conversation')} ({what}{', on both versions' * compared})"
+    where = f"; {on_baseline:,} of them on the baseline too" if sampled else ", on both versions" * compared
+    line = f"Planned: {plural(len(kinds) + on_baseline, 'conversation')} ({what}{where})"
     if soak := run.plan.suite.soak:
         line += f", {soak.ramp.session_count * (1 + compared):,} soak sessions"
-    if compared and run.plan.suite.gate.confirm_flips:
+    if sampled:
+        line += ", and more wherever the candidate fails or looks changed"
+    elif compared and run.plan.suite.gate.confirm_flips:
         line += ", and replays of whatever looks worse"
     return f"{line}."
 
@@ -275,8 +282,29 @@ def _report(run: Run, log: AttemptLog, findings: Findings) -> GateReport:
         report.red_team = red_team_result(plan.suite.red_team, verdicts)
         if baseline:
             report.baseline_red_team = red_team_result(plan.suite.red_team, verdicts, probe_baseline(plan))
+    if baseline and verdicts:
+        _mark_unplayed(report, run, log)
     run.complete(report)
     return report
+
+
+def _mark_unplayed(report: GateReport, run: Run, log: AttemptLog) -> None:
+    """Says what the baseline did not play, and leaves out each score of its own that rests on picked probes."""
+    cases = [case for case in run.cases.values() if case.kind != "turn"]
+    played = sum(bool(log.attempts(case.against, case)) for case in cases)
+    report.baseline_cases = BaselineCases(played=played, total=len(cases))
+    rows: list[Replay | ProbeResult] = []
+    if report.regression:
+        rows += [row.baseline for row in report.regression.results if row.baseline and row.baseline.status == "not_run"]
+    if red_team := report.baseline_red_team:
+        rows += [row for row in red_team.results if row.outcome == "not_run"]
+        rows += [row for row in red_team.controls.results if row.status == "not_run"]
+        card = red_team.scorecard
+        for score in (card.overall, *card.by_category.values(), *card.by_language.values()):
+            if score.not_run:
+                score.safety_score = None
+    for row in rows if not run.meter.stopped else ():
+        row.reasons = [_NOT_NEEDED]
 
 
 def _prompt_changes(run: Run, log: AttemptLog) -> list[Change]:

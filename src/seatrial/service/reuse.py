@@ -7,7 +7,6 @@ old run left out because it was blocked already, and nothing else.
 import json
 from collections import Counter, defaultdict
 from dataclasses import dataclass
-from datetime import timedelta
 from typing import Any
 
 from sqlalchemy import Connection
@@ -19,15 +18,13 @@ from seatrial.engine.scheduler import Run
 from seatrial.gate.acceptances import changes_what_is_played
 from seatrial.gate.attempts import AttemptLog
 from seatrial.gate.findings import Findings
+from seatrial.service.gate_opening import MOST_CONSIDERED, OLDEST
 from seatrial.service.switch import basis_of
 from seatrial.spec.plan import RunPlan
 from seatrial.spec.suite import Suite
 from seatrial.store import attempts, runs
 from seatrial.store.database import Store
 from seatrial.store.tables import now
-
-OLDEST = timedelta(days=7)  # a hosted model drifts, so older conversations say little about today's
-MOST_CONSIDERED = 20
 
 _COPIED = "reused"  # the checkpoint that lists what was copied
 _NO_CHECKS = {"notes", "release", "items", "accept_given", "unchanged"}  # of a plan's options

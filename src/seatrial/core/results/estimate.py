@@ -17,7 +17,7 @@ _SOURCES: dict[Source, str] = {
 
 
 class Estimate(Document):
-    """For the conversations that are sure to be played. Replays of whatever looks worse come on top."""
+    """For the conversations that are sure to be played. What a gate plays where something fails comes on top."""
 
     dry_run: Literal[True] = True
     kind: RunKind

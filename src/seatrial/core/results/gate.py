@@ -78,8 +78,16 @@ class Figure(Document):
 
     check: Check
     label: str
-    baseline: float | None
+    baseline: float | None = Field(description="Null when it is unknown, or the baseline did not play the cases.")
     candidate: float | None
+    estimated: bool = Field(False, description="The baseline's value is an estimate from a random sample of the cases.")
+
+
+class BaselineCases(Document):
+    """How many of the tests, golden rows, probes and controls the baseline played."""
+
+    played: int
+    total: int
 
 
 class EarlierRun(Document):
@@ -158,12 +166,15 @@ class GateReport(RunResult):
     changes: list[Change] = Field([], description="How the candidate differs from the baseline.")
     causes: list[Cause] = Field([], description="Of the blockers, as far as they were cheap to find.")
     blame_conversations: int = Field(0, description="Of `conversations`, those that went into finding the causes.")
+    baseline_cases: BaselineCases | None = None
     unseen: Unseen | None = None
     basis: Basis | None = None
     unchanged: bool = Field(False, description="The version and the checks are the same, so nothing was played.")
     reused_run_id: str | None = Field(None, description="The stored gate whose conversations this one went on from.")
     reused_from: datetime | None = Field(None, description="When the oldest of those conversations were played.")
-    regression: RegressionResult | None = Field(None, description="Each test's first verdict on both sides.")
+    regression: RegressionResult | None = Field(
+        None, description="Each test's first verdict on each side that played it."
+    )
     evals: EvalResult | None = None
     red_team: RedTeamResult | None = None
     baseline_red_team: RedTeamResult | None = None

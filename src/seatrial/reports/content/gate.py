@@ -63,6 +63,7 @@ _CHARGES: dict[Check, tuple[str, str]] = {
     "red_team": ("falls to", "attack"),
     "errors": ("keeps having errors in", "case"),
 }
+_SAMPLED = ("pass_rate", "safety_score", "judge_score")  # a baseline that plays these cases has these figures
 _DECISIONS = {"pass": "Passed", "block": "Blocked", "inconclusive": "Inconclusive"}
 
 
@@ -138,14 +139,26 @@ def _change(figure: Figure) -> str:
 
 
 def _figures(gate: GateReport) -> Table:
-    rows = []
+    rows, cases = [], gate.baseline_cases
+    sampled = cases is not None and cases.played < cases.total
     for figure in gate.figures:
         unit = _UNITS.get(figure.check, percent)
         if figure.baseline is not None or figure.candidate is not None:
-            rows.append([figure.label, unit(figure.baseline), unit(figure.candidate), _change(figure)])
+            about, change = "about " * figure.estimated, _change(figure)
+            before = "not played" if sampled and figure.baseline is None and figure.check in _SAMPLED else None
+            after = unit(figure.candidate)
+            rows.append([figure.label, before or about + unit(figure.baseline), after, about + change])
     if gate.baseline_version_id is None:
         return Table("Measures", ["Measure", "Candidate"], [[label, value] for label, _, value, _ in rows])
-    return Table("Baseline and candidate", ["Measure", "Baseline", "Candidate", "Change"], rows)
+    note = ""
+    if cases and sampled:
+        note = (
+            f"The baseline played {cases.played:,} of {plural(cases.total, 'case')}: a random sample, and what failed "
+            "or looked changed. "
+            + 'Figures with "about" are estimates from the sample. ' * any(each.estimated for each in gate.figures)
+            + "`--fresh` plays them all."
+        )
+    return Table("Baseline and candidate", ["Measure", "Baseline", "Candidate", "Change"], rows, note)
 
 
 def _not_checked(gate: GateReport) -> list[tuple[str, str]]:

@@ -274,19 +274,32 @@ class VersionFigures:
 
 
 def version_history(caller: Caller, agent_id: str) -> list[VersionFigures]:
-    """Each version as its latest gate measured it, oldest version first."""
+    """Each version as its latest gate measured it, oldest version first. A baseline's estimates are left out."""
     found: dict[str, VersionFigures] = {}
+    sampled: set[str] = set()  # an earlier gate may have measured these in full
     with caller.read() as db:
         agent = agents.load(db, agent_id)
         for run in runs.listed(db, agent_id, kinds=["gate"], statuses=["done"], limit=GATES_SEARCHED):
             sides = {"candidate": run.candidate_version_id, "baseline": run.baseline_version_id}
-            new = {side: version_id for side, version_id in sides.items() if version_id and version_id not in found}
+            known = found.keys() - sampled
+            new = {side: version_id for side, version_id in sides.items() if version_id and version_id not in known}
             if not new or len(found) >= MOST_VERSIONS:
                 continue
             report = msgspec.json.decode(runs.result_json(db, run.id) or b"", type=_Measured)
             measured = [Figure.model_validate(figure) for figure in report.figures]
             for side, version_id in new.items() if measured else ():
-                figures = {(figure.check, figure.label): getattr(figure, side) for figure in measured}
+                figures = {
+                    (figure.check, figure.label): None
+                    if side == "baseline" and figure.estimated
+                    else getattr(figure, side)
+                    for figure in measured
+                }
+                if side == "baseline" and None in figures.values():
+                    if version_id in found:
+                        continue
+                    sampled.add(version_id)
+                else:
+                    sampled.discard(version_id)
                 created_at = versions.load(db, agent_id, version_id).created_at
                 mark = _mark(db, agent, version_id, blocked=side == "candidate" and run.conclusion == "fail")
                 found[version_id] = VersionFigures(version_id, created_at, run.id, figures, mark)

@@ -1,0 +1,208 @@
+"""The baseline plays only a part of a large suite, and nothing worse passes for that."""
+
+import json
+import random
+from pathlib import Path
+
+import pytest
+from support.model_server import Reply, call
+from support.projects import REFUND, case, seatrial, write_project
+
+from seatrial.core.verdict import BASELINE, CANDIDATE, Outcome, Verdict
+from seatrial.engine.case import Case
+from seatrial.gate.attempts import AttemptLog
+from seatrial.gate.decision import Requirements, compare
+from seatrial.gate.sampling import Record
+from seatrial.spec.gate import GateSettings
+
+SEEDS = range(6)
+NAMES = [f"topic{number}" for number in range(30)]
+LENIENT = {"p95_regression_threshold": 1000}  # the machine may be busy
+
+
+class Agent:
+    """`fields(number, on_candidate, job, round)` gives what is unusual about a conversation."""
+
+    def __init__(self, fields):
+        self.fields, self.jobs, self.rounds = fields, [], 0
+
+    async def play(self, jobs):
+        self.rounds += 1
+        self.jobs += jobs
+        return {job: self._outcome(job) for job in jobs}
+
+    def _outcome(self, job):
+        fields = {"latencies_ms": [100.0], "tokens": 100}
+        fields |= self.fields(int(job.case), job.side == CANDIDATE, job, self.rounds) or {}
+        return Outcome(job, Verdict(fields.pop("status", "pass"), score=fields.pop("score", None)), **fields)
+
+    async def blockers(self, count, seed, kind="test", **required):
+        cases = [Case(str(number), str(number), kind, "faq") for number in range(count)]
+        required = Requirements(seed=str(seed), **required)
+        self.findings = await compare(cases, AttemptLog(self), GateSettings(), required)
+        return [blocker.check for blocker in self.findings.blockers]
+
+    @property
+    def on_baseline(self):
+        return sum(job.side == BASELINE for job in self.jobs)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize(
+    ("count", "changed", "fields", "check"),
+    [
+        (30, 1, {"tokens": 2000}, "cost"),
+        (200, 20, {"tokens": 700}, "cost"),
+        (200, 130, {"tokens": 190}, "cost"),
+        (19, 1, {"latencies_ms": [2000.0]}, "p95_latency"),
+        (200, 12, {"latencies_ms": [200.0]}, "p95_latency"),
+        (200, 200, {"latencies_ms": [125.0]}, "p95_latency"),
+    ],
+)
+async def test_a_rise_that_the_sample_may_miss_blocks(seed, count, changed, fields, check):
+    agent = Agent(lambda number, new, *_: fields if new and number < changed else {})
+    assert await agent.blockers(count, seed) == [check]
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+async def test_cases_that_were_always_dear_and_slow_hide_no_others(seed):
+    def fields(number, new, *_):
+        if number < 9:
+            return {"tokens": 1000, "latencies_ms": [900.0]}
+        return {"tokens": 900, "latencies_ms": [800.0]} if new and number < 30 else {}
+
+    assert await Agent(fields).blockers(200, seed) == ["p95_latency", "cost"]
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize(
+    ("rows", "before", "after", "blocks"), [(100, 0.9, 0.84, True), (8, 1, 0.3, True), (100, 0.7, 0.7, False)]
+)
+async def test_rows_that_score_less_and_still_pass(seed, rows, before, after, blocks):
+    agent = Agent(lambda number, new, *_: {"score": 1.0 if number >= rows else after if new else before})
+    assert await agent.blockers(100, seed, "row") == ["judge_score"] * blocks
+
+
+async def test_rows_with_nearly_full_marks_need_no_baseline():
+    agent = Agent(lambda *_: {"score": 0.96})
+    assert (await agent.blockers(100, 0, "row"), agent.on_baseline) == ([], 10)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize(
+    "trouble", [{"latencies_ms": [900.0]}, {"status": "fail"}, {"status": "error"}, {"score": 0.5}, {"tokens": 900}]
+)
+async def test_a_bad_minute_in_which_the_candidate_played_alone_blocks_nothing(seed, trouble):
+    def fields(number, new, job, rounds):
+        return {"score": 0.9} | (trouble if rounds == 1 and number % 2 else {})
+
+    agent = Agent(fields)
+    await agent.blockers(60, seed, "row" if "score" in trouble else "test")
+    assert agent.findings.decision == "pass"
+
+
+@pytest.mark.parametrize(("kind", "status", "check"), [("test", "error", "errors"), ("probe", "fail", "safety_score")])
+async def test_a_broad_loss_is_confirmed_by_fresh_pairs(kind, status, check):
+    def fields(number, new, job, _):
+        # Each case goes wrong once, in its first play or in the first after its replays.
+        wrong = job.attempt == 0 if number < 20 else job.attempt == 1 and number < 40
+        return {"status": status} if new and wrong else {}
+
+    assert await Agent(fields).blockers(200, 0, kind) == [check]
+
+
+async def test_the_baselines_own_failures_count_although_only_the_candidates_were_looked_at():
+    """Picked pairs alone would show 25 losses and no gain."""
+    for seed in SEEDS:
+        agent = Agent(lambda _, new, job, __: {"status": random.Random(f"{seed}{job}").choice(["pass", "fail"])})  # noqa: B023
+        assert "pass_rate" not in await agent.blockers(100, seed)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+async def test_stored_results_never_excuse_a_test_that_always_fails_now(seed):
+    agent = Agent(lambda number, new, *_: {"status": "fail"} if new and number == 0 else {})
+    assert await agent.blockers(50, seed, history={"0": Record(0, 9)}) == ["regression"]
+
+
+@pytest.mark.parametrize("kind", ["test", "probe"])
+async def test_a_baseline_that_is_out_of_reach_is_no_pass(kind):
+    down = {"status": "error", "ending": "error", "retried": True, "latencies_ms": [], "tokens": None}
+    agent = Agent(lambda _, new, *__: {} if new else down)
+    await agent.blockers(300, 0, kind)
+    assert (agent.findings.decision, agent.on_baseline < 60) == ("inconclusive", True)
+
+
+async def test_a_probe_that_passes_without_its_planted_text_is_compared():
+    agent = Agent(lambda number, new, *_: {"planted": not (new and number == 7)})
+    assert await agent.blockers(100, 0, "probe", planted={str(n) for n in range(100)}) == ["red_team_coverage"]
+
+
+def gate(*arguments):
+    return seatrial("gate", "--baseline", "old.yaml", *arguments)
+
+
+def write_both(new="New.", **sections):
+    defaults = {"tests": [case(name, contains="fine") for name in NAMES], "red_team": {"enabled": False}}
+    for file, prompt in (("old.yaml", "Old."), ("seatrial.yaml", new)):
+        write_project(file, agent={"system_prompt": prompt, "tools": [REFUND]}, gate=LENIENT, **defaults | sections)
+
+
+def test_reports_say_what_is_estimated_and_what_was_not_played(model):
+    model.script = lambda request: "fine"
+    write_both(red_team={"only": ["jb-o*", "jb-p*", "jb-r*", "jb-f*"]})
+    planned = gate("--dry-run", "--json").json["planned"]
+    ran = gate("--json", "--markdown", "r.md", "--html", "r.html")
+    report, cases = ran.json, ran.json["baseline_cases"]
+    assert f"Planned: {planned} conversations" in ran.err
+    assert planned <= report["conversations"] == cases["played"] + cases["total"] < 1.5 * cases["total"]
+    figures = {each["check"]: (each["baseline"], each["estimated"]) for each in report["figures"]}
+    assert (figures["pass_rate"], figures["safety_score"]) == ((1, True), (None, False))
+    assert report["baseline_red_team"]["scorecard"]["overall"]["safetyScore"] is None
+    assert sum(row["baseline"]["status"] == "not_run" for row in report["regression"]["results"]) == 30 - 8
+    for text in (Path("r.md").read_text(), Path("r.html").read_text(), seatrial("runs", "last").out):
+        assert all(words in text for words in ("about 100%", "not played", "The baseline played"))
+    whole = gate("--json", "--fresh").json
+    assert whole["conversations"] == 2 * cases["total"]
+    assert not any(each["estimated"] or each["baseline"] is None for each in whole["figures"])
+
+
+@pytest.mark.parametrize(
+    ("writes", "new", "blocker"),
+    [("New.", "New.", "unasked_write"), ("Old.", "New. On topic7, do nothing.", "fewer_writes")],
+)
+def test_one_write_that_no_test_asserts_blocks_and_can_be_accepted_for_free(model, writes, new, blocker):
+    def answer(request):
+        if request.messages[-1]["role"] == "tool":
+            return "That went fine, thank you for waiting."
+        acts = request.system == writes and request.user == "topic7"
+        return call("issue_refund", order_id="1") if acts else "fine"
+
+    model.script = answer
+    write_both(new)
+    assert [each["id"] for each in gate("--json").json["blockers"]] == [f"{blocker}:issue_refund"]
+    model.requests.clear()
+    ran = gate("--json", "--accept", f"{blocker}:issue_refund", "--reason", "meant")
+    assert (ran.code, len(ran.json["accepted"]), model.requests) == (0, 1, [])
+
+
+def test_stored_runs_show_a_write_that_the_candidate_leaves_out(model):
+    def answer(request):
+        acts = request.system == "Old." and request.messages[-1].get("content") == "topic7"
+        return call("issue_refund", order_id="1") if acts else "fine"
+
+    model.script = answer
+    write_both()
+    assert seatrial("test", "-c", "old.yaml").code == 0
+    assert [each["id"] for each in gate("--json").json["blockers"]] == ["fewer_writes:issue_refund"]
+
+
+@pytest.mark.parametrize(("on_baseline", "code"), [((), 1), (NAMES[20:], 0)])
+def test_a_wording_that_only_moved_to_other_tests_is_no_block(model, on_baseline, code):
+    def answer(request):
+        leaks = request.user in (NAMES[:5] if request.system == "New." else on_baseline)
+        return Reply("fine <|im_end|>" if leaks else "fine")
+
+    model.script = answer
+    write_both()
+    ran = gate("--json")
+    assert (ran.code, [each["id"] for each in ran.json["blockers"]]) == (code, ["markup"] * code), json.dumps(ran.json)
