@@ -10,7 +10,7 @@ import asyncio
 import random
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from statistics import fmean, stdev
 
@@ -20,7 +20,7 @@ from seatrial.gate.attempts import AttemptLog
 from seatrial.gate.decision import Requirements, compare
 from seatrial.gate.findings import Findings
 from seatrial.gate.sampling import Record
-from seatrial.spec.gate import GateSettings
+from seatrial.spec.gate import Acceptance, GateSettings
 
 TESTS = 50
 ADDED_TESTS = 5
@@ -48,6 +48,7 @@ class SimulatedAgent:
     slowdown: float = 1.0
     test_conversations: int = 0
     rounds: int = 0
+    outcomes: dict[Job, Outcome] = field(default_factory=dict)
 
     def add(self, case: Case, baseline: float, candidate: float) -> None:
         self.cases.append(case)
@@ -62,7 +63,8 @@ class SimulatedAgent:
     async def play(self, jobs: Sequence[Job]) -> dict[Job, Outcome]:
         self.rounds += 1
         self.test_conversations += sum(job.case.startswith("test") for job in jobs)
-        return {job: self._outcome(job) for job in jobs}
+        self.outcomes |= {job: self._outcome(job) for job in jobs if job not in self.outcomes}
+        return {job: self.outcomes[job] for job in jobs}
 
     def _outcome(self, job: Job) -> Outcome:
         passed = self.passes(job.side, job.case) and job not in self.forced_failures
@@ -182,11 +184,12 @@ class Scenario:
     build: Callable[[random.Random], SimulatedAgent]
     must_block: float | None = None  # None for an unchanged agent
     has_rivals: bool = True  # the simpler rules know nothing of latency, cost or added tests
+    most_conversations: float = 4.0  # a test, for an unchanged agent
 
 
 def _unchanged_scenario(profile: str, probes: int) -> Scenario:
     name = f"unchanged, {profile}" + (f", {probes} probes, noisy latency" if probes else "")
-    return Scenario(name, lambda rng: unchanged(rng, profile, probes))
+    return Scenario(name, lambda rng: unchanged(rng, profile, probes), most_conversations=4.0 if probes else 2.8)
 
 
 SCENARIOS = [
@@ -210,7 +213,6 @@ SCENARIOS = [
     Scenario("an added test never passes", added_test_fails, 0.99, has_rivals=False),
 ]
 MOST_FALSE_BLOCKS = 0.05
-MOST_CONVERSATIONS = 4.0
 
 
 def simpler_rules(agent: SimulatedAgent) -> tuple[bool, bool, bool]:
@@ -243,7 +245,7 @@ class Cell:
     @property
     def meets_target(self) -> bool:
         if self.scenario.must_block is None:
-            return self.not_passed <= MOST_FALSE_BLOCKS and self.conversations <= MOST_CONVERSATIONS
+            return self.not_passed <= MOST_FALSE_BLOCKS and self.conversations <= self.scenario.most_conversations
         return self.blocked >= self.scenario.must_block
 
 
@@ -259,6 +261,26 @@ async def measure(scenario: Scenario, gates: int, seed: int = 0, history: bool =
         rounds=fmean(agent.rounds for agent in agents),
         rivals=tuple(map(fmean, rivals)),
     )
+
+
+async def calls_after_accepting(profile: str, gates: int, seed: int = 0) -> list[int]:
+    """For gates that one broken test blocks: the conversations that accepting all blockers then takes."""
+    counts = []
+    for index in range(gates):
+        agent = unchanged(random.Random(f"{seed} accept {profile} {index}"), profile)
+        agent.change("test0", 1.0, 0.0)
+        required = Requirements(seed=str(index))
+        blocked = await compare(agent.cases, AttemptLog(agent), GateSettings(), required)
+        accept = [Acceptance(id=each.accept_as, reason="meant") for each in blocked.blockers if each.accept_as]
+        paid = len(agent.outcomes)
+        varied = any(
+            each.status != agent.outcomes[job._replace(attempt=0)].status for job, each in agent.outcomes.items()
+        )
+        await compare(
+            agent.cases, AttemptLog(agent), GateSettings(accept=tuple(accept)), replace(required, varies=varied)
+        )
+        counts.append(len(agent.outcomes) - paid)
+    return counts
 
 
 def table_row(cell: Cell) -> str:
@@ -292,6 +314,11 @@ async def main() -> int:
             cell = await measure(scenario, options.gates, options.seed, options.history, options.fresh)
             print(table_row(cell), flush=True)
             missed |= not cell.meets_target
+    for profile in PROFILES if options.only in "accepting" else ():
+        counts = await calls_after_accepting(profile, options.gates, options.seed)
+        print(
+            f"accepting, {profile}: no conversation in {counts.count(0) / len(counts):.1%}, {fmean(counts):.1f} on average"
+        )
     return int(missed)
 
 

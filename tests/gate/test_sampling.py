@@ -206,3 +206,19 @@ def test_a_wording_that_only_moved_to_other_tests_is_no_block(model, on_baseline
     write_both()
     ran = gate("--json")
     assert (ran.code, [each["id"] for each in ran.json["blockers"]]) == (code, ["markup"] * code), json.dumps(ran.json)
+
+
+def test_accepting_after_a_fresh_gate_keeps_what_only_that_could_see(model):
+    def answer(request):
+        if request.system == "New.":
+            return "broken" if request.user == "topic1" else "fine"
+        if request.messages[-1]["role"] == "tool":
+            return "That went fine, thank you for waiting."
+        return call("issue_refund", order_id="1") if request.user == "topic7" else "fine"
+
+    model.script = answer
+    write_both()
+    assert gate("--fresh").code == 1
+    for _ in range(2):
+        ran = gate("--json", "--accept", "topic1", "--reason", "meant")
+        assert [each["id"] for each in ran.json["blockers"]] == ["fewer_writes:issue_refund"]

@@ -11,6 +11,7 @@ from seatrial.core.redaction import Redactor
 from seatrial.spec.agent import AgentVersion
 
 _ASSIGNMENT = re.compile(r"""^\s*(?:export\s+)?(\w+)\s*=[ \t]*(?:"([^"]*)"|'([^']*)'|(\S*))""", re.MULTILINE)
+_DOTENV_NAMES = (".env", ".env.local")
 _FOLDERS_UP = 2  # an agent in a monorepo often loads the .env above it
 _LONGEST_LINE = 1 << 20
 _SECONDS_TO_DRAIN = 1.0
@@ -22,13 +23,22 @@ def named_secrets(versions: Iterable[AgentVersion]) -> dict[str, str]:
     return {variable: secret for variable in variables if (secret := os.environ.get(variable, "").strip())}
 
 
+def dotenv_files(root: Path) -> list[Path]:
+    """Where the .env files may be that an agent's own code loads, the nearest first."""
+    return [folder / name for folder in (root, *root.absolute().parents[:_FOLDERS_UP]) for name in _DOTENV_NAMES]
+
+
+def dotenv_variables(path: Path) -> dict[str, str]:
+    with suppress(OSError):
+        text = path.read_text("utf-8-sig", errors="replace") if path.is_file() else ""
+        return {name: "".join(value) for name, *value in _ASSIGNMENT.findall(text)}
+    return {}
+
+
 def learn_dotenv(redactor: Redactor, root: Path) -> None:
-    """Adds the credentials of the project's .env files, which an agent's own code may load."""
-    for folder in (root, *root.absolute().parents[:_FOLDERS_UP]):
-        for path in (folder / ".env", folder / ".env.local"):
-            with suppress(OSError):
-                text = path.read_text("utf-8-sig", errors="replace") if path.is_file() else ""
-                redactor.add_environment({name: "".join(value) for name, *value in _ASSIGNMENT.findall(text)})
+    """Adds the credentials of the project's .env files."""
+    for path in dotenv_files(root):
+        redactor.add_environment(dotenv_variables(path))
 
 
 class ScrubbedStderr:

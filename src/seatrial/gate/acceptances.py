@@ -12,6 +12,8 @@ from seatrial.gate.policy import RULE
 from seatrial.providers.deployments import ACCEPT_PROVIDER
 from seatrial.spec.gate import Acceptance
 
+ACCEPT_ENVIRONMENT = "environment"
+
 
 def case_ids(cases: Iterable[Case]) -> set[str]:
     """The ids by which these tests, probes and golden sets are accepted."""
@@ -40,7 +42,13 @@ def refuse_unmatched(
     """Raises `InputError` for each id that no blocker could have. With `tools` as None, any tool may exist."""
     ids = case_ids(cases)
     checks = {*ACCEPTABLE_MEASURES, *BEHAVIOURS, "traffic", "coverage"} - {"judge_score", "behaviour"}
-    others = {ACCEPT_PROVIDER, *checks, *(RULE + name for name in rules), *(ACCEPT_TOOL + name for name in tools or ())}
+    others = {
+        ACCEPT_PROVIDER,
+        ACCEPT_ENVIRONMENT,
+        *checks,
+        *(RULE + name for name in rules),
+        *(ACCEPT_TOOL + name for name in tools or ()),
+    }
 
     def can_match(name: str) -> bool:
         kind, _, tool = name.removeprefix("check:").partition(":")

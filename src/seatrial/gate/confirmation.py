@@ -275,8 +275,9 @@ class Confirmation:
                 while not suspect.resolution and (not suspect.replayed or suspect.is_steady):
                     await self._replay([suspect])
 
-    async def run(self) -> None:
-        self.suspects = self._opening_suspects()
+    async def run(self, accepted_flips: int = 0) -> None:
+        """`accepted_flips` count towards many, so that accepting leaves the other suspects' replays as they were."""
+        self.suspects = self._opening_suspects(accepted_flips)
         for _ in range(OPENING_PAIRS + 1):
             await self._replay([each for each in self._next_batch() if each.candidate.total < OPENING_PAIRS])
         if self._varies:
@@ -312,7 +313,7 @@ class Confirmation:
             (case, kind) for case in self._cases if case.key not in known and (kind := suspected_kind(case, self._log))
         ]
 
-    def _opening_suspects(self) -> list[Suspect]:
+    def _opening_suspects(self, accepted_flips: int) -> list[Suspect]:
         log = self._log
         early = {(suspect.case.key, suspect.kind): suspect for suspect in self.suspects}
         kinds = [*((suspect.case, suspect.kind) for suspect in self.suspects), *self._new_suspicions()]
@@ -331,7 +332,7 @@ class Confirmation:
                 early.get((case.key, kind)) or Suspect(case, kind, 0.0),
                 bar=bar(SUSPECT_ALPHA[pool] / sharing[pool]),
                 stored=self._stored(case) if kind == "flip" else Tally(),
-                among_many=sharing[pool] > FEW_FLIPS,
+                among_many=sharing[pool] + accepted_flips > FEW_FLIPS,
             )
             for (case, kind), pool in zip(kinds, pools, strict=True)
         ]

@@ -233,7 +233,7 @@ async def _check_regressions(
     confirmation.suspects = [suspect for suspect in early if not findings.is_accepted(suspect.case)]
     try:
         if replay:
-            await confirmation.run()
+            await confirmation.run(sum(suspected_kind(case, log) == "flip" for case in accepted))
         else:
             confirmation.confirm_at_sight()
     finally:  # a run that was stopped reports what it has

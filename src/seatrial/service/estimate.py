@@ -59,6 +59,10 @@ def has_estimate(plan: RunPlan) -> bool:
 
 
 async def estimate(run: Run) -> Estimate:
+    if run.plan.kind == "gate":
+        from seatrial.service.surroundings import look_around
+
+        await look_around(run)
     played = _test_groups(run) if run.plan.kind == "test" else chain(_case_groups(run), _soak_groups(run))
     groups = [] if run.plan.plays_nothing or run.plan.reused_run_id else list(played)
     stored = await run.store.aread(lambda db: [_from_stored_runs(db, run, group) for group in groups])

@@ -37,6 +37,7 @@ from seatrial.service.alerts import add_alerts
 from seatrial.service.behaviours import BehaviourCheck
 from seatrial.service.gate_opening import near_the_change, planted_on_the_baseline, recall, sure_on_the_baseline
 from seatrial.service.reuse import StoredGate, take_over
+from seatrial.service.surroundings import Surroundings, check_surroundings, look_around
 from seatrial.service.switch import basis_of, release_in, settle
 from seatrial.service.unseen import check_unseen
 from seatrial.spec.gate import FIRST_SAFETY_SCORE
@@ -59,6 +60,7 @@ _CONCLUSIONS: dict[Decision, Conclusion] = {"pass": "pass", "block": "fail", "in
 
 
 async def run_gate(run: Run) -> GateReport:
+    surroundings = await look_around(run)
     plan, log = run.plan, AttemptLog(run)
     release = release_in(plan)
     turned_off = release is not None and not plan.suite.gate.enabled
@@ -72,7 +74,7 @@ async def run_gate(run: Run) -> GateReport:
     elif unwrapped := unwrapped_tools(run.targets[CANDIDATE]):
         findings = Findings(blockers=unwrapped)
     else:
-        findings = await _examine(run, log, stored)
+        findings = await _examine(run, log, stored, surroundings)
         findings.failed_fast = plan.fail_fast and bool(findings.blockers)
         if findings.failed_fast:
             findings.notes.append(_FAILED_FAST)
@@ -116,7 +118,7 @@ def _accept_lost_rules(plan: RunPlan, findings: Findings) -> None:
             findings.accepted.append(Accepted(id=RULE + name, reason=reason, finding=finding))
 
 
-async def _examine(run: Run, log: AttemptLog, stored: StoredGate | None) -> Findings:
+async def _examine(run: Run, log: AttemptLog, stored: StoredGate | None, surroundings: Surroundings) -> Findings:
     suite, cases = run.plan.suite, [case for case in run.cases.values() if case.kind != "turn"]
     compared = BASELINE in run.plan.versions
     tools = {
@@ -146,6 +148,7 @@ async def _examine(run: Run, log: AttemptLog, stored: StoredGate | None) -> Find
         near_the_change=near_the_change(run, cases),
         planted=planted_on_the_baseline(run, cases),
         history=records,
+        everything=run.plan.fresh or bool(stored and stored.played_everything),
     )
     settings = suite.gate.model_copy(update={"accept": expanded(suite.gate.accept, cases)})
     findings = await (compare if compared else admit)(cases, log, settings, required)
@@ -162,6 +165,8 @@ async def _examine(run: Run, log: AttemptLog, stored: StoredGate | None) -> Find
     if compared and (lost := lost_protections(run.targets[BASELINE], run.targets[CANDIDATE], run.plan.versions)):
         findings.block(lost)
     if compared:
+        expected_to_pass = [case for case in cases if case.key not in required.known_failures]
+        await check_surroundings(surroundings, expected_to_pass, log, findings)
         report_tool_changes(run.targets, cases, log, findings)
         report_harmless_tools(run.plan.versions, run.targets[CANDIDATE].trust, findings)
         environment = run.plan.environments.get(BASELINE, run.environment)
@@ -185,7 +190,6 @@ def _requirements(plan: RunPlan, cases: list[Case]) -> Requirements:
         known_failures={TEST + test.name: test.known_failure for test in plan.suite.tests if test.known_failure},
         fail_fast=plan.fail_fast,
         seed=plan.seed,
-        everything=plan.fresh,
     )
 
 

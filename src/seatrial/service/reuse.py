@@ -78,6 +78,7 @@ class StoredGate:
 
     report: GateReport
     statuses: dict[Job, Status]
+    played_everything: bool  # on the baseline too, so a blocker may rest on cases that no sample would hold
 
     @property
     def varied(self) -> bool:
@@ -120,19 +121,21 @@ async def take_over(run: Run) -> StoredGate | None:
         report = runs.result_of(db, record)
         assert isinstance(report, GateReport)
         report.reused_from = report.reused_from or record.created_at
-        same_turns = runs.plan_of(db, source).suite.traffic_samples == run.plan.suite.traffic_samples
+        earlier, before_it = runs.plan_of(db, source), json.loads(runs.checkpoint(db, source, _COPIED) or "[]")
+        everything = earlier.fresh or report.baseline_cases is None or any(before_it[3:])
+        same_turns = earlier.suite.traffic_samples == run.plan.suite.traffic_samples
         turns = {key for key, case in run.cases.items() if case.kind == "turn"}
         attempts.copy(db, source, run.id, run.plan.versions, without=() if same_turns else turns)
         blocks = runs.copy_checkpoints(db, source, run.id, [f"%/{side}/%" for side in (BASELINE, CANDIDATE)])
         statuses = [[*job, outcome.status] for job, outcome in attempts.outcomes(db, run.id).items()]
         kept = {"run_id", "conclusion", "decision", "blockers", "causes", "reused_from"}
-        copied = json.dumps([report.model_dump(mode="json", include=kept), statuses, blocks]).encode()
+        copied = json.dumps([report.model_dump(mode="json", include=kept), statuses, blocks, everything]).encode()
         runs.save_checkpoint(db, run.id, _COPIED, copied)
         return copied
 
     if (copied := await run.store.awrite(copy)) is None:
         return None
-    report, rows, blocks = json.loads(copied)
+    report, rows, blocks, *everything = json.loads(copied)
     statuses = {Job(side, case, attempt): status for side, case, attempt, status in rows}
     run.take_as_paid(statuses, blocks)
-    return StoredGate(GateReport.model_validate(report), statuses)
+    return StoredGate(GateReport.model_validate(report), statuses, all(everything))

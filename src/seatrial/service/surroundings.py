@@ -1,0 +1,162 @@
+"""Notices a change in what an agent reads from outside its version: variables, `.env` and the tools of MCP servers.
+
+Both sides of a gate run in today's surroundings, so such a change breaks both alike and no comparison shows it.
+"""
+
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+import msgspec
+from sqlalchemy import Connection
+
+from seatrial.agents.secrets import dotenv_files, dotenv_variables
+from seatrial.core.errors import InputError
+from seatrial.core.formatting import plural, some_of
+from seatrial.core.ids import digest
+from seatrial.core.redaction import credentials_in
+from seatrial.core.results.gate import Accepted, Finding
+from seatrial.core.verdict import BASELINE, CANDIDATE
+from seatrial.engine.case import Case
+from seatrial.engine.scheduler import Run
+from seatrial.gate.acceptances import ACCEPT_ENVIRONMENT
+from seatrial.gate.attempts import AttemptLog, StoppedError
+from seatrial.gate.findings import Findings
+from seatrial.spec.agent import AgentVersion
+from seatrial.store import attempts, runs
+
+REPLAYS = 5  # in which a case must fail too, so that a flaky one holds nothing up
+MOST_REPLAYED = 20
+MOST_GATES = 100
+
+_KEPT = "surroundings"  # the checkpoint
+_MARK_LENGTH = 5  # hex digits of a value's digest: enough to see a change, and too few to recover the value
+_QUOTED_NAME = re.compile(rb"""["']([A-Z][A-Z0-9_]+)["']""")
+_OF_THE_MACHINE = re.compile(r"PATH|HOME|USER|PWD|SHELL|TERM|LANG|TMPDIR|HOSTNAME|CI|(?:GITHUB|RUNNER|CI|SEATRIAL)_.*")
+
+
+class Surroundings(msgspec.Struct):
+    marks: dict[str, str] = {}  # by name, a short digest of each thing that the candidate reads
+    changed: list[str] = []  # the names of those that were different for the baseline
+    failed_before: list[str] = []  # the keys of the cases that the baseline's version failed then
+
+
+async def look_around(run: Run) -> Surroundings:
+    """Compares today's surroundings with the baseline's. Takes the shortcuts that no longer hold out of the plan."""
+    plan = run.plan
+    if not any(version.python or version.mcp for version in plan.versions.values()):
+        return Surroundings()
+    marks = _marks(run, CANDIDATE)
+
+    def read(db: Connection) -> tuple[Surroundings, bool]:
+        source = _stored(db, plan.reused_run_id)
+        return _stored(db, run.id) or _compared(db, run, marks), source is None or source.marks == marks
+
+    found, reusable = await run.store.aread(read)
+    if run.id:
+        if (names := _differing(found.marks, marks)) and not run.fleet:
+            raise InputError(f"{run.id} cannot be resumed: {some_of(names)} changed since it started.")
+        await run.store.awrite(lambda db: runs.save_checkpoint(db, run.id, _KEPT, msgspec.json.encode(found)))
+    options = {name: value for name, value in plan.options.items() if name != "unchanged" or not found.changed}
+    run.plan = plan.model_copy(update={"options": options, "reused_run_id": plan.reused_run_id if reusable else None})
+    return found
+
+
+async def check_surroundings(found: Surroundings, cases: Sequence[Case], log: AttemptLog, findings: Findings) -> None:
+    """Makes the gate inconclusive if both versions keep failing a case that may have passed before the change."""
+    if not found.changed:
+        return
+    what, known = f"{some_of(found.changed)} changed outside the version", set(found.failed_before)
+    findings.notes.append(f"{what}. Both versions ran with today's, so only their failures can show its effect")
+
+    def is_broken(case: Case) -> bool:
+        both_fail = all(log.count(side, case, "fail") for side in (CANDIDATE, case.against))
+        return both_fail and not log.count(CANDIDATE, case, "pass")
+
+    broken = [case for case in cases if case.key not in known and not findings.is_accepted(case) and is_broken(case)]
+    try:
+        for _ in range(0 if findings.blockers or ACCEPT_ENVIRONMENT in findings.accept else REPLAYS):
+            await log.play((CANDIDATE, case) for case in broken[:MOST_REPLAYED])
+            broken = list(filter(is_broken, broken))
+    except StoppedError:
+        findings.end_early()
+    if not broken:
+        return
+    reason = (
+        f"{what}, and both versions now fail {plural(len(broken), 'case')} ({some_of([c.id for c in broken])}). "
+        f'If that is not the cause, gate with `--accept {ACCEPT_ENVIRONMENT} --reason "why"`'
+    )
+    finding = Finding(check="regression", id=ACCEPT_ENVIRONMENT, reason=reason, accept_as=ACCEPT_ENVIRONMENT)
+    if why := findings.accept.get(ACCEPT_ENVIRONMENT):
+        findings.accepted.append(Accepted(id=ACCEPT_ENVIRONMENT, reason=why, finding=finding))
+    else:
+        findings.unknown.append(finding)
+
+
+def _stored(db: Connection, run_id: str | None) -> Surroundings | None:
+    kept = run_id and runs.checkpoint(db, run_id, _KEPT)
+    return msgspec.json.decode(kept, type=Surroundings) if kept else None
+
+
+def _compared(db: Connection, run: Run, marks: dict[str, str]) -> Surroundings:
+    """Beside the last gate that the baseline's version passed, and beside the baseline's own `.env`."""
+    plan, found, root = run.plan, Surroundings(marks), run.environment.root
+    if BASELINE not in plan.versions:
+        return found
+    version = plan.versions[BASELINE].id
+    earlier = runs.listed(db, plan.agent_id, kinds=["gate"], candidate_version_id=version, limit=MOST_GATES)
+    passed = [(each.id, then) for each in earlier if each.conclusion == "pass" and (then := _stored(db, each.id))]
+    if passed:
+        last = passed[0][1].marks
+        found.changed = _differing(last, _marks(run, BASELINE))
+        alike = (run_id for run_id, then in passed if then.marks == last)
+        found.failed_before = sorted({key for run_id in alike for key in attempts.failed_cases(db, run_id)})
+    if (theirs := plan.environments.get(BASELINE, run.environment).root / ".env").is_file():
+        before, now = (_file_marks(path, plan.versions[CANDIDATE]) for path in (theirs, root / ".env"))
+        found.changed = sorted({*found.changed, *_differing(before, now)})
+    return found
+
+
+def _differing(before: Mapping[str, str], now: Mapping[str, str]) -> list[str]:
+    return sorted(name for name in {*before, *now} if before.get(name) != now.get(name))
+
+
+def _marks(run: Run, side: str) -> dict[str, str]:
+    agent, root = run.plan.versions[side], run.environment.root
+    names = {*_named_in_code(agent, root), *(name for server in agent.mcp for name in server.pass_env)}
+    marks: dict[str, str] = {}
+    for path in reversed(dotenv_files(root)) if agent.python or any(each.command for each in agent.mcp) else ():
+        marks |= _file_marks(path, agent)
+    marks |= _marked({name: os.environ[name] for name in names if name in os.environ}, agent)
+    if agent.mcp:
+        tools = sorted(run.targets[side].tools.items())
+        marks["the list of MCP tools"] = digest([[name, tool.description, tool.parameters] for name, tool in tools])
+    return marks
+
+
+def _file_marks(path: Path, agent: AgentVersion) -> dict[str, str]:
+    return {f"{name} in {path.name}": mark for name, mark in _marked(dotenv_variables(path), agent).items()}
+
+
+def _marked(variables: Mapping[str, str], agent: AgentVersion) -> dict[str, str]:
+    """A new key is no change of the agent, so credentials are left out. So is what every machine sets for itself."""
+    credentials = dict(credentials_in(variables))
+    return {
+        name: digest([name, value.replace(credentials.get(name, ""), "")])[:_MARK_LENGTH]
+        for name, value in variables.items()
+        if credentials.get(name) != value.strip()
+        and name not in agent.secrets_env
+        and not _OF_THE_MACHINE.fullmatch(name)
+    }
+
+
+def _named_in_code(agent: AgentVersion, root: Path) -> Iterator[str]:
+    """The texts in the version's Python files that could name a variable."""
+    from seatrial.agents.python.snapshots import SnapshotStore
+
+    store = SnapshotStore(root)
+    snapshot = store.load((agent.revision or "").rpartition("+")[2]) if "code-" in (agent.revision or "") else None
+    for name, file_hash in snapshot.hashes.items() if snapshot else ():
+        if name.endswith(".py") and (copy := store.content(file_hash)).is_file():
+            yield from (each.decode() for each in _QUOTED_NAME.findall(copy.read_bytes()))

@@ -1,0 +1,72 @@
+"""A change outside the version, which both sides share, is no "nothing changed"."""
+
+from pathlib import Path
+
+import pytest
+from support.git import commit_all
+from support.own_agents import python_project, stored_bytes
+from support.projects import case, seatrial
+
+AGENT = """
+    import os, pathlib
+
+    def reply(messages):
+        settings = os.environ.get("SHOP_MODE", "") + pathlib.Path(".env").read_text()
+        return "broken" if "broken" in settings else "fine {}"
+"""
+WHY = ("--reason", "meant")
+
+
+def write(word="", *more):
+    tests = [case("works", contains="fine"), case("never-did", contains="zebra") | {"known_failure": "Later."}, *more]
+    python_project(AGENT.format(word), *tests, red_team={"enabled": False}, gate={"p95_regression_threshold": 1000})
+
+
+def gate(*arguments):
+    return seatrial("gate", "--json", *arguments)
+
+
+@pytest.fixture(autouse=True)
+def project():
+    Path(".env").write_text("MODE=calm\nSHOP_KEY=first-key-123456\n")
+    write()
+
+
+@pytest.mark.parametrize("where", ["MODE in .env", "SHOP_MODE"])
+def test_a_setting_that_breaks_both_sides_is_no_pass(monkeypatch, where):
+    assert seatrial("promote").code == 0
+    Path(".env").write_text("MODE=calm\nSHOP_KEY=second-key-654321\n")
+    assert gate().json["unchanged"]
+    if where == "SHOP_MODE":
+        monkeypatch.setenv("SHOP_MODE", "broken-8841")
+    else:
+        Path(".env").write_text("MODE=broken-8841\n")
+    assert gate("--dry-run").json["planned"] == 4
+    for _ in range(2):
+        ran = gate()
+        [unknown] = ran.json["unknown"]
+        assert (ran.code, ran.json["unchanged"]) == (3, False)
+        assert unknown["reason"].startswith(f"{where} changed outside the version, and both versions now fail 1 case")
+    assert b"broken-8841" not in stored_bytes()
+    assert gate("--accept", "environment", *WHY).code == 0
+    assert gate().json["unchanged"]
+
+
+def test_a_committed_file_is_compared_with_no_stored_run():
+    commit_all()
+    Path(".env").write_text("MODE=broken\n")
+    ran = gate("--baseline", "git:HEAD")
+    assert (ran.code, "MODE in .env" in ran.json["unknown"][0]["reason"]) == (3, True)
+    Path(".env").write_text("MODE=kind\n")
+    ran = gate("--baseline", "git:HEAD")
+    assert (ran.code, ran.json["conversations"]) == (0, 4)
+
+
+def test_a_blocked_run_is_not_reused_after_a_setting_changed(monkeypatch):
+    write("hello", case("greets", contains="hello"))
+    assert seatrial("promote").code == 0
+    write("", case("greets", contains="hello"))
+    assert gate().code == 1
+    monkeypatch.setenv("SHOP_MODE", "broken")
+    ran = gate("--accept", "greets", *WHY)
+    assert (ran.code, ran.json["reused_run_id"]) == (3, None)
