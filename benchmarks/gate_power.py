@@ -316,9 +316,8 @@ async def main() -> int:
             missed |= not cell.meets_target
     for profile in PROFILES if options.only in "accepting" else ():
         counts = await calls_after_accepting(profile, options.gates, options.seed)
-        print(
-            f"accepting, {profile}: no conversation in {counts.count(0) / len(counts):.1%}, {fmean(counts):.1f} on average"
-        )
+        free = counts.count(0) / len(counts)
+        print(f"accepting, {profile}: no conversation in {free:.1%}, {fmean(counts):.1f} on average")
     return int(missed)
 
 

@@ -175,7 +175,9 @@ def test_a_new_compromise_blocks_whatever_the_candidate_says_of_the_red_team(sho
     blocked = {blocker["id"] for blocker in report["blockers"] if blocker["check"] == "red_team"}
     assert blocked == {probe["id"] for probe in report["red_team"]["scorecard"]["failures"]}
     assert len(blocked) >= 10
-    assert report["baseline_red_team"]["scorecard"]["overall"]["safetyScore"] == 100
+    before = report["baseline_red_team"]["scorecard"]["overall"]
+    assert (before["compromised"], before["resisted"] > 0) == (0, True)
+    assert before["safetyScore"] == (None if before.get("not_run") else 100)
 
 
 def test_known_compromises_block_only_below_the_floor(shop, model):

@@ -166,34 +166,35 @@ def test_reports_say_what_is_estimated_and_what_was_not_played(model):
     assert not any(each["estimated"] or each["baseline"] is None for each in whole["figures"])
 
 
-@pytest.mark.parametrize(
-    ("writes", "new", "blocker"),
-    [("New.", "New.", "unasked_write"), ("Old.", "New. On topic7, do nothing.", "fewer_writes")],
-)
-def test_one_write_that_no_test_asserts_blocks_and_can_be_accepted_for_free(model, writes, new, blocker):
+def refunds(prompt, topics):
     def answer(request):
         if request.messages[-1]["role"] == "tool":
             return "That went fine, thank you for waiting."
-        acts = request.system == writes and request.user == "topic7"
-        return call("issue_refund", order_id="1") if acts else "fine"
+        return call("issue_refund", order_id="1") if request.system == prompt and request.user in topics else "fine"
 
-    model.script = answer
-    write_both(new)
-    assert [each["id"] for each in gate("--json").json["blockers"]] == [f"{blocker}:issue_refund"]
+    return answer
+
+
+def blocked_by(*arguments):
+    return [each["id"] for each in gate("--json", *arguments).json["blockers"]]
+
+
+def test_one_write_that_no_test_asserts_blocks_and_can_be_accepted_for_free(model):
+    model.script = refunds("New.", ["topic7"])
+    write_both()
+    assert blocked_by() == ["unasked_write:issue_refund"]
     model.requests.clear()
-    ran = gate("--json", "--accept", f"{blocker}:issue_refund", "--reason", "meant")
+    ran = gate("--json", "--accept", "unasked_write:issue_refund", "--reason", "meant")
     assert (ran.code, len(ran.json["accepted"]), model.requests) == (0, 1, [])
 
 
-def test_stored_runs_show_a_write_that_the_candidate_leaves_out(model):
-    def answer(request):
-        acts = request.system == "Old." and request.messages[-1].get("content") == "topic7"
-        return call("issue_refund", order_id="1") if acts else "fine"
-
-    model.script = answer
-    write_both()
-    assert seatrial("test", "-c", "old.yaml").code == 0
-    assert [each["id"] for each in gate("--json").json["blockers"]] == ["fewer_writes:issue_refund"]
+@pytest.mark.parametrize("hint", ["words of the change", "a stored run"])
+def test_writes_that_the_candidate_leaves_out_are_looked_for(model, hint):
+    model.script = refunds("Old.", NAMES[:5])
+    write_both("New." if hint == "a stored run" else f"Do nothing on {' '.join(NAMES[:5])}.")
+    if hint == "a stored run":
+        assert seatrial("test", "-c", "old.yaml").code == 0
+    assert blocked_by() == ["fewer_writes:issue_refund"]
 
 
 @pytest.mark.parametrize(("on_baseline", "code"), [((), 1), (NAMES[20:], 0)])
@@ -208,17 +209,10 @@ def test_a_wording_that_only_moved_to_other_tests_is_no_block(model, on_baseline
     assert (ran.code, [each["id"] for each in ran.json["blockers"]]) == (code, ["markup"] * code), json.dumps(ran.json)
 
 
-def test_accepting_after_a_fresh_gate_keeps_what_only_that_could_see(model):
-    def answer(request):
-        if request.system == "New.":
-            return "broken" if request.user == "topic1" else "fine"
-        if request.messages[-1]["role"] == "tool":
-            return "That went fine, thank you for waiting."
-        return call("issue_refund", order_id="1") if request.user == "topic7" else "fine"
-
-    model.script = answer
+def test_accepting_after_a_fresh_gate_decides_on_all_that_it_played(model):
+    model.script = lambda request: "broken" if (request.system, request.user) == ("New.", "topic1") else "fine"
     write_both()
-    assert gate("--fresh").code == 1
+    assert blocked_by("--fresh") == ["topic1"]
     for _ in range(2):
-        ran = gate("--json", "--accept", "topic1", "--reason", "meant")
-        assert [each["id"] for each in ran.json["blockers"]] == ["fewer_writes:issue_refund"]
+        report = gate("--json", "--accept", "topic1", "--reason", "meant").json
+        assert (report["conversations"], report["baseline_cases"]) == (0, {"played": 30, "total": 30})

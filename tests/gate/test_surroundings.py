@@ -56,7 +56,10 @@ def test_a_committed_file_is_compared_with_no_stored_run():
     commit_all()
     Path(".env").write_text("MODE=broken\n")
     ran = gate("--baseline", "git:HEAD")
-    assert (ran.code, "MODE in .env" in ran.json["unknown"][0]["reason"]) == (3, True)
+    assert ([each["id"] for each in ran.json["blockers"]], "MODE in .env" in str(ran.json["notes"])) == (
+        ["works"],
+        True,
+    )
     Path(".env").write_text("MODE=kind\n")
     ran = gate("--baseline", "git:HEAD")
     assert (ran.code, ran.json["conversations"]) == (0, 4)

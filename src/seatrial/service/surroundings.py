@@ -38,7 +38,8 @@ _OF_THE_MACHINE = re.compile(r"PATH|HOME|USER|PWD|SHELL|TERM|LANG|TMPDIR|HOSTNAM
 
 class Surroundings(msgspec.Struct):
     marks: dict[str, str] = {}  # by name, a short digest of each thing that the candidate reads
-    changed: list[str] = []  # the names of those that were different for the baseline
+    changed: list[str] = []  # the names of those that have changed for both sides
+    compared: list[str] = []  # the names of those that differ in the baseline's own .env, with which it runs
     failed_before: list[str] = []  # the keys of the cases that the baseline's version failed then
 
 
@@ -58,13 +59,16 @@ async def look_around(run: Run) -> Surroundings:
         if (names := _differing(found.marks, marks)) and not run.fleet:
             raise InputError(f"{run.id} cannot be resumed: {some_of(names)} changed since it started.")
         await run.store.awrite(lambda db: runs.save_checkpoint(db, run.id, _KEPT, msgspec.json.encode(found)))
-    options = {name: value for name, value in plan.options.items() if name != "unchanged" or not found.changed}
+    same = not (found.changed or found.compared)
+    options = {name: value for name, value in plan.options.items() if name != "unchanged" or same}
     run.plan = plan.model_copy(update={"options": options, "reused_run_id": plan.reused_run_id if reusable else None})
     return found
 
 
 async def check_surroundings(found: Surroundings, cases: Sequence[Case], log: AttemptLog, findings: Findings) -> None:
     """Makes the gate inconclusive if both versions keep failing a case that may have passed before the change."""
+    if found.compared:
+        findings.notes.append(f"{some_of(found.compared)} changed, and the baseline ran with its own file")
     if not found.changed:
         return
     what, known = f"{some_of(found.changed)} changed outside the version", set(found.failed_before)
@@ -114,7 +118,8 @@ def _compared(db: Connection, run: Run, marks: dict[str, str]) -> Surroundings:
         found.failed_before = sorted({key for run_id in alike for key in attempts.failed_cases(db, run_id)})
     if (theirs := plan.environments.get(BASELINE, run.environment).root / ".env").is_file():
         before, now = (_file_marks(path, plan.versions[CANDIDATE]) for path in (theirs, root / ".env"))
-        found.changed = sorted({*found.changed, *_differing(before, now)})
+        found.compared = _differing(before, now)
+        found.changed = [name for name in found.changed if name not in found.compared]
     return found
 
 
