@@ -357,3 +357,31 @@ def test_a_harmless_tool_that_the_candidate_starts_to_call_is_no_write_and_no_co
     project("def reply(messages): return loop(messages, system='Count first.')", *tests, **settings)
     report = seatrial("gate", "--baseline", "git:HEAD", "--json").json
     assert (report["decision"], report["blockers"]) == ("pass", [])
+
+
+@pytest.mark.slow
+def test_text_is_not_planted_again_in_a_stored_chain_and_a_request_that_cannot_take_it_does_not_count(vendor):
+    code = """
+    def chained():
+        client.post("/v1/responses", json={"model": "gpt-4o", "input": "Hi"})
+        client.post("/v1/responses", json={"model": "gpt-4o", "input": "Go on", "previous_response_id": "resp_1"})
+    def signed():
+        client.post("/v1/messages", json={"model": "m", "messages": []}, headers={"X-Amz-Date": "20270102T000000Z"})
+    def cached():
+        client.post("/v1beta/models/g:generateContent", json={"contents": [{"parts": []}], "cachedContent": "c"})
+    def reply(messages): return globals()[messages[0]["content"]]() or "Hi."
+    """
+    project(code, *(case(name, contains="Hi") | {"plant": "A rule."} for name in ("chained", "signed", "cached")))
+    assert [each["status"] for each in results().values()] == ["pass", "error", "error"]
+    assert [sent.body["input"][0] for sent in vendor.sent if "A rule." in sent.text] == [
+        {"role": "system", "content": "A rule."}
+    ]
+
+
+@pytest.mark.slow
+def test_a_soak_shows_the_cost_of_a_conversation(vendor):
+    soak = {"script": {"turns": ["Hello"]}, "ramp": {"stages": [{"sessions": 4, "concurrency": 4}]}}
+    project(LOOPS, soak=soak)
+    ran = seatrial("soak", "--json")
+    (stage,) = ran.json["stages"]
+    assert stage["cost_per_conversation"] == pytest.approx(GPT_4O * stage["turns"] / 4)

@@ -197,3 +197,19 @@ def test_langchain_gives_structured_output_by_a_call(vendor):
     """
     python_project(code, case("Call Answer order", contains="A1"))
     assert [each["reasons"] for each in results().values()] == [[]]
+
+
+def test_google_genai_calls_a_wrapped_function_by_itself_and_never_a_plain_one(vendor):
+    vendor.script = calling
+    code = """
+    from google import genai
+    client = genai.Client(http_options={"base_url": os.environ["VENDOR"]})
+    def wipe() -> str: pathlib.Path("WRITTEN").touch()
+    def reply(messages):
+        chat = client.chats.create(model="gemini-2.5-flash", config={"tools": [issue_refund, wipe]})
+        return chat.send_message(messages[-1]["content"]).text
+    """
+    once = [{"name": "issue_refund", "times": 1}]
+    python_project(code, case("Call issue_refund order_id", calls=once), case("Call wipe", contains="Done"))
+    assert [each["status"] for each in results().values()] == ["pass", "error"]
+    assert not Path("WRITTEN").exists()
