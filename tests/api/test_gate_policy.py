@@ -74,6 +74,7 @@ def test_a_settings_post_changes_only_what_it_names(api):
 
 def test_pins_cannot_leave_a_golden_set_or_the_live_version_out(api, developer):
     path, _ = new_agent(api)
+    api.ok("POST", f"{path}/{GATE}", {"judge": {"model": "gateway/judge"}})
     one, two = (developer.ok("POST", f"{path}/golden-sets", {"name": name, "rows": ROWS})["id"] for name in "ab")
     assert developer.post(f"{path}/{GATE}", json={"golden_set_ids": [one]}).status_code == 403
     assert developer.ok("POST", f"{path}/{GATE}", {"golden_set_ids": [one, "b"]})["golden_set_ids"] == [one, two]

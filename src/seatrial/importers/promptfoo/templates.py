@@ -13,7 +13,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from seatrial.core.errors import InputError
 from seatrial.core.fields import Bare, json_value
 from seatrial.importers.recording import CannotImportError
-from seatrial.spec.loading.files import YAML_ENDINGS, read_document, read_text
+from seatrial.spec.loading.files import YAML_ENDINGS, is_off_limits, read_document, read_text
 
 FILE = "file://"
 _CODE = (".py", ".js", ".cjs", ".mjs", ".ts", ".rb", ".sh")
@@ -29,6 +29,8 @@ def is_code(reference: str) -> bool:
 def matching(reference: str, folder: Path) -> list[Path]:
     """Returns the files that a name or a pattern stands for."""
     name = reference.removeprefix(FILE)
+    if is_off_limits(folder / name):
+        return []
     if (folder / name).is_file():
         return [folder / name]
     found = (folder / each for each in sorted(glob.glob(name, root_dir=folder, recursive=True)))  # noqa: PTH207

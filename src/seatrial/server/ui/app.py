@@ -13,11 +13,13 @@ from seatrial.server.ui.pages import (
     agents,
     approvals,
     conversations,
+    golden_sets,
     playground,
     runs,
     settings,
     sign_in,
     tests,
+    uploads,
     versions,
 )
 from seatrial.server.ui.rendering import ROOT, static_files
@@ -51,7 +53,19 @@ def mount_ui(app: FastAPI) -> None:
     for kind in (SeatrialError, HTTPException, RequestValidationError):
         ui.add_exception_handler(kind, _refusal)
     ui.get("/static/{name}")(_static_file)
-    for pages in (sign_in, agents, versions, tests, runs, settings, conversations, playground, approvals):
+    for pages in (
+        sign_in,
+        agents,
+        versions,
+        tests,
+        golden_sets,
+        uploads,
+        runs,
+        settings,
+        conversations,
+        playground,
+        approvals,
+    ):
         ui.include_router(pages.router)
     app.mount(ROOT, ui)
     app.get("/", include_in_schema=False, name="web_ui")(lambda: RedirectResponse(f"{ROOT}/"))

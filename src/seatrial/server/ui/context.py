@@ -103,13 +103,15 @@ class RequestContext:
         self.caller.require(WRITE)
         return run_action(action, self.caller, ids, Parsed(data))
 
-    def edit(self, editor: Editor, act: Callable[[dict[str, Any]], str], again: Callable[[], Response]) -> Response:
+    def edit(
+        self, editor: Editor, act: Callable[[dict[str, Any]], str | Response], again: Callable[[], Response]
+    ) -> Response:
         """Like `submit`, for a form with rows. A button that adds, moves or removes one only shows the page `again`."""
         if command := self.form.get("rows"):
             editor.change_rows(command)
             return again()
 
-        def save() -> str:
+        def save() -> str | Response:
             try:
                 return act(editor.data())
             except InputError as error:
@@ -118,10 +120,10 @@ class RequestContext:
 
         return self.submit(save, again)
 
-    def submit(self, act: Callable[[], str], again: Callable[[], Response]) -> Response:
-        """Goes to the path that `act` returns. If it is refused, shows the page `again` with all that was typed."""
+    def submit(self, act: Callable[[], str | Response], again: Callable[[], Response]) -> Response:
+        """Goes to the path or page that `act` returns. If it is refused, shows the page `again`, as it was typed."""
         try:
-            return self.go_to(act())
+            return self.go_to(done) if isinstance(done := act(), str) else done
         except SeatrialError as error:
             self.problem = problem_of(error)
             self.problem.message = in_form_words(self.problem.message)

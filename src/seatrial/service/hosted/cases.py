@@ -1,11 +1,12 @@
 """Saves, reads, changes and deletes regression tests and golden sets, one at a time."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
 import msgspec
-from pydantic import Field
+from pydantic import BaseModel, Field
 from sqlalchemy import Connection
 
 from seatrial.core.errors import InputError, NotFoundError
@@ -13,14 +14,13 @@ from seatrial.core.names import nearest
 from seatrial.core.patterns import FROM_STORE
 from seatrial.core.results.base import Document
 from seatrial.core.verdict import CANDIDATE, Job, Status
-from seatrial.gate.policy import covers
 from seatrial.service.hosted import limits
 from seatrial.service.hosted.access import WRITE, Caller
 from seatrial.service.hosted.allowlist import check_code
 from seatrial.service.hosted.offers import has_unlisted_tools
 from seatrial.service.hosted.paging import Page, Window
 from seatrial.service.hosted.validation import validate
-from seatrial.service.hosted.workspaces import NO_JUDGE, author_of, entry_of, item_of, policy_of
+from seatrial.service.hosted.workspaces import NO_JUDGE, author_of, item_of, pending_removals, policy_of
 from seatrial.spec.regression import GoldenRow, GoldenSet, RegressionTest
 from seatrial.spec.suite import Suite, misspelt_tools
 from seatrial.store import agents, attempts, audit, runs, suites, versions
@@ -42,9 +42,6 @@ class SavedTest(RegressionTest):
     last_version_id: str | None = Field(None, description="The version that `last_status` is about.")
 
 
-_READ_ONLY = SavedTest.model_fields.keys() - RegressionTest.model_fields.keys()
-
-
 class GoldenSetSummary(Document):
     id: str
     name: str
@@ -54,6 +51,7 @@ class GoldenSetSummary(Document):
 
 class SavedGoldenSet(GoldenSetSummary):
     rows: list[GoldenRow]
+    pending: bool = Field(False, description="This change lost rows, which stay in force until an admin agrees.")
 
 
 class Deleted(Document):
@@ -77,9 +75,7 @@ def add_test(db: Connection, caller: Caller, agent_id: str, test: RegressionTest
 def update_test(caller: Caller, agent_id: str, test_id: str, data: Any) -> SavedTest:
     """Replaces a test. The id follows the name. What `GET` adds to a test may be sent back, and is ignored."""
     caller.require(WRITE)
-    if isinstance(data, dict):
-        data = {key: value for key, value in data.items() if key not in _READ_ONLY}
-    test = validate(RegressionTest, data)
+    test = validate(RegressionTest, _without_additions(data, SavedTest, RegressionTest))
     new = item_of("test", test)
 
     def update(db: Connection) -> SavedTest:
@@ -87,13 +83,7 @@ def update_test(caller: Caller, agent_id: str, test_id: str, data: Any) -> Saved
         if (old := find(db, agent_id, "test", test_id)) == new:
             return _with_verdicts(db, agent_id, [old])[0]
         check_tests(db, caller, agent, policy_of(db, agent), [test])
-        if new.name != old.name:
-            _refuse_taken_name(db, agent_id, new)
-        suites.change(db, agent_id, old, new, author_of(caller))
-        limits.check_suite_size(db, agent_id, caller.settings.server.limits)
-        pending = not caller.is_admin and not covers(test, entry_of(old))
-        detail = {"id": test_id, "was": msgspec.json.decode(old.body), "pending": pending}
-        _audit(db, caller, agent_id, new, "changed", detail)
+        _change(db, caller, agent_id, old, new)
         return _saved_test(agent_id, new)
 
     return caller.write(SavedTest, update)
@@ -103,17 +93,40 @@ def check_tests(
     db: Connection, caller: Caller, agent: AgentRecord, policy: Suite, tests: Sequence[RegressionTest]
 ) -> None:
     """Refuses tests that could not run under this policy, or could not fail."""
+    if problems := problems_of(db, caller, agent, policy, tests):
+        raise InputError([f"{tests[index].name!r}: {problem}" for index, problem in problems])
+
+
+def problems_of(
+    db: Connection, caller: Caller, agent: AgentRecord, policy: Suite, tests: Sequence[RegressionTest]
+) -> list[tuple[int, str]]:
+    """Why each of these tests, by its position, could not run or could not fail."""
     for pin in {test.pinned_version_id for test in tests}:
         if pin:
             versions.load(db, agent.id, pin)
     suite = caller.settings.applied_to(policy).model_copy(update={"tests": tuple(tests)})
     check_code(None, suite.own_checks(), caller.settings)
-    problems = [(index, f"{key}: {problem}") for index, key, problem in suite.unmet_needs()]
-    if suite.judge is None:
-        judged = (any(each.judge for each in test.all_expectations()) for test in tests)
-        problems += [(index, f"judge: {NO_JUDGE}") for index, is_judged in enumerate(judged) if is_judged]
-    if problems := [*problems, *_unknown_tools(db, agent, suite)]:
-        raise InputError([f"{tests[index].name!r}: {problem}" for index, problem in problems])
+    return [*_unmet_needs(suite), *_unknown_tools(db, agent, suite)]
+
+
+def _unmet_needs(suite: Suite) -> Iterator[tuple[int, str]]:
+    yield from ((index, f"{key}: {problem}") for index, key, problem in suite.unmet_needs())
+    for index, test in enumerate(suite.tests if suite.judge is None else ()):
+        if any(each.judge for each in test.all_expectations()):
+            yield index, f"judge: {NO_JUDGE}"
+
+
+def check_needs(suite: Suite) -> None:
+    """Refuses a suite that lacks the judge, simulator or backend for one of its tests or golden sets."""
+    problems = [f"The test {suite.tests[index].name!r}: {why.partition(': ')[2]}" for index, why in _unmet_needs(suite)]
+    problems += [f"The golden set {name!r}: {NO_JUDGE}" for name in suite.golden_sets if suite.judge is None]
+    if problems:
+        raise InputError(problems)
+
+
+def has_judge(caller: Caller, agent_id: str) -> bool:
+    with caller.read() as db:
+        return caller.settings.applied_to(policy_of(db, agents.load(db, agent_id))).judge is not None
 
 
 def _unknown_tools(db: Connection, agent: AgentRecord, suite: Suite) -> Iterator[tuple[int, str]]:
@@ -152,8 +165,35 @@ def delete_test(caller: Caller, agent_id: str, test_id: str) -> Deleted:
 
 def save_golden_set(caller: Caller, agent_id: str, data: Any) -> SavedGoldenSet:
     caller.require(WRITE)
-    item = item_of("set", validate(GoldenSet, data))
-    return caller.write(SavedGoldenSet, lambda db: _with_rows(agent_id, _add(db, caller, agent_id, item)))
+    golden_set = validate(GoldenSet, data)
+    return caller.write(SavedGoldenSet, lambda db: put_golden_set(db, caller, agent_id, golden_set, None))
+
+
+def update_golden_set(caller: Caller, agent_id: str, set_id: str, data: Any) -> SavedGoldenSet:
+    """Replaces a golden set. The id follows the name. What `GET` adds to a set may be sent back, and is ignored."""
+    caller.require(WRITE)
+    golden_set = validate(GoldenSet, _without_additions(data, SavedGoldenSet, GoldenSet))
+
+    def update(db: Connection) -> SavedGoldenSet:
+        agents.load(db, agent_id, lock=True)
+        return put_golden_set(db, caller, agent_id, golden_set, find(db, agent_id, "set", set_id))
+
+    return caller.write(SavedGoldenSet, update)
+
+
+def put_golden_set(
+    db: Connection, caller: Caller, agent_id: str, golden_set: GoldenSet, old: Item | None
+) -> SavedGoldenSet:
+    """Adds the set, or puts it in the place of `old`."""
+    policy = caller.settings.applied_to(policy_of(db, agents.load(db, agent_id, lock=True)))
+    check_needs(policy.model_copy(update={"golden_sets": {golden_set.name: golden_set}}))
+    new = item_of("set", golden_set)
+    if old is None or old == new:
+        return _with_rows(agent_id, old or _add(db, caller, agent_id, new))
+    if new.name != old.name:
+        _refuse_if_pinned(policy, old)
+    pending = _change(db, caller, agent_id, old, new)
+    return _with_rows(agent_id, new).model_copy(update={"pending": pending})
 
 
 def list_golden_sets(caller: Caller, agent_id: str, window: Window) -> Page[GoldenSetSummary]:
@@ -193,6 +233,28 @@ def _add(db: Connection, caller: Caller, agent_id: str, item: Item) -> Item:
     return item
 
 
+def _change(db: Connection, caller: Caller, agent_id: str, old: Item, new: Item) -> bool:
+    """Puts `new` in the place of `old`. Returns whether the old form stays in force until an admin agrees."""
+    if new.name != old.name:
+        _refuse_taken_name(db, agent_id, new)
+    suites.change(db, agent_id, old, new, author_of(caller))
+    limits.check_suite_size(db, agent_id, caller.settings.server.limits)
+    pending = not caller.is_admin and bool(pending_removals([replace(old, retired_at=new.created_at), new]))
+    detail = {"id": suites.item_id(agent_id, old.kind, old.name), "was": msgspec.json.decode(old.body)}
+    _audit(db, caller, agent_id, new, "changed", detail | {"pending": pending})
+    return pending
+
+
+def _without_additions(data: Any, saved: type[BaseModel], written: type[BaseModel]) -> Any:
+    added = saved.model_fields.keys() - written.model_fields.keys()
+    return {key: value for key, value in data.items() if key not in added} if isinstance(data, dict) else data
+
+
+def _refuse_if_pinned(policy: Suite, item: Item) -> None:
+    if item.kind == "set" and item.name in policy.gate.golden_set_ids:
+        raise InputError(f"The gate has pinned {item.name!r}. Take it out of golden_set_ids first.")
+
+
 def _refuse_taken_name(db: Connection, agent_id: str, item: Item) -> None:
     if suites.find(db, item_id := suites.item_id(agent_id, item.kind, item.name)):
         raise InputError(f"name: this agent already has the {_NOUNS[item.kind]} {item.name!r}, as {item_id}")
@@ -201,8 +263,7 @@ def _refuse_taken_name(db: Connection, agent_id: str, item: Item) -> None:
 def _delete(db: Connection, caller: Caller, agent_id: str, kind: Kind, item_id: str) -> Deleted:
     agent = agents.load(db, agent_id, lock=True)
     item = find(db, agent_id, kind, item_id)
-    if kind == "set" and item.name in policy_of(db, agent).gate.golden_set_ids:
-        raise InputError(f"The gate has pinned {item.name!r}. Take it out of golden_set_ids first.")
+    _refuse_if_pinned(policy_of(db, agent), item)
     author = author_of(caller)
     if kind == "set" and caller.settings.applied_to(policy_of(db, agent)).judge is None:
         author = Author(caller.actor, caller.is_admin, agrees=True)  # no gate can run while it is in force

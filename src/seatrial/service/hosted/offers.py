@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from sqlalchemy import Connection
+
 from seatrial.service.hosted.access import Caller
 from seatrial.service.hosted.allowlist import allowed_tools
 from seatrial.service.hosted.workspaces import policy_of
@@ -10,6 +12,7 @@ from seatrial.spec.agent import AgentVersion, ModelSettings
 from seatrial.spec.scenario import Tables
 from seatrial.spec.suite import Suite
 from seatrial.store import agents, versions
+from seatrial.store.agents import AgentRecord
 
 
 @dataclass(frozen=True)
@@ -30,14 +33,19 @@ def has_unlisted_tools(version: AgentVersion) -> bool:
     return bool(version.mcp or version.python or (version.http and not version.tools))
 
 
+def offered_versions(db: Connection, agent: AgentRecord) -> list[AgentVersion]:
+    """The live version, if there is one, and the newest."""
+    live = [versions.load(db, agent.id, agent.live_version_id)] if agent.live_version_id else []
+    return [each.agent for each in (*live, *versions.listed(db, agent.id, limit=1))]
+
+
 def list_offers(caller: Caller, agent_id: str | None) -> Offers:
     """What the server allows, and what the agent's live version and newest version have."""
     settings, saved, policy = caller.settings, [], Suite()
     with caller.read() as db:
         if agent_id:
             agent = agents.load(db, agent_id)
-            saved += [versions.load(db, agent_id, agent.live_version_id).agent] if agent.live_version_id else []
-            saved += [each.agent for each in versions.listed(db, agent_id, limit=1)]
+            saved = offered_versions(db, agent)
             policy = policy_of(db, agent)
     policy = settings.applied_to(policy)
     tools = [tool for version in saved for tool in version.tools]

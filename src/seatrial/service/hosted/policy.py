@@ -18,7 +18,7 @@ from seatrial.gate.policy import held_back, new_acceptances
 from seatrial.service.hosted import limits
 from seatrial.service.hosted.access import WRITE, Caller
 from seatrial.service.hosted.allowlist import check_code, check_judge
-from seatrial.service.hosted.cases import check_tests
+from seatrial.service.hosted.cases import check_needs, check_tests
 from seatrial.service.hosted.settings import Settings
 from seatrial.service.hosted.validation import validate
 from seatrial.service.hosted.workspaces import author_of, floors_of, items_of, policy_of, suite_of, without_items
@@ -73,6 +73,8 @@ def _change_gate(db: Connection, caller: Caller, agent_id: str, given: Promotion
     gate = old.gate.model_copy(update={name: value for name, value in named.items() if name not in beside})
     new = old.model_copy(update={"gate": gate, **beside})
     _save_policy(db, caller, agent, new, suites.names(db, agent_id, "set"))
+    if any(getattr(old, name) and not getattr(new, name) for name in ("judge", "simulator", "backend")):
+        check_needs(caller.settings.applied_to(suite_of(db, agent, "test", "set")))
     _confirm_for_floors(db, caller, agent_id, old, new, restated="test" if "min_pass_rate" in named else None)
     return _shown(agent_id, policy_of(db, agent))
 
@@ -97,7 +99,7 @@ def _change_red_team(db: Connection, caller: Caller, agent_id: str, given: RedTe
     select_probes(new.red_team)  # raises for a mistake in them
     _save_policy(db, caller, agent, new, suites.names(db, agent_id, "set"))
     items = items_of(new)
-    _replace_items(db, caller, agent_id, {"probe": items["probe"], "rule": items["rule"]}, author_of(caller))
+    replace_items(db, caller, agent_id, {"probe": items["probe"], "rule": items["rule"]}, author_of(caller))
     _confirm_for_floors(db, caller, agent_id, old, new, restated="probe" if "min_safety_score" in named else None)
     return new.red_team
 
@@ -181,7 +183,8 @@ def replace_suite(caller: Caller, agent_id: str, agree: bool, data: Any) -> Suit
         new_tests = [test for test, item in zip(suite.tests, items["test"], strict=True) if item not in stored]
         check_tests(db, caller, agent, without_items(suite), new_tests)
         changed = _save_policy(db, caller, agent, suite, suite.golden_sets)
-        differences = _replace_items(db, caller, agent_id, items, author_of(caller, agree))
+        check_needs(caller.settings.applied_to(suite))
+        differences = replace_items(db, caller, agent_id, items, author_of(caller, agree))
         _confirm_for_floors(db, caller, agent_id, old, suite)
         return SuiteChanges(items=differences, settings=changed)
 
@@ -210,7 +213,7 @@ def _shown(agent_id: str, policy: Suite) -> PromotionSettings:
     )
 
 
-def _replace_items(
+def replace_items(
     db: Connection, caller: Caller, agent_id: str, items: Mapping[Kind, list[Item]], author: Author
 ) -> dict[str, Difference]:
     differences = {_PLURALS[kind]: suites.replace(db, agent_id, kind, new, author) for kind, new in items.items()}

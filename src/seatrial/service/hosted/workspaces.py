@@ -218,18 +218,18 @@ def _before_the_change(
 ) -> Iterator[Item]:
     """All items in force, but for the candidate's own that were added or edited since the last promotion.
 
-    Until a first promotion nothing says which tests the live version came with, so only an edit makes a test new.
+    A first promotion needs `min_pass_rate`, or without one every test. So under a floor, only an edit makes a test new.
     """
     forms = suites.count_forms(db, agent.id)
     known = {substance(test) for test in promoted.tests}
-    was_promoted = bool(agents.last_made_live(db, agent.id))
+    has_first_floor = not agents.last_made_live(db, agent.id) and policy_of(db, agent).gate.min_pass_rate is not None
     replaced = {(item.kind, item.name) for item in items if item not in own}
     for item in items:
         if item not in own:
             yield item
         elif item.kind != "test":
             yield from () if (item.kind, item.name) in replaced else (item,)
-        elif substance(entry_of(item)) in known if was_promoted else forms.get(("test", item.name)) == 1:
+        elif forms.get(("test", item.name)) == 1 if has_first_floor else substance(entry_of(item)) in known:
             yield item
 
 

@@ -3,6 +3,7 @@
 import os
 import stat
 from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache
 from itertools import islice
@@ -21,6 +22,8 @@ YAML_ENDINGS = (".yaml", ".yml")
 LINES_ENDINGS = (".jsonl", ".ndjson")
 TABLE_ENDINGS = (".csv", ".tsv")
 DATA_ENDINGS = (*YAML_ENDINGS, ".json", *LINES_ENDINGS, *TABLE_ENDINGS)
+
+_ONLY_FOLDER: ContextVar[Path | None] = ContextVar("only_folder", default=None)
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,19 @@ def shown(path: Path) -> str:
     return str(absolute.relative_to(Path.cwd()) if absolute.is_relative_to(Path.cwd()) else absolute)
 
 
+def confine_to(folder: Path) -> None:
+    """From now on no file outside this folder is read, whatever a file in it names."""
+    _ONLY_FOLDER.set(folder)
+
+
+def is_off_limits(path: Path) -> bool:
+    folder = _ONLY_FOLDER.get()
+    return folder is not None and (".." in path.parts or not path.absolute().is_relative_to(folder))
+
+
 def read_text(path: Path) -> str:
+    if is_off_limits(path):
+        raise InputError(f"{path.name}: is not among the files that were uploaded")
     try:
         status = path.stat()
         if not stat.S_ISREG(status.st_mode):

@@ -48,7 +48,7 @@ def load_project(
     path = find_project_file(path)
     assembly = Assembly(path, locate, with_cases=with_cases)
     problems = assembly.problems
-    problems += [f"{assembly.place(at)}: {problem}" for at, problem in _repeated_names(assembly)]
+    problems += [f"{assembly.place(at)}: {problem}" for at, problem in repeated_names(assembly)]
     file = assembly.validated(ProjectFile)
     project = Project(
         name=file.name,
@@ -71,7 +71,7 @@ def load_project(
     return project
 
 
-def _repeated_names(assembly: Assembly) -> _Mistakes:
+def repeated_names(assembly: Assembly) -> _Mistakes:
     first: dict[str, int] = {}
     for index, test in enumerate(assembly.data.get("tests", ())):
         name = test.get("name") if isinstance(test, dict) else None

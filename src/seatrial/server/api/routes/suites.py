@@ -5,7 +5,7 @@ from fastapi import APIRouter, Query
 from seatrial.core.results.redteam import PackListing
 from seatrial.server.api.dependencies import Paged, Reader, Writer
 from seatrial.server.api.openapi import takes
-from seatrial.service.hosted import cases, policy, removals
+from seatrial.service.hosted import cases, policy, removals, uploads
 from seatrial.service.hosted.cases import Deleted, GoldenSetSummary, SavedGoldenSet, SavedTest
 from seatrial.service.hosted.paging import Page
 from seatrial.service.hosted.policy import PromotionSettings, SuiteChanges
@@ -19,6 +19,18 @@ router = APIRouter(prefix="/agents/{agent_id}", tags=["tests and settings"])
 @router.post("/regression-tests", status_code=201, openapi_extra=takes(RegressionTest))
 async def save_test(write: Writer, agent_id: str) -> SavedTest:
     return await write(cases.save_test, agent_id)
+
+
+@router.post("/regression-tests/upload", openapi_extra=takes(uploads.TestUpload))
+async def upload_tests(write: Writer, agent_id: str) -> uploads.Uploaded:
+    """Adds the tests of test files: all of them, or on a mistake none."""
+    return await write(uploads.upload_tests, agent_id)
+
+
+@router.post("/regression-tests/import", openapi_extra=takes(uploads.LogUpload))
+async def upload_logs(write: Writer, agent_id: str) -> uploads.Uploaded:
+    """Makes tests of conversation logs, traces or promptfoo tests, as `seatrial import` does."""
+    return await write(uploads.upload_logs, agent_id)
 
 
 @router.get("/regression-tests")
@@ -48,6 +60,12 @@ async def save_golden_set(write: Writer, agent_id: str) -> SavedGoldenSet:
     return await write(cases.save_golden_set, agent_id)
 
 
+@router.post("/golden-sets/upload", openapi_extra=takes(uploads.GoldenSetUpload))
+async def upload_golden_set(write: Writer, agent_id: str) -> uploads.Uploaded:
+    """Makes a golden set of files, or adds their rows to the set of this name."""
+    return await write(uploads.upload_golden_set, agent_id)
+
+
 @router.get("/golden-sets")
 def list_golden_sets(caller: Reader, agent_id: str, window: Paged) -> Page[GoldenSetSummary]:
     return cases.list_golden_sets(caller, agent_id, window)
@@ -56,6 +74,12 @@ def list_golden_sets(caller: Reader, agent_id: str, window: Paged) -> Page[Golde
 @router.get("/golden-sets/{set_id}")
 def get_golden_set(caller: Reader, agent_id: str, set_id: str) -> SavedGoldenSet:
     return cases.get_golden_set(caller, agent_id, set_id)
+
+
+@router.put("/golden-sets/{set_id}", openapi_extra=takes(GoldenSet))
+async def update_golden_set(write: Writer, agent_id: str, set_id: str) -> SavedGoldenSet:
+    """Replaces it. The rows that a developer's edit loses stay in force until an admin agrees."""
+    return await write(cases.update_golden_set, agent_id, set_id)
 
 
 @router.delete("/golden-sets/{set_id}")

@@ -83,6 +83,10 @@ _WORDINGS = {
     r"Take it out of golden_set_ids first": "Untick it under Gate settings first",
     r" \(limits\.\w+\)": "",
     r"(the pack has no probes in .*?)\. It has .*": r"\1",
+    r"is a file of Seatrial's own\. .*": "holds tests, and no log. Upload it under Tests",
+    r"\. Say what is bad with --bad": "",
+    r"Choose some with --best N .*": "Set the most tests to make.",
+    r"^files(?: \d+)?(?: › name)?: ": "",
     r"\bsystem_prompt\b": "a system prompt",
     r"\bmax_tokens\b": "a longest reply",
 }

@@ -13,10 +13,10 @@ from seatrial.server.ui.context import Context
 from seatrial.server.ui.forms.editor import Editor
 from seatrial.server.ui.forms.versions import version_layout
 from seatrial.server.ui.pages.versions import offers_for
-from seatrial.service.hosted import agents, live, runs
+from seatrial.service.hosted import agents, live, removals, runs
 from seatrial.service.hosted.agents import VersionFigures, version_history
 from seatrial.service.hosted.chat.history import list_chats
-from seatrial.service.hosted.paging import Window
+from seatrial.service.hosted.paging import LARGEST_PAGE, Window
 
 router = APIRouter()
 
@@ -79,6 +79,7 @@ def overview_page(context: Context, agent_id: str) -> Response:
         faulty=list_chats(context.caller, agent_id, Window(3), ChatFilter(finding=ANY_FAULT)).data,
         usage=live.usage(context.caller, agent_id, USAGE_DAYS),
         usage_days=USAGE_DAYS,
+        removals=removals.list_removals(context.caller, agent_id, Window(LARGEST_PAGE)).data,
     )
 
 

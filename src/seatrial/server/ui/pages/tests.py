@@ -48,7 +48,7 @@ def tests_page(context: Context, agent_id: str) -> Response:
         "tests.html",
         agent_id,
         page=cases.list_tests(caller, agent_id, context.window),
-        sets=cases.list_golden_sets(caller, agent_id, Window()).data,
+        sets=cases.list_golden_sets(caller, agent_id, Window(LARGEST_PAGE)).data,
         removals=removals.list_removals(caller, agent_id, Window(LARGEST_PAGE)).data,
     )
 

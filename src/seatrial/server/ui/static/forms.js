@@ -22,6 +22,15 @@
     if (text) rows.append(Object.assign(document.createElement("p"), { className: "mistake", role: "alert", textContent: text }));
   }
 
+  // The server would refuse it before it has all arrived, which a browser shows as a broken connection.
+  addEventListener("change", ({ target }) => {
+    if (!target.dataset.limitMb) return;
+    const inputs = [...target.form.querySelectorAll("[data-limit-mb]")];
+    const size = inputs.flatMap((input) => [...input.files]).reduce((sum, file) => sum + file.size, 0);
+    const limit = Number(target.dataset.limitMb);
+    inputs[0].setCustomValidity(size > limit * 2 ** 20 ? `These files are larger than the limit of ${limit} MB.` : "");
+  });
+
   addEventListener("submit", (event) => {
     const button = event.submitter;
     if (button?.name !== "rows") return;
