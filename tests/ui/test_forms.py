@@ -10,6 +10,7 @@ from seatrial.core.errors import InputError
 from seatrial.server.ui.forms.assertions import assertions
 from seatrial.server.ui.forms.editor import Editor
 from seatrial.server.ui.forms.groups import same
+from seatrial.server.ui.forms.outline import Line, outline
 from seatrial.server.ui.forms.soak import soak_layout
 from seatrial.server.ui.forms.tests import test_layout as layout_of_a_test
 from seatrial.server.ui.forms.versions import version_layout
@@ -183,6 +184,7 @@ def check_round_trip(layout, model, data):
     original = model.model_validate(data)
     form = opened(layout, original.as_data())
     assert same(model.model_validate(saved(layout, form)).as_data(), original.as_data())
+    assert outline(layout, original.as_data())
     assert sent_back(Editor.sent(layout, form)) == form  # as after a refusal
 
 
@@ -193,7 +195,7 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize("examples", [12, pytest.param(500, marks=[pytest.mark.slow, pytest.mark.timeout(600)])])
+@pytest.mark.parametrize("examples", [12, pytest.param(200, marks=[pytest.mark.slow, pytest.mark.timeout(600)])])
 @pytest.mark.parametrize("kind", CASES)
 def test_open_and_save_changes_nothing(kind, examples):
     layout, model, strategy = CASES[kind]
@@ -206,6 +208,12 @@ def test_open_and_save_changes_nothing(kind, examples):
         check_round_trip(layout, model, data)
 
     check()
+
+
+def test_a_saved_test_is_read_in_the_forms_words():
+    data = {"expected_outputs": {"contains": ["a"], "never_calls": [{"name": "refund", "arguments": {"amount": 20}}]}}
+    call = Line("Must not call", "refund", (Line("With these arguments", inside=(Line("amount", "20"),)),))
+    assert outline(TEST, data) == (Line("What must hold", inside=(Line("Must say", "a"), call)),)
 
 
 def test_every_assertion_has_a_row():

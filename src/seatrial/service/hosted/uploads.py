@@ -238,4 +238,5 @@ def _import(names: Sequence[str], options: LogUpload, destination: Destination) 
     if not tests:
         raise InputError(["There is nothing to import.", *(f"{note.places[0]}: {note.message}." for note in notes)])
     left_out = {why: number for why, number in batch.left_out.items() if number}
-    return Found(tests=tests, notes=notes, left_out=left_out, personal_data=batch.personal.counts())
+    replaced = {kind: number for kind, number in batch.personal.counts().items() if number}
+    return Found(tests=tests, notes=notes, left_out=left_out, personal_data=replaced)

@@ -35,8 +35,3 @@ def hidden_json(form: Mapping[str, Any], name: str) -> dict[str, Any]:
     if not isinstance(data, dict):
         raise InputError(NOT_OUR_FORM)
     return data
-
-
-def expectations(form: Form) -> dict[str, Any]:
-    lists = {name: ticked(form, name) + lines(form, name) for name in ("contains", "excludes", "calls", "never_calls")}
-    return {name: values for name, values in lists.items() if values} | filled(form, "judge")

@@ -41,10 +41,9 @@ class Editor:
         """Does what a row's button says: `add ROWS.KIND`, `remove ROWS.KEY` or `up ROWS.KEY`."""
         verb, _, name = command.partition(" ")
         owner, _, key = name.rpartition(".")
-        rows, state = self._rows(owner.split(".")[1:])
+        state = self._rows(owner)[1]
         if verb == "add":
-            new = secrets.token_hex(4)  # random, so that two requests at once never give the same key
-            state[new], self.focus = {"_kind": rows.kind({"_kind": key}).key}, f"{owner}.{new}"
+            self.focus = self.add_row(owner, key)
         elif verb == "remove":
             state.pop(key, None)
         elif key in state:
@@ -53,10 +52,17 @@ class Editor:
             state.update({each: state.pop(each) for each in order})
             self.focus = name
 
-    def _rows(self, steps: list[str]) -> tuple[Rows, dict[str, Any]]:
+    def add_row(self, name: str, kind: str) -> str:
+        """Adds an empty row to the rows of this name, and returns its own."""
+        rows, state = self._rows(name)
+        key = secrets.token_hex(4)  # random, so that two requests at once never give the same key
+        state[key] = {"_kind": rows.kind({"_kind": kind}).key}
+        return f"{name}.{key}"
+
+    def _rows(self, name: str) -> tuple[Rows, dict[str, Any]]:
         node: Field | None = self.layout
         state = self.state
-        for step in steps:
+        for step in name.split(".")[1:]:
             state = _branch(state, [step])
             node = (
                 node.kind(state)

@@ -62,7 +62,7 @@ def _gate(offers: Offers, sets: Mapping[str, str]) -> Group:
     limits = columns(
         _number("min_pass_rate", "From 0 to 1. Empty for no floor."),
         _number("p95_regression_threshold", "0.2 tolerates 20% slower."),
-        _number("judge_score_regression_threshold", "Scores are from 0 to 1."),
+        _number("judge_score_regression_threshold", "The judge's scores are from 0 to 1."),
         _number("cost_regression_threshold", "Empty for 0.5, which is 50% more, or 0.05 in a soak."),
         _number("max_tool_timeout_rate", "In the soak. 0.01 is one call in 100."),
     )

@@ -1,6 +1,7 @@
 """Fields for data of any shape, such as a tool's answer, and for a JSON Schema, such as its parameters."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -66,7 +67,8 @@ def data(
 
 def answer(key: str, label: str, hint: str = "") -> OneRow:
     """What a tool answers."""
-    return OneRow(key, label, hint, kinds=value_rows(("A text or number", "Fields with values", "A list")))
+    kinds = value_rows(("A text or number", "Fields with values", "A list"))
+    return OneRow(key, label, hint, kinds=[replace(kind, titled=True) for kind in kinds])
 
 
 def tables(key: str, label: str, hint: str = "", offers: Sequence[str] = ()) -> NamedRows:

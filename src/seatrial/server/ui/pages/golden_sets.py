@@ -19,7 +19,7 @@ from seatrial.spec.regression import GoldenSet
 router = APIRouter(prefix="/agents/{agent_id}/golden-sets")
 
 
-def _layout(offset: int = 0) -> Group:
+def set_layout(offset: int = 0) -> Group:
     pair = columns(Text("input", "The customer asks", rows=2), Text("expected_output", "A good answer", rows=2))
     rows = Rows(
         "rows", kinds=[Row("row", "Row", parts=[pair])], style="ordered", skips_blank=True, first_number=offset + 1
@@ -41,7 +41,10 @@ def _page(context: RequestContext, agent_id: str, editor: Editor, saved: SavedGo
 
 @router.get("/new")
 def new_set_page(context: Context, agent_id: str) -> Response:
-    return _page(context, agent_id, Editor.showing(_layout(), {"rows": [{}, {}, {}]}), None)
+    editor = Editor.showing(set_layout(), {})
+    for _ in range(3):
+        editor.add_row("set.rows", "row")
+    return _page(context, agent_id, editor, None)
 
 
 @router.post("/new")
@@ -49,7 +52,7 @@ def save_set(context: Context, agent_id: str) -> Response:
     def save(data: dict[str, Any]) -> str:
         return f"/agents/{agent_id}/golden-sets/{context.send(data, cases.save_golden_set, agent_id).id}?done=saved"
 
-    editor = Editor.sent(_layout(), context.form)
+    editor = Editor.sent(set_layout(), context.form)
     return context.edit(editor, save, lambda: _page(context, agent_id, editor, None))
 
 
@@ -58,13 +61,15 @@ def set_page(context: Context, agent_id: str, set_id: str) -> Response:
     saved, window = cases.get_golden_set(context.caller, agent_id, set_id), context.window
     shown = _rows(saved)[window.offset : window.offset + window.limit]
     context.form["was"] = digest(shown)
-    return _page(context, agent_id, Editor.showing(_layout(window.offset), {"name": saved.name, "rows": shown}), saved)
+    return _page(
+        context, agent_id, Editor.showing(set_layout(window.offset), {"name": saved.name, "rows": shown}), saved
+    )
 
 
 @router.post("/{set_id}")
 def update_set(context: Context, agent_id: str, set_id: str) -> Response:
     saved, window = cases.get_golden_set(context.caller, agent_id, set_id), context.window
-    editor, rows, end = Editor.sent(_layout(window.offset), context.form), _rows(saved), window.offset + window.limit
+    editor, rows, end = Editor.sent(set_layout(window.offset), context.form), _rows(saved), window.offset + window.limit
 
     def save(data: dict[str, Any]) -> str:
         if typed := data.get("rows", []):

@@ -11,7 +11,10 @@ from seatrial.core.ids import digest
 from seatrial.server.ui import forms
 from seatrial.server.ui.context import Context, RequestContext
 from seatrial.server.ui.forms.editor import Editor
+from seatrial.server.ui.forms.groups import Group
+from seatrial.server.ui.forms.outline import Line, outline
 from seatrial.server.ui.forms.tests import test_layout
+from seatrial.server.ui.pages.golden_sets import set_layout
 from seatrial.server.ui.pages.versions import offers_for, version_choices
 from seatrial.service.hosted import agents, cases, removals, runs, starting
 from seatrial.service.hosted.cases import SavedTest
@@ -43,13 +46,17 @@ def play_new_test(context: RequestContext, agent_id: str, test: SavedTest, *, sh
 
 @router.get("")
 def tests_page(context: Context, agent_id: str) -> Response:
-    caller = context.caller
+    def old_form(removal: removals.Removal) -> tuple[Line, ...]:
+        return outline(layouts.get(removal.kind, Group("")), removal.was)
+
+    caller, layouts = context.caller, {"test": test_layout(offers_for(context, agent_id)), "golden_set": set_layout()}
     return context.agent_page(
         "tests.html",
         agent_id,
         page=cases.list_tests(caller, agent_id, context.window),
         sets=cases.list_golden_sets(caller, agent_id, Window(LARGEST_PAGE)).data,
         removals=removals.list_removals(caller, agent_id, Window(LARGEST_PAGE)).data,
+        old_form=old_form,
     )
 
 
@@ -78,7 +85,8 @@ def _sent_test(context: RequestContext, agent_id: str) -> Editor:
 
 @router.get("/new")
 def new_test_page(context: Context, agent_id: str) -> Response:
-    values = test_form(context, agent_id, {"conversation_json": [{}]})
+    values = test_form(context, agent_id, {})
+    values["editor"].add_row("test.conversation_json", "user")
     return context.agent_page("test_form.html", agent_id, **values)
 
 
@@ -101,7 +109,12 @@ def test_page(context: Context, agent_id: str, test_id: str, run: str | None = N
     test = cases.get_test(context.caller, agent_id, test_id)
     versions = version_choices(context, agent_id)
     return context.agent_page(
-        "test.html", agent_id, test=test, definition=_definition(test), run=state, versions=versions
+        "test.html",
+        agent_id,
+        test=test,
+        definition=outline(test_layout(offers_for(context, agent_id)), _definition(test)),
+        run=state,
+        versions=versions,
     )
 
 

@@ -11,6 +11,7 @@ from seatrial.core.formatting import clipped, moment
 from seatrial.server.ui import forms
 from seatrial.server.ui.context import Context, RequestContext
 from seatrial.server.ui.forms.editor import Editor
+from seatrial.server.ui.forms.outline import outline
 from seatrial.server.ui.forms.versions import version_layout
 from seatrial.service.hosted import agents, policy, runs, starting
 from seatrial.service.hosted.offers import Offers, list_offers
@@ -91,12 +92,14 @@ def version_page(context: Context, agent_id: str, version_id: str, against: str 
     )
     choices = {key: label for key, label in version_choices(context, agent_id).items() if key != version_id}
     against = against or (live_id if live_id != version_id else None) or next(iter(choices), None)
+    fields = {key: value for key, value in (version.model_extra or {}).items() if key != "system_prompt"}
     root = caller.settings.environment.root
     other = agents.get_version(caller, agent_id, against).agent if against else None
     return context.agent_page(
         "version.html",
         agent_id,
         version=version,
+        configuration=outline(version_layout(Offers()), fields),
         against=against,
         choices=choices,
         changes=changes_with_files(other, version.agent, root) if other and version.agent else [],
