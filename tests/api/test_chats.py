@@ -8,8 +8,12 @@ from support.projects import REFUND
 from support.server import AGENT, chat, new_agent
 from support.waiting import eventually
 
+from seatrial.checks.assertions import Expectations
+from seatrial.core.transcript import Message, Transcript
 from seatrial.service.hosted.chat.history import add_older_conversations
+from seatrial.service.hosted.chat.scanning import scan_turns
 from seatrial.store.database import Store
+from seatrial.suites.scan import Standard
 
 
 def found(api, path, **query):
@@ -49,6 +53,17 @@ def test_live_chats_are_checked_as_scan_checks_logs(api, model):
     api.ok("PUT", f"{path}/suite", {"rules": {"no prices": {"excludes": ["costs"]}}})
     checked(api, path)
     assert found(api, path, finding="rule:no prices") == ["Hello"]
+
+
+async def test_what_an_unseen_call_may_explain_is_no_fault():
+    messages = [Message("user", "Refund A1.", given=True), Message("assistant", "It has been refunded: $45.")]
+    standard = Standard(rules={"verifies": Expectations(calls=["verify"])})
+    for tools, kinds in (
+        ("unseen", {"not_checked"}),
+        ("observed", {"false_claim", "invented_amount", "rule:verifies"}),
+    ):
+        (findings,) = await scan_turns([Transcript("conv", messages, tools=tools)], standard)
+        assert {each.kind for each in findings} == kinds
 
 
 def test_turns_are_joined_into_chats_that_can_be_found(api, model):
@@ -117,3 +132,12 @@ def test_an_admin_renames_archives_and_restores_an_agent(api, developer, model):
     assert (refused.status_code, "archived" in refused.text) == (400, True)
     api.ok("PATCH", path, {"archived": False})
     assert (is_listed(), len(chat(api, path, "Hi"))) == (True, 1)
+
+
+def test_a_long_chat_is_checked_to_its_end(api, model):
+    model.script = lambda request: "It costs $451.37." if request.user == "24" else "Go on."
+    path, _ = new_agent(api)
+    ids = chat(api, path, *map(str, range(26)))
+    checked(api, path)
+    turns = api.ok("GET", f"{path}/chats/{ids[0]}")["conversations"]
+    assert [number for number, turn in enumerate(turns) if turn["findings"] != []] == [24]

@@ -1,6 +1,8 @@
 """The playground, and tests that are made of a turn."""
 
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from datetime import timedelta
 
 import pytest
 from support.model_server import Reply, call
@@ -8,6 +10,10 @@ from support.projects import LOOKUP, REFUND
 from support.server import PROVIDER_KEY, chat, new_agent, new_version, running_server
 from support.shop import SHOP_TOOLS, TABLES
 from support.waiting import eventually
+
+from seatrial.store import playground
+from seatrial.store.database import Store
+from seatrial.store.tables import now, playground_turns
 
 
 def say(api, path, message, **fields):
@@ -179,3 +185,17 @@ def test_proposed_assertions_make_a_test_that_fails_and_that_a_fix_passes(api, m
     fix = new_version(api, path, "Fixed.", tools=tools)
     assert api.ok("POST", f"{path}/regression-tests/run-all", {"agent_version_id": fix})["summary"]["passed"] == 1
     assert replies(say(api, path, "Refund A1.", version_ids=[fix], history_of=turn)) == [script(model.requests[-1])]
+
+
+def test_an_old_session_loses_its_text_and_keeps_its_cost(server, api, model):
+    path, _ = new_agent(api)
+    session = say(api, path, "Hi")
+    with closing(Store(server.database_url)) as store, store.write() as db:
+        old = playground_turns.update().filter_by(session_id=session["id"]).values(created_at=now() - timedelta(days=2))
+        db.execute(old)
+        playground.forget(db, now() - timedelta(days=1))
+    assert (api.get(f"{path}/playground/{session['id']}").status_code, api.ok("GET", f"{path}/playground")["data"]) == (
+        404,
+        [],
+    )
+    assert api.ok("GET", f"{path}/usage")["sandbox"]["cost"] == session["cost"]

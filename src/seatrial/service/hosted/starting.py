@@ -214,6 +214,8 @@ def start_comparison(caller: Caller, agent_id: str, data: Any) -> Started:
             raise InputError("version_ids: that is the version which the others are compared with. Name another one.")
         notes = {each: versions.load(db, agent_id, each).note for each in ids}
         names = {each: f"{clipped(note, 30)} ({each[:12]})" if note else each for each, note in notes.items()}
+        if (own := workspace.agent.id) == agent.live_version_id and not notes[own]:
+            names[own] = f"{own[:12]} (live)"
 
         def make() -> RunPlan:
             others = {names[each]: stored_baseline(workspace, each) for each in request.version_ids}

@@ -59,6 +59,11 @@ async def scan_turns(turns: Sequence[Transcript], standard: Standard) -> list[li
             if not message.given:
                 places[len(messages)] = number, position
             messages.append(message)
+    unknown = []
+    if any(turn.tools == "unseen" for turn in turns):
+        blind = [name for name, rule in standard.rules.items() if any(rule.tools_named()) or rule.grounded]
+        standard = replace(standard, rules={name: rule for name, rule in standard.rules.items() if name not in blind})
+        unknown = [f"rule {name}: this agent's tool calls cannot be seen" for name in blind]
     scanner = Scanner(standard, Query(1, everything=True))
     await scanner.add(0, Recording("", messages), None)
     found: list[list[TurnFinding]] = [[] for _ in turns]
@@ -67,7 +72,7 @@ async def scan_turns(turns: Sequence[Transcript], standard: Standard) -> list[li
             number, position = places[each.message]
             if turns[number].tools != "unseen" or not each.kind.startswith(_NEED_TOOLS):
                 found[number].append(TurnFinding(**each._asdict() | {"message": position}))
-    found[-1] += [_not_checked(turns[-1], reason) for reason in scanner.tally.not_checked]
+    found[-1] += [_not_checked(turns[-1], reason) for reason in (*unknown, *scanner.tally.not_checked)]
     return found
 
 

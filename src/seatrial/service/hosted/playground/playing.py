@@ -25,6 +25,7 @@ from seatrial.service.hosted.chat.targets import OpenVersions
 from seatrial.service.hosted.playground.sessions import Admitted, Asked
 from seatrial.service.hosted.settings import Settings
 from seatrial.spec.regression import ScriptMessage
+from seatrial.spec.scenario import Tables
 from seatrial.store import live, playground
 from seatrial.store.database import Store
 
@@ -111,6 +112,8 @@ class Playground:
                 raise InputError([f"{each.reason}." for each in unwrapped])
             case = run.equip(Case(kind="session", user=_user(asked.messages, target)))
             if case.environment.backend and target.visibility == "sandboxed":
+                if turn.state_before is None and isinstance(plan.suite.backend, Tables):
+                    turn.state_before = plan.suite.backend.state
                 state = turn.state_before if target.takes_history else None
                 case = replace(case, environment=replace(case.environment, state=state, offers_state=True))
             outcome, transcript = await replace(run, cases={case.key: case}).attempt(Job(CANDIDATE, case.key))
