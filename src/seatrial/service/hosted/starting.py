@@ -44,6 +44,7 @@ from seatrial.service.hosted.workspaces import (
 from seatrial.service.redteam import plan_redteam
 from seatrial.service.regression import MOST_REPEATS, plan_evals, plan_tests, tagged
 from seatrial.service.soak import plan_soak
+from seatrial.service.suggest import plan_suggestions
 from seatrial.service.workspace import Workspace
 from seatrial.spec.gate import Acceptance, Reason
 from seatrial.spec.plan import RunPlan
@@ -277,16 +278,9 @@ def start_suggestions(caller: Caller, agent_id: str, data: Any) -> Started:
 
     def plan(db: Connection, agent: AgentRecord, request: SuggestRequest) -> _Planned:
         workspace = _judged(workspace_of(db, caller, agent, request.named_version, suite_of(db, agent, "test", "set")))
-        suite = workspace.suite
-        if not (author := (suite.judge or suite.simulator or workspace.agent).model):
+        if not (workspace.suite.judge or workspace.suite.simulator or workspace.agent.model):
             raise InputError(NO_JUDGE)
-
-        def make() -> RunPlan:
-            planned = plan_coverage(workspace, request.prompt)
-            own = {"author": author, "out": None, "red_team": suite.red_team.enabled}
-            return planned.model_copy(update={"kind": "suggest", "options": planned.options | own})
-
-        return workspace, make
+        return workspace, lambda: plan_suggestions(workspace, prompt=request.prompt)
 
     return _start(caller, agent_id, SuggestRequest, data, plan)
 
