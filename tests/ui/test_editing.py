@@ -3,8 +3,10 @@
 import re
 
 from playwright.sync_api import expect
+from support.browser import PHONE
 from support.forms import add_row, add_text, box
 from support.projects import case
+from support.reported_runs import hostile_text
 from support.server import new_agent
 
 JUDGE = {"judge": {"model": "openai/judge"}}
@@ -243,3 +245,31 @@ def test_a_spreadsheet_of_tests_is_uploaded(page, api):
     expect(page.get_by_role("status")).to_have_text("Added 1 test, skipped 1.")
     expect(page.get_by_role("row", name="taken")).to_contain_text("Another test has this name")
     assert page.findings() == []
+
+
+def test_hostile_text_stays_text_and_a_browser_saves_it_unchanged(page, api, model):
+    said = hostile_text(model.tool_url("loaded"))
+    tool = {"name": "a", "description": said, "parameters": {"type": "object", "title": said}, "mock": {said: [said]}}
+    path, live = new_agent(api, system_prompt=f"{said}\r\n", tools=[tool])
+    api.ok("POST", f"{path}/promotion-gate/settings", JUDGE)
+    rows = [{"input": said, "expected_output": said}]
+    own = "/golden-sets/" + api.ok("POST", f"{path}/golden-sets", {"name": "<img src=x>", "rows": rows})["id"]
+    page.emulate_media(color_scheme="dark")
+    page.set_viewport_size(PHONE)
+    for each in (own, "/upload/logs", "/settings", f"/versions/{live}", "/versions/new"):
+        assert page.visit(path + each).status == 200, each
+        page.locator("details").evaluate_all("all => all.forEach(each => each.open = true)")
+        assert page.locator("img, main script, a[href^='http']").count() == 0, each
+        assert (page.findings(), page.scrolls_sideways()) == ([], False), each
+    page.press_button("Save version")
+    page.wait_for_url(re.compile(f"/versions/{live}$"))
+
+
+def test_sign_in_leads_back_to_the_whole_address(page, api, server):
+    path, _ = new_agent(api)
+    page.press_button("Sign out")
+    expect(page.get_by_label("API key")).to_be_visible()
+    page.visit(f"{path}/upload/golden-set?name=a%26b")
+    page.get_by_label("API key").fill(api.key)
+    page.press_button("Sign in")
+    expect(box(page, "Name of the set")).to_have_value("a&b")
