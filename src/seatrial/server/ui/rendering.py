@@ -13,7 +13,6 @@ from seatrial.core.ids import digest
 from seatrial.core.transcript import Transcript
 from seatrial.reports.html import templating
 from seatrial.reports.html.templating import new_environment
-from seatrial.server.ui.forms import ticked
 from seatrial.server.ui.forms.fields import parts_of, text_of
 from seatrial.server.ui.forms.wording import label_of
 from seatrial.spec.yaml_writing import data_as_yaml
@@ -80,7 +79,6 @@ def templates() -> Environment:
     environment.filters |= {"as_setting": _as_setting, "label": label_of, "parts_of": parts_of, "text_of": text_of}
     environment.globals |= {
         "differences": _differences,
-        "ticked": ticked,
         "Transcript": Transcript,
     }
     stylesheet, script = (f"{ROOT}/static/{name}" for name in static_files())
