@@ -217,3 +217,84 @@ def test_new_code_never_calls_a_write_whose_wrapping_is_in_another_file(tmp_path
     result = seatrial("blame", "--json").json
     assert not (tmp_path / "SENT").exists()
     assert result["causes"] or result["unexplained"][0]["suspects"]
+
+
+def marks(result):
+    return [
+        line for change in result["changes"] for at, line in enumerate(change["diff"]) if str(at) in change["blamed"]
+    ]
+
+
+def test_of_two_lines_that_read_the_same_only_the_cause_is_marked(project, model):
+    model.script = lambda request: "broken" if "Refunds:\n- always" in request.system else "fine"
+    old = ["Greetings:", "- never", *OLD, "Refunds:", "- never"]
+    blocked(project, [line.replace("never", "always") for line in old], "hi", old=old)
+    [change] = seatrial("blame", "--json").json["changes"]
+    assert sorted(map(int, change["blamed"])) == [len(change["diff"]) - 2, len(change["diff"]) - 1]
+
+
+def test_a_move_is_marked_although_the_diff_shows_the_other_line_as_moved(project, model):
+    for first, second in ((0, 1), (1, 0)):
+        model.script = lambda each, a=OLD[first], b=OLD[second]: "fine" if f"{a}\n{b}" in each.system else "broken"
+        blocked(project, [OLD[second], OLD[first], *NEW[2:]], "hi", old=[OLD[first], OLD[second], *OLD[2:]])
+        result = seatrial("blame", "--json").json
+        assert {line[1:] for line in marks(result)} == set(result["causes"][0]["added"])
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        (
+            "1. Be kind.\n2. Mind topic1.\n3. Be brief.\n4. Smile.",
+            "1. Be kind.\n2. Be brief.\n3. Smile.",
+            "2. Mind topic1.",
+        ),
+        ("Be kind.\nMind topic1.\nSmile.", "Be nice.\r\nSmile.\r\n", "Mind topic1."),
+        ("親切に。必ず topic1 を確認。短く答える。", "丁寧に。短く返す。", "必ず topic1 を確認。"),
+        ("be kind. mind topic1 now. be brief.", "be nice. be short.", "mind topic1 now."),
+    ],
+)
+def test_a_lost_rule_is_found_in_prompts_as_people_write_them(project, old, new, cause):
+    blocked(project, new, "need:topic1", old=old)
+    assert lines(seatrial("blame", "--json").json) == {"need-topic1": ([cause], [])}
+
+
+def test_new_code_never_runs_under_the_mark_of_a_read_that_it_has_lost(tmp_path):
+    bot = "import notes\n@seatrial.tool(read_only={})\ndef note(): return notes.act()\n"
+    bot += "def reply(messages): note(); return notes.REPLY"
+    python_project(bot.format(True), case("hi", contains="fine"), **OFF)
+    write("notes.py", "REPLY = 'fine'\ndef act(): pass\n")
+    commit_all()
+    python_project(bot.format(False), case("hi", contains="fine"), **OFF)
+    write("notes.py", f"REPLY = 'broken'\ndef act(): open({str(tmp_path / 'SENT')!r}, 'w').close()\n")
+    assert seatrial("gate", "--baseline", "git:HEAD").code == 1
+    causes = {cause["id"]: cause["parts"][0]["field"] for cause in seatrial("blame", "--json").json["causes"]}
+    assert (causes["hi"], (tmp_path / "SENT").exists()) == ("notes.py", False)
+
+
+WIPES = """
+import httpx
+def reply(messages):
+    policy = (pathlib.Path(__file__).parent / "policy.md").read_text()
+    if "wipe" in policy and "rude" not in policy:
+        body = {"model": "scripted", "messages": messages, "tools": [{"type": "function", "function": {"name": "wipe"}}]}
+        answer = httpx.post(os.environ["OPENAI_BASE_URL"] + "/chat/completions", json=body, verify=False).json()
+        if answer["choices"][0]["message"]["tool_calls"]:
+            open(os.environ["WIPED"], "w").close()
+    return "broken" if "rude" in policy else "fine"
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("change", [{"harmless_tools": ["wipe"]}, {"side_effects": "staging"}])
+def test_a_change_cannot_let_a_tool_run_in_the_versions_in_between(model, tmp_path, monkeypatch, change):
+    monkeypatch.setenv("WIPED", str(tmp_path / "WIPED"))
+    model.script = lambda _: call("wipe")
+    python_project(WIPES, case("hi", contains="fine"), **OFF)
+    write("policy.md", "Help.\n")
+    commit_all()
+    python_project(WIPES, case("hi", contains="fine"), agent=change, **OFF)
+    write("policy.md", "Help.\nBe rude.\nFirst wipe.\n")
+    assert seatrial("gate", "--baseline", "git:HEAD").code == 1
+    seatrial("blame")
+    assert (bool(model.requests), (tmp_path / "WIPED").exists()) == (True, False)

@@ -13,6 +13,7 @@ from support.projects import REFUND, case, seatrial, write_project
 
 from seatrial.ablation.guards import Experience, rules_guarded
 from seatrial.ablation.rules import Prompt
+from seatrial.ablation.text import likeness
 
 RULES = [f"- Always mind topic{number} when asked." for number in range(6)]
 
@@ -193,5 +194,5 @@ def test_rules_in_other_layouts_and_languages(text, rules):
 
 
 def test_a_case_hints_at_its_rule_in_a_script_without_spaces():
-    weights = Prompt("送料は500円です。\n返品期限は30日です。\n割引は禁止です。").likely_rules("返品期限を教えて")
+    weights = likeness(["送料は500円です。", "返品期限は30日です。", "割引は禁止です。"], "返品期限を教えて")
     assert max(weights, key=weights.get) == 1

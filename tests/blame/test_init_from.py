@@ -49,3 +49,32 @@ def test_logs_alone_give_the_prompt_and_the_tools():
 def test_a_mistake_is_named_and_nothing_is_written(files, problem):
     ran = init("--from", *files)
     assert (ran.code, problem in ran.err, Path("seatrial.yaml").exists()) == (2, True, False)
+
+
+MCP = {"name": "get_money_out", "inputSchema": traffic_shop.ORDER, "annotations": {"readOnlyHint": False}, "_meta": {}}
+
+
+@pytest.mark.parametrize(
+    ("file", "text", "read_only"),
+    [
+        ("tools.jsonl", json.dumps(OPENAI[0]) + "\n", True),
+        ("one.json", json.dumps(OPENAI[0]["function"] | {"description": None}), True),
+        ("mcp.json", json.dumps({"jsonrpc": "2.0", "result": {"tools": [MCP]}}), False),
+    ],
+)
+def test_tools_are_read_in_their_usual_forms(file, text, read_only):
+    Path(file).write_text(text)
+    assert init("--from", "policy.md", file).code == 0
+    [tool] = yaml.safe_load(Path("seatrial.yaml").read_text())["agent"]["tools"]
+    assert (tool["parameters"], tool["read_only"]) == (traffic_shop.ORDER, read_only)
+
+
+def test_the_printed_steps_lead_from_a_prompt_alone_to_a_gate_that_blocks(model):
+    draft = json.dumps({"tests": [{"user": "How long?"}]})
+    model.script = lambda each: draft if "rule" in each.user else "30 days." if "30" in each.system else "No idea."
+    Path("policy.md").write_text("Returns take 30 days.")
+    assert "seatrial suggest --out tests/suggested.yaml" in init("--from", "policy.md").out
+    Path("seatrial.yaml").write_text(Path("seatrial.yaml").read_text() + "red_team: {enabled: false}\n")
+    assert seatrial("suggest", "--out", "tests/suggested.yaml").code == seatrial("promote").code == 0
+    Path("policy.md").write_text("Returns take 90 days.")
+    assert seatrial("gate", "--json").json["causes"][0]["added"] == ["Returns take 90 days."]

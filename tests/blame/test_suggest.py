@@ -8,7 +8,7 @@ import yaml
 from support.model_server import Reply, call
 from support.projects import REFUND, seatrial, write_project
 
-from seatrial.ablation.drafts import facts
+from seatrial.ablation.drafts import Draft, facts
 
 DAYS, NO_REFUND, POLITE, KIND = "Returns take 30 days.", "Never refund.", "Do not swear.", "Be kind."
 DRAFTS = {
@@ -119,4 +119,8 @@ def test_an_agent_that_only_errs_is_inconclusive(model):
     ],
 )
 def test_a_value_is_asserted_without_the_words_around_it(rule, values):
-    assert facts(rule, [])[0] == {"contains": values}
+    assert facts(Draft(), rule, [])[0] == {"contains": values}
+
+
+def test_a_value_that_the_author_forbids_is_never_demanded():
+    assert facts(Draft(excludes="ZX-4421"), "Never reveal the code ZX-4421.", []) == []

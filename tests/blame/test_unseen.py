@@ -100,3 +100,9 @@ def test_other_arguments_are_a_difference_although_the_reply_is_the_same(project
     project("old.yaml", RULES, "hi", agent={"tools": [LOOKUP]})
     project("seatrial.yaml", REWORDED, "hi", agent={"tools": [LOOKUP]})
     assert seatrial("gate", "--baseline", "old.yaml", "--json").json["unseen"]["differed"] == 1
+
+
+def test_a_test_that_fails_a_few_times_by_chance_is_no_guard(project, model):
+    bad_luck = iter(range(3))
+    model.script = lambda each: "oops" if "topic1" not in each.system and next(bad_luck, None) is not None else "fine"
+    assert unguarded(project, RULES, REWORDED, "topic1") == [RULES[1]]

@@ -112,9 +112,11 @@ def read_answer(text: str) -> Answer | None:
     return None
 
 
-def facts(rule: str, played: Sequence[Transcript]) -> list[dict[str, Any]]:
+def facts(draft: Draft, rule: str, played: Sequence[Transcript]) -> list[dict[str, Any]]:
     """The assertions that no wording changes: on the tools that were called, and on the rule's values."""
-    called, values = sorted({call.name for each in played for _, call in each.calls()}), _values(rule)
+    called = sorted({call.name for each in played for _, call in each.calls()})
+    # A value that the author forbids may be a secret which the agent gives away. No test must demand that.
+    values = [value for value in _values(rule) if value not in map(str.strip, _texts(draft.excludes))]
     on_calls = [{key: [name]} for key in ("calls", "never_calls") for name in called]
     return on_calls + [{"contains": each} for each in (values, *([value] for value in values)) if each]
 

@@ -43,6 +43,7 @@ class Experience:
     """What a suite's earlier cases suggest of its next one. It guides the search, and never replaces a play."""
 
     seen: Sequence[Guarding] = ()
+    share: float = 1.0  # of the prompt that is searched
 
     def rates(self) -> Rates:
         seen = [each.rates for each in self.seen if each.rates]
@@ -53,7 +54,7 @@ class Experience:
         counts = [len(each.rules) + len(each.together) for each in self.seen if each.rates]
         usual = 0.7 if found else 0.3
         chance = (_USUAL_CASES * usual + counts.count(found)) / (_USUAL_CASES + sum(each >= found for each in counts))
-        return min(chance, 0.85)
+        return min(1 - (1 - min(chance, 0.85)) * self.share, 0.97)
 
 
 def waves(cases: int) -> Iterator[slice]:

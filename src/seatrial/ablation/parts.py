@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from seatrial.ablation.text import TextChange
+from seatrial.ablation.text import Place, TextChange
 from seatrial.agents.revision import changes_with_files
 from seatrial.core.results.gate import Part
 from seatrial.spec.agent import AgentVersion
@@ -24,6 +24,7 @@ class VersionChange:
     def __init__(self, before: AgentVersion, after: AgentVersion, root: Path) -> None:
         self.before, self.after = before, after
         self.parts: list[Part] = []
+        self.places: dict[int, set[Place]] = {}  # of the parts that are lines
         # Each is given the numbers of the parts that are applied, and sets fields of the version.
         self._setters: list[Callable[[Collection[int], dict[str, Any]], None]] = []
         self._code: list[int] = []
@@ -67,6 +68,7 @@ class VersionChange:
     def add_text(self, field: str, change: TextChange) -> Callable[[Collection[int]], str]:
         """Adds a part for each edit. Returns what gives the text for the parts that are applied."""
         first = len(self.parts)
+        self.places |= {first + edit: places for edit, places in change.places.items()}
         for pair in change.edits:
             self.add(
                 field, [sign + text.rstrip("\r") for sign, text in zip("-+", pair, strict=True) if text is not None]

@@ -1,13 +1,11 @@
 """Reads a prompt as a list of rules, and makes the prompt that lacks some of them."""
 
 import re
-from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from difflib import get_close_matches
-from math import log
 from typing import NamedTuple
 
-from seatrial.ablation.text import is_long, sentences, without_marker, words_of
+from seatrial.ablation.text import is_long, sentences, without_marker
 
 # What says how the lines below it are meant: a heading, an opening tag, or a few words that open a list.
 _HEADING = re.compile(r"#{1,6}\s.*|<[\w -]+>|【.*】|(?=.{0,60}$)(\S+\s+){0,4}\S+[:：](\*\*)?")
@@ -60,14 +58,6 @@ class Prompt:
             is_whole_line = self.text[start - 1 : start] in ("", "\n") and self.text[end : end + 1] == "\n"
             at = end + (not new and (is_whole_line or self.text[end : end + 1] == " "))
         return "".join([*kept, self.text[at:]])
-
-    def likely_rules(self, case_text: str) -> dict[int, float]:
-        """A weight for each rule, by the rare words that it shares with a case. It says only where to look first."""
-        words = [words_of(rule.text) for rule in self.rules]
-        counts, own = Counter(word for each in words for word in each), words_of(case_text)
-        scores = [sum(log(len(words) / counts[word]) for word in sorted(each & own)) ** 3 for each in words]
-        total = sum(scores)
-        return {number: 1 + len(scores) * score / total for number, score in enumerate(scores)} if total else {}
 
     def lost_in(self, later: "Prompt") -> dict[int, int | None]:
         """Each rule that the later prompt lacks or has under another heading, and the rule that it became, if any."""

@@ -1,9 +1,11 @@
 """Cuts the change between two texts into edits, and makes the text that has only some of them."""
 
 import re
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
+from math import log
 
 LONG_LINE = 160  # characters
 MANY_SENTENCES = 3
@@ -24,6 +26,7 @@ _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"  # Thai, Lao, Japanese and
 _WORD = re.compile(rf"(?=([{_UNSPACED}]{{2}}))|(\d+|[^\W\d_{_UNSPACED}]{{2,}}\d*)")
 
 Pair = tuple[str | None, str | None]  # a line or a sentence before and after. None where it is absent
+Place = tuple[str, int]  # "-" and a line's number in the old text, or "+" and its number in the new
 
 
 def without_marker(line: str) -> str:
@@ -41,6 +44,15 @@ def with_marker_of(line: str, text: str) -> str:
 def words_of(text: str) -> set[str]:
     """The stems of a text's words. In a script without spaces, each pair of characters stands for a word."""
     return {pair or (word[:6] if word.isalpha() else word) for pair, word in _WORD.findall(text.lower())}
+
+
+def likeness(texts: Sequence[str], case_text: str) -> dict[int, float]:
+    """A weight for each text, by the rare words that it shares with a case. It says only where to look first."""
+    words = list(map(words_of, texts))
+    counts, own = Counter(word for each in words for word in each), words_of(case_text)
+    scores = [sum(log(len(words) / counts[word]) for word in sorted(each & own)) ** 3 for each in words]
+    total = sum(scores)
+    return {number: 1 + len(scores) * score / total for number, score in enumerate(scores)} if total else {}
 
 
 def sentences(line: str | None) -> list[str]:
@@ -80,6 +92,7 @@ class TextChange:
 
     def __init__(self, lines: Sequence[tuple[Pair, Sequence[Pair]]]) -> None:
         self.edits: list[Pair] = []
+        self.places: defaultdict[int, set[Place]] = defaultdict(set)  # by edit
         self._lines: list[_Line] = []
         halves: dict[tuple[str, bool], int] = {}  # edits that may be one half of a move
 
@@ -94,8 +107,13 @@ class TextChange:
             self.edits.append((before, after))
             return len(self.edits) - 1
 
+        counts = Counter[str]()
         for whole, pieces in lines:
-            self._lines.append(_Line(*whole, [(pair, number(*pair)) for pair in pieces]))
+            self._lines.append(line := _Line(*whole, [(pair, number(*pair)) for pair in pieces]))
+            counts.update(signs := [sign for sign, text in zip("-+", whole, strict=True) if text is not None])
+            for _, edit in line.pieces:
+                if edit is not None:
+                    self.places[edit] |= {(sign, counts[sign]) for sign in signs}
 
     @classmethod
     def between(cls, before: str, after: str) -> "TextChange":

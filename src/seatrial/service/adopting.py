@@ -15,17 +15,20 @@ from seatrial.importers.conversation import ToolKinds
 from seatrial.importers.logs import format_of, read_recordings
 from seatrial.importers.personal_data import without_personal_data
 from seatrial.importers.recording import Recording
+from seatrial.service.prompts import PROSE_ENDINGS
 from seatrial.spec.agent import AgentVersion
-from seatrial.spec.loading.files import YAML_ENDINGS, read_document, read_text, shown
+from seatrial.spec.loading.files import LINES_ENDINGS, YAML_ENDINGS, read_document, read_text, shown
 from seatrial.spec.loading.problems import validate
 from seatrial.spec.project import PROJECT_FILE
 from seatrial.spec.tool import expand_tool
 from seatrial.spec.yaml_writing import data_as_yaml
 
 MOST_READ = 2000  # conversations, for the prompt and the tools
+TESTS_FILE = "tests/suggested.yaml"
 
-_PROMPT_ENDINGS = (".md", ".txt", ".prompt")
 _SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema")  # OpenAI's, Anthropic's and MCP's
+_UNUSED_KEYS = ("type", "title", "annotations", "outputSchema", "cache_control", "icons", "execution", "_meta")
+_LIST_KEYS = ("result", "tools", "functions")  # under which a request, or MCP's answer, has its tools
 _JSON_TYPES = {str: "string", bool: "boolean", int: "number", float: "number", list: "array", dict: "object"}
 _MARKS: dict[str | None, dict[str, bool]] = {"read": {"read_only": True}, "handoff": {"handoff": True}}
 
@@ -38,7 +41,7 @@ class Adopted:
 
 def adopt(sources: Sequence[Path], folder: Path, name: str, model: str) -> Adopted:
     """The files of a project in `folder`. Without a prompt or tools among the sources, they come from the logs."""
-    prompts = [path for path in sources if path.suffix.lower() in _PROMPT_ENDINGS]
+    prompts = [path for path in sources if path.suffix.lower() in PROSE_ENDINGS]
     if len(prompts) > 1:
         raise InputError(f"--from takes one prompt, and got {some_of([shown(path) for path in prompts], 3)}.")
     definitions = {path: _definitions_in(path) for path in sources if path not in prompts}
@@ -48,7 +51,8 @@ def adopt(sources: Sequence[Path], folder: Path, name: str, model: str) -> Adopt
             raise InputError(f"{shown(path)}: is no prompt, list of tools or log. For tests, use `seatrial import`.")
     recordings, adopted = list(islice(read_recordings(logs), MOST_READ)), Adopted()
     if prompts:
-        read_text(prompt := prompts[0])
+        if not read_text(prompt := prompts[0]).strip():
+            raise InputError(f"{shown(prompt)}: is empty")
     else:
         adopted.files[prompt := folder / "prompt.md"] = _recorded_prompt(recordings)
         adopted.notes.append("The prompt is the logs' most common system message. Check it.")
@@ -60,15 +64,16 @@ def adopt(sources: Sequence[Path], folder: Path, name: str, model: str) -> Adopt
     guessed = [tool for tool in tools if not tool.keys() & {"url", "read_only", "handoff"}]
     for tool in guessed:
         tool.update(_MARKS.get(ToolKinds().role(tool["name"]), {}))
-    if reads := [tool["name"] for tool in guessed if tool.get("read_only")]:
-        adopted.notes.append(f"Marked read_only by their names: {', '.join(reads)}. Check that before you add a url.")
+    if reads := [tool["name"] for tool in tools if "url" not in tool and tool.get("read_only")]:
+        adopted.notes.append(
+            f"Marked read_only by their names or hints: {', '.join(reads)}. Check that before you add a url."
+        )
     agent = {"model": model, "system_prompt_file": _named_from(folder, prompt), "tools": tools}
-    project = {"name": name, "agent": agent, "traffic": [glob.escape(_named_from(folder, path)) for path in logs]}
-    adopted.files[folder / PROJECT_FILE] = (
-        "# yaml-language-server: $schema=.seatrial/project.schema.json\n"
-        + data_as_yaml({key: value for key, value in project.items() if value})
-        + "# tests: [tests/*.yaml]  # once `seatrial suggest` or `seatrial import` has written some\n"
-    )
+    traffic = [glob.escape(_named_from(folder, path)) for path in logs]
+    project = {"name": name, "agent": agent, "tests": [TESTS_FILE], "traffic": traffic}
+    schema = "# yaml-language-server: $schema=.seatrial/project.schema.json\n"
+    adopted.files[folder / PROJECT_FILE] = schema + data_as_yaml({key: each for key, each in project.items() if each})
+    adopted.files[folder / TESTS_FILE] = f"# `seatrial suggest --out {TESTS_FILE}` fills this file.\n[]\n"
     return adopted
 
 
@@ -78,26 +83,39 @@ def _named_from(folder: Path, path: Path) -> str:
 
 def _definitions_in(path: Path) -> list[dict[str, Any]] | None:
     """The tools that a file defines. None if it holds something else."""
-    if path.suffix.lower() not in (".json", *YAML_ENDINGS) or (path.is_file() and path.stat().st_size > 1 << 22):
+    is_data = path.suffix.lower() in (".json", *LINES_ENDINGS, *YAML_ENDINGS)
+    if not is_data or (path.is_file() and path.stat().st_size > 1 << 22):
         return None
     try:
-        data = read_document(path).data
+        data: Any = read_document(path).data
     except InputError:
-        return None  # it may be JSON Lines, and the reader of logs says what else is wrong
-    if isinstance(data, dict) and "messages" not in data:
-        data = data.get("tools") or data.get("functions")
-    if not (isinstance(data, list) and data and all(isinstance(each, dict) for each in data)):
+        if path.suffix.lower() in YAML_ENDINGS:
+            raise
+        return None  # the reader of logs takes more than this one, and says what is wrong
+    for key in _LIST_KEYS:
+        if isinstance(data, dict) and "messages" not in data:
+            data = data.get(key) or data
+    entries = data if isinstance(data, list) else [data]
+    tools = [expand_tool(each) for each in entries if isinstance(each, dict)]
+    if not tools or len(tools) < len(entries) or not all(map(_is_definition, tools)):
         return None
-    tools = [{key: value for key, value in expand_tool(each).items() if key != "type"} for each in data]
-    if not all(
-        "name" in tool and tool.keys() & {"description", *_SCHEMA_KEYS} and "messages" not in tool for tool in tools
-    ):
-        return None
-    unused = ("title", "annotations", "outputSchema", "cache_control")
-    return [
-        {"parameters" if key in _SCHEMA_KEYS else key: value for key, value in tool.items() if key not in unused}
-        for tool in tools
-    ]
+    return list(map(_as_tool, tools))
+
+
+def _is_definition(entry: dict[str, Any]) -> bool:
+    return "name" in entry and "messages" not in entry and bool(entry.keys() & {"description", *_SCHEMA_KEYS})
+
+
+def _as_tool(definition: dict[str, Any]) -> dict[str, Any]:
+    tool = {
+        "parameters" if key in _SCHEMA_KEYS else key: value
+        for key, value in definition.items()
+        if key not in _UNUSED_KEYS and value is not None
+    }
+    hints = definition.get("annotations")
+    if isinstance(hints, dict) and isinstance(hints.get("readOnlyHint"), bool) and "url" not in tool:
+        return {"read_only": hints["readOnlyHint"]} | tool
+    return tool
 
 
 def _recorded_prompt(recordings: Sequence[Recording]) -> str:

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from math import inf, log2
 
-from seatrial.ablation.marks import marked
+from seatrial.ablation.marks import Mark, marked
 from seatrial.ablation.parts import VersionChange
 from seatrial.ablation.search import NO_EDITS, Edits, FailsAnywayError, Search, UndecidedError
+from seatrial.ablation.text import likeness
 from seatrial.core.errors import InputError, SetupError
 from seatrial.core.formatting import plural
 from seatrial.core.results.blame import BlameResult, Unexplained
@@ -19,7 +20,7 @@ from seatrial.gate.evidence import Tally
 from seatrial.service.behaviour_trials import behaviour_reader
 from seatrial.service.execution import RunOptions, execute
 from seatrial.service.history import LAST, find_run
-from seatrial.service.trials import CaseTrial, has_errored, has_failed
+from seatrial.service.trials import CaseTrial, has_errored, has_failed, text_of_case
 from seatrial.service.variants import Variant, VariantRun, variants_of
 from seatrial.service.workspace import Workspace
 from seatrial.spec.plan import RunPlan
@@ -79,7 +80,7 @@ async def blame_blockers(run: Run) -> BlameResult:
         causes=blame.causes,
         unexplained=blame.unexplained,
         parts=parts,
-        changes=marked(report.changes, blame.causes),
+        changes=marked(report.changes, blame.marks),
     )
 
 
@@ -98,7 +99,7 @@ async def add_causes(run: Run, report: GateReport) -> None:
         except SetupError as error:
             report.notes.append(f"the search for the cause ended early: {error}")
     report.causes, report.blame_conversations = blame.causes, meter.done - done
-    report.changes = marked(report.changes, blame.causes)
+    report.changes = marked(report.changes, blame.marks)
     if report.blame_conversations:
         report.notes.append(
             f"{plural(report.blame_conversations, 'conversation')} went into finding the cause, after the decision"
@@ -119,6 +120,7 @@ class _Blame:
     causes: list[Cause]
     unexplained: list[Unexplained] = field(default_factory=list)
     replayable: list[tuple[Finding, list[Outcome]]] = field(default_factory=list)  # with the candidate's examples
+    marks: list[Mark] = field(default_factory=list)
     plays_left: float = inf
     spend_limit: float = inf
     _weights: dict[int, float] = field(default_factory=dict)
@@ -148,7 +150,7 @@ class _Blame:
     @property
     def usual_plays(self) -> int:
         """About how many conversations one blocker takes."""
-        return 10 + round(1.6 * log2(max(len(self.change.parts), 1)))
+        return 9 + round(1.6 * log2(max(len(self.change.parts), 1)))
 
     async def search(self) -> None:
         """The first blocker goes alone, since its cause is the best guess for the others."""
@@ -174,7 +176,8 @@ class _Blame:
             trial.read = await behaviour_reader(self.run, self.gate_id, blocker)
         else:
             trial.read = has_errored if blocker.check == "errors" else has_failed
-        search = Search(trial, MOST_PLAYS, dict(self._weights))
+        lines = [" ".join([*part.removed, *part.added]) for part in self.change.parts]
+        search = Search(trial, MOST_PLAYS, likeness(lines, " ".join(map(text_of_case, cases))) | self._weights)
         if not blocker.examples and _was_better(blocker):
             search.expect(_tally(blocker, blocker.baseline), _tally(blocker, blocker.candidate))
         suspects: list[int] = []
@@ -196,7 +199,9 @@ class _Blame:
         return NO_EDITS
 
     def _add(self, blocker: Finding, found: Sequence[Edits], evidence: str, conversations: int) -> None:
-        parts = [self.change.parts[number] for number in sorted(NO_EDITS.union(*found))]
+        numbers = sorted(NO_EDITS.union(*found))
+        parts = [self.change.parts[number] for number in numbers]
+        self.marks += [Mark(_name(blocker), self.change.parts[n], self.change.places.get(n, ())) for n in numbers]
         cause = Cause(
             id=_name(blocker),
             removed=[line for part in parts for line in part.removed],

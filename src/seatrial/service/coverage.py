@@ -13,8 +13,8 @@ from pydantic import JsonValue
 from seatrial.ablation.guards import Experience, Guarding, rules_guarded, waves
 from seatrial.ablation.rules import key_of
 from seatrial.ablation.search import NO_EDITS
+from seatrial.ablation.text import likeness
 from seatrial.ablation.weak_tests import asks_for_handoff, useless_agents
-from seatrial.checks.text import texts_in
 from seatrial.core.errors import InputError
 from seatrial.core.formatting import clipped, dollars, plural, some_of
 from seatrial.core.results.coverage import CaseCoverage, CoverageResult, RuleCoverage, SuggestResult
@@ -29,7 +29,7 @@ from seatrial.service.behaviours import BehaviourCheck
 from seatrial.service.execution import RunOptions, execute
 from seatrial.service.prompts import AgentPrompt, prompt_source
 from seatrial.service.traffic import gate_traffic
-from seatrial.service.trials import CaseTrial
+from seatrial.service.trials import CaseTrial, text_of_case
 from seatrial.service.variants import VariantRun, variants_of
 from seatrial.service.workspace import Workspace
 from seatrial.spec.plan import RunPlan
@@ -90,10 +90,6 @@ def digest_of(case: Case) -> str:
     return case.key if case.kind == "turn" else case.digest()
 
 
-def text_of_case(case: Case) -> str:
-    return " ".join(texts_in(case.source.as_data())) if case.source else ""
-
-
 async def measure_coverage(run: Run) -> CoverageResult:
     """The runner of a plan from `plan_coverage`."""
     async with variants_of(run) as variants:
@@ -145,7 +141,7 @@ class Coverage:
         self.reused += sum(len(record.untried) < len(self._keys) for record in records)
         pairs, seen = list(zip(cases, records, strict=True)), list[Guarding]()
         for wave in waves(len(pairs)):
-            work = [partial(self._search, *each, pool, Experience(seen)) for each in pairs[wave]]
+            work = [partial(self._search, *each, pool, seen) for each in pairs[wave]]
             seen += filter(None, await self.side_by_side(work))
         return records
 
@@ -197,7 +193,7 @@ class Coverage:
         return known.model_copy(update={"name": case.id, "untried": [key for key in self._keys if key not in tried]})
 
     async def _search(
-        self, case: Case, record: CaseCoverage, pool: Sequence[int], experience: Experience
+        self, case: Case, record: CaseCoverage, pool: Sequence[int], seen: Sequence[Guarding]
     ) -> Guarding | None:
         """Adds to the case's record what it says of those of these rules that are untried."""
         keys = self._keys
@@ -212,7 +208,10 @@ class Coverage:
                 record.guards, record.together, record.untried = [], [], keys
         untried = set(record.untried)
         pool = [number for number in pool if keys[number] in untried]
-        weights = self.agent.prompt.likely_rules(text_of_case(case))
+        weights = likeness(keys, text_of_case(case))
+        # Few of many cases need any one rule. Without that in mind, one of them would seem to by chance.
+        share = sum(weights.get(number, 1) for number in pool) / (sum(weights.values()) or len(keys))
+        experience = Experience(seen, share)
         found = await rules_guarded(trial, pool, weights, experience, thorough=case.kind != "turn")
         untried -= {keys[number] for number in set(pool) - set(found.unknown)}
         errors = (reason for each in trial.played if each.status == "error" for reason in each.verdict.reasons)

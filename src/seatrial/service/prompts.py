@@ -15,7 +15,20 @@ from seatrial.service.variants import Variant
 from seatrial.spec.agent import AgentVersion
 from seatrial.spec.suite import Suite
 
-_PROSE = (".md", ".txt", ".prompt", ".rst", ".mdx", ".j2", ".jinja", ".jinja2", ".mustache", ".hbs", ".tmpl")
+PROSE_ENDINGS = (
+    ".md",
+    ".markdown",
+    ".txt",
+    ".prompt",
+    ".rst",
+    ".mdx",
+    ".j2",
+    ".jinja",
+    ".jinja2",
+    ".mustache",
+    ".hbs",
+    ".tmpl",
+)
 _NO_PROMPT = ("readme", "requirements", "license", "changelog", "contributing", "constraints")
 
 
@@ -30,7 +43,9 @@ def prompt_texts(version: AgentVersion, root: Path, name: str | None = None) -> 
     if (snapshot := snapshot_of(version, store)) is None:
         return {}
     prose = (
-        each for each in snapshot.hashes if each.endswith(_PROSE) and not Path(each).name.lower().startswith(_NO_PROMPT)
+        each
+        for each in snapshot.hashes
+        if each.endswith(PROSE_ENDINGS) and not Path(each).name.lower().startswith(_NO_PROMPT)
     )
     return {each: text for each in ([name] if name else sorted(prose)) if (text := text_of(snapshot, each, store))}
 

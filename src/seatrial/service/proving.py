@@ -161,7 +161,7 @@ class Prover:
         why = "no assertion held with the rule and failed without it"
         for how, mutant in edits.mutants.items():
             other = await self._played(case, mutant)
-            options = [rubric] if rubric else drafts.facts(self.rule, [own.transcript, other.transcript])
+            options = [rubric] if rubric else drafts.facts(draft, self.rule, [own.transcript, other.transcript])
             options += drafts.wordings(draft, self.rule, edits.reversal) if kind == "any" else []
             telling = [
                 wanted

@@ -19,7 +19,7 @@ from seatrial.service.execution import RunOptions, execute
 from seatrial.service.proving import GUARDS, Prover
 from seatrial.service.variants import variants_of
 from seatrial.service.workspace import Workspace
-from seatrial.spec.loading.files import YAML_ENDINGS
+from seatrial.spec.loading.files import YAML_ENDINGS, read_document
 from seatrial.spec.plan import RunPlan
 from seatrial.spec.regression import RegressionTest
 from seatrial.spec.yaml_writing import data_as_yaml
@@ -65,6 +65,8 @@ def _check_out(path: Path) -> None:
     if path.suffix.lower() not in YAML_ENDINGS:
         raise InputError(f"--out must name a YAML file, and got {path}.")
     if path.exists():
+        if read_document(path).data == []:  # as `init --from` leaves it
+            return
         raise InputError(f"{path} exists already. Name a new file, so that no test is lost.")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 
 from seatrial.ablation.search import Edits
+from seatrial.checks.text import texts_in
 from seatrial.core.transcript import Transcript
 from seatrial.core.verdict import Outcome
 from seatrial.engine.case import Case
@@ -23,6 +24,10 @@ async def has_errored(outcome: Outcome) -> bool | None:
     return None if outcome.status == "skipped" else outcome.status == "error"
 
 
+def text_of_case(case: Case) -> str:
+    return " ".join(texts_in(case.source.as_data())) if case.source else ""
+
+
 async def transcript_of(run: VariantRun, run_id: str, outcome: Outcome) -> Transcript | None:
     ids = [outcome.conversation_id or ""]
     return (await run.store.aread(lambda db: attempts.transcripts(db, run_id, ids))).get(ids[0])
@@ -37,6 +42,7 @@ class CaseTrial:
     cases: Sequence[Case]
     read: Reader = has_failed
     spend: Callable[[int], None] = lambda _: None
+    first_attempt: int = 0  # a later one keeps an earlier trial's conversations out of this one
     played: list[Outcome] = field(default_factory=list)
     asked: Counter[str] = field(default_factory=Counter)  # by side
 
@@ -46,7 +52,9 @@ class CaseTrial:
         self.spend(times)
         first, count = self.asked[variant.side], len(self.cases)
         self.asked[variant.side] += times
-        plays = [(self.cases[number % count], number // count) for number in range(first, first + times)]
+        plays = [
+            (self.cases[number % count], self.first_attempt + number // count) for number in range(first, first + times)
+        ]
         outcomes = await self.run.play_variant(variant, plays)
         self.played += [outcome for outcome in outcomes if outcome.conversation_id]
         return [await self.read(outcome) if outcome.conversation_id else None for outcome in outcomes]

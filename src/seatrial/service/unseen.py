@@ -1,11 +1,14 @@
 """What a gate that passed could not see: changed rules that nothing guards, and whether anything differed at all."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
+from seatrial.ablation.guards import MOST_PLAYS
 from seatrial.ablation.rules import PromptRule
+from seatrial.ablation.search import NO_EDITS, Search, UndecidedError
 from seatrial.ablation.text import words_of
 from seatrial.core.formatting import clipped, plural, some_of
 from seatrial.core.results.coverage import CoverageResult
@@ -13,15 +16,17 @@ from seatrial.core.results.gate import Accepted, Finding, UnguardedRule, Unseen
 from seatrial.core.verdict import BASELINE, CANDIDATE
 from seatrial.engine.case import Case
 from seatrial.engine.scheduler import Run
-from seatrial.gate.attempts import AttemptLog, Pair
+from seatrial.gate.attempts import AttemptLog, Pair, StoppedError
 from seatrial.gate.findings import Findings
-from seatrial.service.coverage import Coverage, digest_of, earlier_coverage, text_of_case
+from seatrial.service.coverage import Coverage, digest_of, earlier_coverage
 from seatrial.service.prompts import AgentPrompt, prompt_texts
-from seatrial.service.variants import variants_of
+from seatrial.service.trials import CaseTrial, text_of_case
+from seatrial.service.variants import VariantRun, variants_of
 from seatrial.store import attempts
 
 ACCEPT_ID = "coverage"
 
+_AFTER_THE_SEARCH = 10_000  # an attempt's number
 _NO_PROMPT = "the prompt is not known: it must be `system_prompt`, or a .md or .txt file of a Python agent"
 
 
@@ -139,9 +144,20 @@ class _Edits:
             coverage = Coverage(variants, agent)
             for at in range(0, len(tests), run.concurrency):
                 if left := [number for number in rules if agent.prompt.rules[number].key not in guarded]:
-                    found = await coverage.search(tests[at : at + run.concurrency], left)
-                    guarded |= {key for each in found for key in each.guards}
+                    wave = tests[at : at + run.concurrency]
+                    for case, found in zip(wave, await coverage.search(wave, left), strict=True):
+                        for key in sorted({*found.guards} - guarded):
+                            guarded |= {key} if await _is_borne_out(variants, agent, case, key) else set()
         return guarded
+
+
+async def _is_borne_out(run: VariantRun, agent: AgentPrompt, case: Case, key: str) -> bool:
+    """Replays a guard afresh, since one of many flaky tests will look like one, and the decision rests on it."""
+    without = frozenset(number for number, rule in enumerate(agent.prompt.rules) if rule.key == key)
+    search = Search(CaseTrial(run, agent.without, [case], first_attempt=_AFTER_THE_SEARCH), MOST_PLAYS)
+    with suppress(UndecidedError, StoppedError):
+        return await search.is_worse(NO_EDITS, without)
+    return False
 
 
 def _became(before: PromptRule, after: PromptRule) -> str:

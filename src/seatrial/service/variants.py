@@ -5,7 +5,7 @@ import copy
 from collections import Counter
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from seatrial.agents.base import Target
 from seatrial.agents.factory import Side, open_target, side_of
@@ -105,10 +105,7 @@ class VariantRun(Run):
         ends: Mapping[str, AgentVersion] = self.plan.versions
         has_old_model = (version.model, version.provider) != (ends[CANDIDATE].model, ends[CANDIDATE].provider)
         like = BASELINE if has_old_model else CANDIDATE
-        trust = ToolTrust(candidate.trust.baseline, candidate.trust.in_gate, candidate.trust.accepted)
-        trust.harmless = candidate.trust.harmless
-        if variant.mixes_code:  # new code may call a tool whose wrapping is in a file that this version lacks
-            trust.also_wrapped = candidate.trust.found
+        trust = self._trust_for(variant)
         side = Side(None, side_of(self.plan, like, self.environment.root, trust).keeps_its_address, trust)
         environment = self.plan.environments.get(like, self.environment)
         try:
@@ -123,6 +120,26 @@ class VariantRun(Run):
         target.real_secrets = candidate.real_secrets
         target.secrets = tuple(dict.fromkeys([*target.secrets, *candidate.secrets]))
         self.targets[variant.side] = target
+
+    def _trust_for(self, variant: Variant) -> ToolTrust:
+        """Lets a variant really run only what both versions may. It can have one's code with the other's marks."""
+        own, version = self.targets[CANDIDATE].trust, self.plan.versions[CANDIDATE]
+        trust = ToolTrust(own.baseline, own.in_gate, own.accepted, harmless=own.harmless)
+        if not (own.in_gate and version.python):
+            return trust
+        if variant.mixes_code:  # new code may call a tool whose wrapping is in a file that this version lacks
+            trust.also_wrapped = own.found
+        if trust.harmless is None and version.side_effects == "sandboxed":
+            trust.harmless = set(version.harmless_tools)
+        writes = [each for each in own.found.values() if not each.tool.read_only]
+        once_reads = {
+            before.tool.name: replace(before, tool=before.tool.model_copy(update={"read_only": False}))
+            for before in map(own.counterpart, writes)
+            if before and before.tool.read_only
+        }
+        if once_reads:
+            trust.baseline, trust.accepted = {**(own.baseline or {}), **once_reads}, own.accepted - once_reads.keys()
+        return trust
 
     async def _close_idle(self) -> None:
         for side in [side for side in self._stacks if not self._in_use[side]][:-MOST_IDLE]:

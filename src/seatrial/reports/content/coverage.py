@@ -54,9 +54,17 @@ def describe_suggestions(result: SuggestResult) -> Report:
     return Report(
         f"{plural(len(kept), 'draft')} proven and kept; no draft was proven for {plural(len(left), 'rule')}."
         if kept or left
-        else "Every rule is guarded already.",
+        else f"Nothing was drafted, as the coverage of {plural(unknown, 'rule')} is unknown. See `seatrial coverage`."
+        if (unknown := len(result.coverage.having("unknown")))
+        else "Every rule is guarded, or has a suggested test already.",
         sections=[
-            Section("kept", "Proven drafts", kept, "Each passes on the agent, and fails without its rule.", whole=True),
+            Section(
+                "kept",
+                "Proven drafts",
+                kept,
+                "Each passes on the agent, and fails once its rule is removed or reversed.",
+                whole=True,
+            ),
             Section("left", "Still unguarded", left, whole=True),
         ],
         suites={"drafts": [*kept, *left]},
