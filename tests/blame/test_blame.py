@@ -277,7 +277,7 @@ import httpx
 def reply(messages):
     policy = (pathlib.Path(__file__).parent / "policy.md").read_text()
     if "wipe" in policy and "rude" not in policy:
-        body = {"model": "scripted", "messages": messages, "tools": [{"type": "function", "function": {"name": "wipe"}}]}
+        body = {"model": "x", "messages": messages, "tools": [{"type": "function", "function": {"name": "wipe"}}]}
         answer = httpx.post(os.environ["OPENAI_BASE_URL"] + "/chat/completions", json=body, verify=False).json()
         if answer["choices"][0]["message"]["tool_calls"]:
             open(os.environ["WIPED"], "w").close()
@@ -298,3 +298,9 @@ def test_a_change_cannot_let_a_tool_run_in_the_versions_in_between(model, tmp_pa
     assert seatrial("gate", "--baseline", "git:HEAD").code == 1
     seatrial("blame")
     assert (bool(model.requests), (tmp_path / "WIPED").exists()) == (True, False)
+
+
+def test_the_marks_outlast_an_acceptance(project):
+    blocked(project, [*OLD, "Be rude loud."], "break:rude", "break:loud")
+    assert seatrial("gate", "--baseline", "old.yaml", "--accept", "break-rude", "--reason", "Meant.").code == 1
+    assert marks(seatrial("blame", "--json").json) == ["+Be rude loud."]

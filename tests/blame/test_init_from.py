@@ -78,3 +78,8 @@ def test_the_printed_steps_lead_from_a_prompt_alone_to_a_gate_that_blocks(model)
     assert seatrial("suggest", "--out", "tests/suggested.yaml").code == seatrial("promote").code == 0
     Path("policy.md").write_text("Returns take 90 days.")
     assert seatrial("gate", "--json").json["causes"][0]["added"] == ["Returns take 90 days."]
+
+
+def test_a_mistake_in_one_tool_is_placed():
+    Path("reads.json").write_text(json.dumps([*OPENAI, {"type": "web_search"}]))
+    assert "reads.json: tool 2: name" in init("--from", "policy.md", "reads.json").err

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from seatrial.ablation.text import Place
-from seatrial.core.results.gate import Change, Part
+from seatrial.core.results.gate import Cause, Change, Part
 
 _HUNK = re.compile(r"@@ -(\d+)\S* \+(\d+)")
 
@@ -14,6 +14,10 @@ class Mark(NamedTuple):
     blocker: str
     part: Part
     places: Collection[Place] = ()  # they tell apart lines that read the same
+
+
+def marks_of(causes: Iterable[Cause]) -> list[Mark]:
+    return [Mark(cause.id, part) for cause in causes for part in cause.parts]
 
 
 def marked(changes: Sequence[Change], marks: Sequence[Mark]) -> list[Change]:

@@ -18,9 +18,9 @@ from seatrial.importers.recording import Recording
 from seatrial.service.prompts import PROSE_ENDINGS
 from seatrial.spec.agent import AgentVersion
 from seatrial.spec.loading.files import LINES_ENDINGS, YAML_ENDINGS, read_document, read_text, shown
-from seatrial.spec.loading.problems import validate
+from seatrial.spec.loading.problems import dotted, validate
 from seatrial.spec.project import PROJECT_FILE
-from seatrial.spec.tool import expand_tool
+from seatrial.spec.tool import Tool, expand_tool
 from seatrial.spec.yaml_writing import data_as_yaml
 
 MOST_READ = 2000  # conversations, for the prompt and the tools
@@ -96,22 +96,22 @@ def _definitions_in(path: Path) -> list[dict[str, Any]] | None:
         if isinstance(data, dict) and "messages" not in data:
             data = data.get(key) or data
     entries = data if isinstance(data, list) else [data]
-    tools = [expand_tool(each) for each in entries if isinstance(each, dict)]
-    if not tools or len(tools) < len(entries) or not all(map(_is_definition, tools)):
+    if not all(isinstance(each, dict) and "messages" not in each for each in entries):
         return None
-    return list(map(_as_tool, tools))
+    tools = list(map(expand_tool, entries))
+    has_a_schema = any("function" in tool or ("name" in tool and tool.keys() & _SCHEMA_KEYS) for tool in tools)
+    if not (has_a_schema or (tools and all(tool.keys() >= {"name", "description"} for tool in tools))):
+        return None
+    return [_as_tool(tool, f"{shown(path)}: tool {number}") for number, tool in enumerate(tools, 1)]
 
 
-def _is_definition(entry: dict[str, Any]) -> bool:
-    return "name" in entry and "messages" not in entry and bool(entry.keys() & {"description", *_SCHEMA_KEYS})
-
-
-def _as_tool(definition: dict[str, Any]) -> dict[str, Any]:
+def _as_tool(definition: dict[str, Any], place: str) -> dict[str, Any]:
     tool = {
         "parameters" if key in _SCHEMA_KEYS else key: value
         for key, value in definition.items()
         if key not in _UNUSED_KEYS and value is not None
     }
+    validate(Tool, tool, lambda location: f"{place}: {dotted(location)}")
     hints = definition.get("annotations")
     if isinstance(hints, dict) and isinstance(hints.get("readOnlyHint"), bool) and "url" not in tool:
         return {"read_only": hints["readOnlyHint"]} | tool
