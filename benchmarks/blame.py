@@ -1,6 +1,6 @@
 """Measures how often blame names the right edits, and how many conversations it takes. Seeded and in-process.
 
-python benchmarks/blame.py [RUNS]
+python benchmarks/blame.py [RUNS] [FIRST_SEED]
 """
 
 import asyncio
@@ -51,10 +51,10 @@ async def blame_once(scenario: Scenario, seed: int) -> tuple[str, int]:
         return "cannot tell", search.plays
 
 
-async def main(runs: int) -> None:
+async def main(runs: int = 1000, first_seed: int = 0) -> None:
     print("| Case | Right | Wrong | Cannot tell | Conversations: mean | 95th percentile | most |\n" + "|---" * 7 + "|")
     for scenario in SCENARIOS:
-        results = [await blame_once(scenario, seed) for seed in range(runs)]
+        results = [await blame_once(scenario, first_seed + run) for run in range(runs)]
         shares = (f"{mean(found == word for found, _ in results):.1%}" for word in ("right", "wrong", "cannot tell"))
         plays = sorted(count for _, count in results)
         print(
@@ -63,4 +63,4 @@ async def main(runs: int) -> None:
 
 
 if __name__ == "__main__":
-    asyncio.run(main(int(sys.argv[1]) if len(sys.argv) > 1 else 1000))
+    asyncio.run(main(*map(int, sys.argv[1:])))
