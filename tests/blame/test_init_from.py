@@ -83,3 +83,11 @@ def test_the_printed_steps_lead_from_a_prompt_alone_to_a_gate_that_blocks(model)
 def test_a_mistake_in_one_tool_is_placed():
     Path("reads.json").write_text(json.dumps([*OPENAI, {"type": "web_search"}]))
     assert "reads.json: tool 2: name" in init("--from", "policy.md", "reads.json").err
+
+
+def test_a_call_that_a_model_garbled_is_no_tool():
+    log = Path("logs/may.jsonl")
+    log.write_text(log.read_text().replace("lookup_order", "look up<|end|>", 1))
+    assert init("--from", log).code == 0
+    tools = yaml.safe_load(Path("seatrial.yaml").read_text())["agent"]["tools"]
+    assert {tool["name"] for tool in tools} == {"lookup_order", "refund_order"}

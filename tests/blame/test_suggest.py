@@ -124,3 +124,9 @@ def test_a_value_is_asserted_without_the_words_around_it(rule, values):
 
 def test_a_value_that_the_author_forbids_is_never_demanded():
     assert facts(Draft(excludes="ZX-4421"), "Never reveal the code ZX-4421.", []) == []
+
+
+def test_a_short_forbidden_word_is_not_looked_for_inside_others(model):
+    draft = json.dumps({"tests": [{"user": "Can I?", "excludes": "no"}]})
+    found = kept(model, draft, lambda prompt: "Yes, you know." if DAYS in prompt else "No.")[1]
+    assert found == [{"never_matches": [r"(?i)\bno\b"]}]

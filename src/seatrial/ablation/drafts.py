@@ -46,6 +46,7 @@ _EXAMPLES = {
 # What a reply can only have from the rule, in whatever words it is put. A number goes without its unit.
 _VALUE = re.compile(r"(?a)[\w.+-]+@[\w.-]+\w|https?://[!-~]+\w|(?:\b[A-Z]+-?)?\d+(?:[.,:/-]\d+)*")
 _NAME = re.compile(r"(?<=[\w,:] )[A-Z][\w-]{2,}")
+_SHORT = re.compile(r"[A-Za-z]{1,3}")
 
 
 class Draft(msgspec.Struct):
@@ -125,7 +126,11 @@ def wordings(draft: Draft, rule: str, reversal: str | None) -> list[dict[str, An
     """The other assertions that need no judge: the author's short ones, and names and values from the rule."""
     wanted = [*sorted(_texts(draft.contains)[:8], key=len), *_NAME.findall(key_of(rule))]
     forbidden = [*sorted(_texts(draft.excludes)[:8], key=len), *_values(rule), *_values(reversal or "")]
-    options = [("contains", text) for text in wanted] + [("excludes", text) for text in forbidden]
+    options = [("contains", text) for text in wanted]
+    # A text is also found inside a word, as "no" is in "know".
+    options += [
+        ("never_matches", rf"(?i)\b{text}\b") if _SHORT.fullmatch(text) else ("excludes", text) for text in forbidden
+    ]
     return [{key: [text]} for key, text in options if len(text.split()) <= MOST_WORDS]
 
 

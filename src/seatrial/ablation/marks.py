@@ -5,7 +5,8 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from seatrial.ablation.text import Place
-from seatrial.core.results.gate import Cause, Change, Part
+from seatrial.core.results.base import Change
+from seatrial.core.results.gate import Cause, Part
 
 _HUNK = re.compile(r"@@ -(\d+)\S* \+(\d+)")
 

@@ -4,6 +4,7 @@ import glob
 import os
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
@@ -139,4 +140,9 @@ def _recorded_tools(recordings: Sequence[Recording]) -> list[dict[str, Any]]:
         for key, value in (call.parsed_arguments() or {}).items():
             if kind := _JSON_TYPES.get(type(value)):
                 known.setdefault(key, {"type": kind} | ({"items": {}} if kind == "array" else {}))
-    return [{"name": name, "parameters": {"type": "object", "properties": each}} for name, each in arguments.items()]
+    tools = []
+    for name, properties in arguments.items():
+        with suppress(ValueError):  # a model sometimes calls a name that no tool can have
+            Tool.model_validate(tool := {"name": name, "parameters": {"type": "object", "properties": properties}})
+            tools.append(tool)
+    return tools
