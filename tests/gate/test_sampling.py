@@ -2,6 +2,7 @@
 
 import json
 import random
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -216,3 +217,18 @@ def test_accepting_after_a_fresh_gate_decides_on_all_that_it_played(model):
     for _ in range(2):
         report = gate("--json", "--accept", "topic1", "--reason", "meant").json
         assert (report["conversations"], report["baseline_cases"]) == (0, {"played": 30, "total": 30})
+
+
+def test_a_behaviour_whose_fresh_pairs_end_in_errors_is_no_pass(model):
+    seen = Counter()
+
+    def answer(request):
+        seen[request.system, request.user] += 1
+        if request.system == "Old." and seen["Old.", request.user] > 1:
+            return Reply(status=400)
+        return "fine <|im_end|>" if request.system == "New." else "fine"
+
+    model.script = answer
+    write_both(tests=[case(name, contains="fine") for name in NAMES[:20]])
+    ran = gate("--json")
+    assert (ran.code, [each["id"] for each in ran.json["unknown"]]) == (3, ["markup"])

@@ -1,11 +1,12 @@
 """A change outside the version, which both sides share, is no "nothing changed"."""
 
+import sys
 from pathlib import Path
 
 import pytest
 from support.git import commit_all
 from support.own_agents import python_project, stored_bytes
-from support.projects import case, seatrial
+from support.projects import case, seatrial, write_project
 
 AGENT = """
     import os, pathlib
@@ -73,3 +74,20 @@ def test_a_blocked_run_is_not_reused_after_a_setting_changed(monkeypatch):
     monkeypatch.setenv("SHOP_MODE", "broken")
     ran = gate("--accept", "greets", *WHY)
     assert (ran.code, ran.json["reused_run_id"]) == (3, None)
+
+
+@pytest.mark.slow
+def test_a_server_that_describes_its_tool_anew_is_played(model, tmp_path_factory):
+    server = tmp_path_factory.mktemp("elsewhere") / "server.py"
+    code = (
+        "from mcp.server.mcpserver import MCPServer\nserver = MCPServer('shop', log_level='CRITICAL')\n"
+        "@server.tool(description='{}')\ndef get_order() -> str:\n    return ''\nserver.run()\n"
+    )
+    server.write_text(code.format("fine"))
+    model.script = lambda request: request.tools["get_order"]["description"]
+    agent = {"mcp": [{"command": [sys.executable, str(server)]}]}
+    write_project(agent=agent, tests=[case("works", contains="fine")], red_team={"enabled": False})
+    assert (seatrial("promote").code, gate().json["unchanged"]) == (0, True)
+    server.write_text(code.format("broken"))
+    ran = gate()
+    assert (ran.code, "the list of MCP tools changed" in str(ran.json["unknown"])) == (3, True)

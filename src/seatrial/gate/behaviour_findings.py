@@ -48,20 +48,21 @@ def report_behaviours(comparison: BehaviourComparison, findings: Findings) -> No
         _measure([pair for pair in turns if not pair.baseline.unknown and not pair.candidate.unknown], findings)
 
 
-def report_screened(screen: BehaviourComparison, findings: Findings) -> None:
-    """Lists what only picked pairs have shown, as accepted or as flaky. They never block."""
+def report_screened(screen: BehaviourComparison, findings: Findings, hidden: bool) -> None:
+    """Lists what only picked pairs have shown, which never blocks. It is unknown if its fresh pairs were `hidden`."""
     if not screen.played:
         return
     seen = Findings(findings.accept, findings.owners)
     report_behaviours(screen, seen)
     for finding in seen.blockers:
-        finding.reason += "; fresh pairs did not confirm that"
+        finding.reason += "; errors or failures hid the fresh pairs" if hidden else "; that was not confirmed"
         finding.accept_as = None
     reported = (*findings.blockers, *findings.flaky, *(each.finding for each in findings.accepted))
     known = {each.id for each in reported if each.check == "behaviour"}
     findings.accepted += [each for each in seen.accepted if each.finding.id not in known]
     if not findings.blockers:
-        findings.flaky += [each for each in (*seen.blockers, *seen.flaky) if each.id not in known]
+        (findings.unknown if hidden else findings.flaky).extend(each for each in seen.blockers if each.id not in known)
+        findings.flaky += [each for each in seen.flaky if each.id not in known]
 
 
 def _rank(lean: Lean) -> tuple[int, float]:

@@ -77,6 +77,7 @@ class BehaviourCheck:
         fair = alike_pairs(list(filter(sampler.is_sampled, cases)), log)
         screen, comparison = self._comparison(sampler, findings), self._comparison(sampler, findings)
         suspects: list[Subject] = []
+        hidden = False  # most of the suspects' fresh pairs gave no common verdict
         try:
             if not sampler.covers(cases) and not baseline_is_out_of_reach(cases, log):
                 suspects = await BehaviourScreen(cases, sampler, screen, replay).suspects(await self._shows(cases, log))
@@ -86,12 +87,14 @@ class BehaviourCheck:
             comparison.allow([*self._turns, *followed])
             await comparison.take_in(fair)
             await comparison.play([*suspects, *self.opening])
+            fresh = sum(pair.subject.case.kind != "turn" for pair in comparison.played) - len(fair)
+            hidden = 2 * fresh < len(suspects)
             await comparison.retry_errors()
             await comparison.follow_leans()
         except StoppedError:
             findings.end_early()
         report_behaviours(comparison, findings)
-        report_screened(screen, findings)
+        report_screened(screen, findings, hidden)
         listed_already = {finding.id for finding in findings.flaky}
         for case in (screen.flipped | comparison.flipped).values():
             try:

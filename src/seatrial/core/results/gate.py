@@ -129,7 +129,7 @@ class Unseen(Document):
 
     rules: list[UnguardedRule] = Field(description="Changed or removed rules that no case is known to guard.")
     compared: int = Field(description="The cases that both versions played.")
-    differed: int = Field(description="Those in which the last reply or the number of tool calls differed.")
+    differed: int = Field(description="Those in which a reply or a tool call differed.")
 
 
 class Basis(Document):
