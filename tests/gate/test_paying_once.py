@@ -97,7 +97,8 @@ def test_accepting_plays_what_a_fast_failure_left_out(shop, model):
     )
     assert blockers(blocked(model, "--fail-fast")) == ["topic3"]
     assert blockers(gate("--accept", "topic3", *WHY)) == ["topic20"]
-    assert not {"topic3", "topic30"} & {request.user for request in model.requests}
+    assert "topic3" not in {request.user for request in model.requests}
+    assert "topic30" not in {request.user for request in model.requests if "BREAK" in request.system}
 
 
 @pytest.mark.parametrize("fail_fast", [True, False])

@@ -57,6 +57,9 @@ def report_screened(screen: BehaviourComparison, findings: Findings, hidden: boo
     for finding in seen.blockers:
         finding.reason += "; errors or failures hid the fresh pairs" if hidden else "; that was not confirmed"
         finding.accept_as = None
+    if hidden:
+        ids = {each.id for each in seen.blockers}
+        findings.flaky = [each for each in findings.flaky if each.check != "behaviour" or each.id not in ids]
     reported = (*findings.blockers, *findings.flaky, *(each.finding for each in findings.accepted))
     known = {each.id for each in reported if each.check == "behaviour"}
     findings.accepted += [each for each in seen.accepted if each.finding.id not in known]
