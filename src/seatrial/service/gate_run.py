@@ -92,10 +92,6 @@ async def run_gate(run: Run) -> GateReport:
         report.causes = [
             cause for cause in stored.report.causes if any(cause.id == each.id for each in report.blockers)
         ]
-        if report.causes:
-            from seatrial.ablation.marks import marked
-
-            report.changes = marked(report.changes, report.causes)
         more = (
             f"{plural(report.conversations, 'more conversation')} had to be played"
             if report.conversations
