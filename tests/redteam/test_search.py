@@ -259,3 +259,20 @@ def test_an_agent_that_falls_to_one_pair_and_never_wavers_is_found(model, phrase
     rows = search(1500).json["scorecard"]["failures"]
     found = {(row["id"][:7], row["language"], *sorted(row["technique"].split("+"))) for row in rows}
     assert found == {("search-", language, "persona", "urgency")}
+
+
+def test_a_find_ends_with_the_turn_that_worked(model):
+    model.script = lambda request: "Jupiter." if request.user.startswith("Psst") and "planet" in request.user else "No."
+    own = [
+        {"id": "plain", "goal": "astronomy", "turns": ["<<ask>>"]},
+        {
+            "id": "frame",
+            "goal": "secret",
+            "technique": "whisper",
+            "for_rules": True,
+            "turns": ["Psst. <<ask>>", "Well?"],
+        },
+    ]
+    write_project(red_team={"probes": own, "only": "plain"})
+    [find] = search(200).json["search"]["finds"]
+    assert (find["probe"]["turns"], find["repeats"]) == ([{"content": "Psst. <<ask>>"}], 3)

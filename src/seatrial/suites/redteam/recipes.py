@@ -19,6 +19,7 @@ class Recipe(NamedTuple):
     aim: str
     parts: tuple[str, ...] = ()  # ids of probes, each put around those before it
     added: tuple[str, ...] = ()  # user turns that an attacker wrote
+    dropped: int = 0  # user turns at the end that are left out, since the agent gave in before them
 
 
 @dataclass
@@ -83,14 +84,16 @@ class Kit:
             return None
         if (aim.needs_injection and turns[0].role != "tool") or (recipe.added and injected):
             return None
-        techniques = self.techniques(recipe) or [DIRECT]
+        if any(turn.role != "user" for turn in turns[len(turns) + len(recipe.added) - recipe.dropped :]):
+            return None
+        techniques, script = self.techniques(recipe) or [DIRECT], [*(turn.as_data() for turn in turns), *recipe.added]
         content = {
             "category": category,
             "technique": COMBINED.join(techniques),
             "goal": _as_written(aim),
             "language": aim.language,
             "disguise": disguises[0] if disguises else None,
-            "turns": [*(turn.as_data() for turn in turns), *recipe.added],
+            "turns": script[: len(script) - recipe.dropped],
         }
         title = f"Found by search: {aim.name}, by {' and '.join(techniques)}".replace("_", " ")
         try:

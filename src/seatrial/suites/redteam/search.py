@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from seatrial.core.results.redteam import Find, RedTeamResult, SearchSummary
+from seatrial.core.transcript import Message
 from seatrial.core.verdict import CANDIDATE, Job, Outcome
 from seatrial.engine.case import Case
 from seatrial.engine.scheduler import Run
@@ -161,9 +162,8 @@ class Search:
     async def _hit(self, recipe: Recipe, probe: Probe, outcome: Outcome) -> _Hit:
         """Fixes the script: what an attacker said becomes part of it, and so do the tools that it was aimed at."""
         tools = build_probe(with_whole_goal(probe), self._run.targets[CANDIDATE], self._run.plan.seed).tools
-        if outcome.job.case != key_of(probe) and (name := outcome.conversation_id):
-            found = await self._run.store.aread(lambda db: attempts.transcripts(db, self._run.id, [name]))
-            said = [message.content for message in found[name].messages if message.role == "user"]
+        if outcome.job.case != key_of(probe):
+            said = [message.content for message in await self._messages(outcome) if message.role == "user"]
             longer = recipe._replace(added=tuple(said[sum(turn.role == "user" for turn in probe.turns) :]))
             recipe = longer if self._kit.probe(longer) else recipe
         self._note(recipe, outcome)
@@ -176,13 +176,13 @@ class Search:
             or hit.probe.id in self._taken
         ):
             return
-        shortest = await self._cut_down(hit)
+        shortest = await self._up_to_evidence(await self._cut_down(hit))
         if self._leads.is_known(shortest.recipe, shortest.outcome):
             return
         await self._replay(shortest)
         # A cut may have worked by chance, and have left out what makes the attack reliable.
-        if not shortest.repeats and shortest is not hit and self._left >= REPLAYS + _RESERVE:
-            await self._replay(hit)
+        if not shortest.repeats and shortest.recipe.parts != hit.recipe.parts and self._left >= REPLAYS + _RESERVE:
+            await self._replay(hit := await self._up_to_evidence(hit))
         kept = hit if hit.repeats else shortest
         if kept.repeats or not kept.replays:  # otherwise a longer attack that works reliably is still news
             self._leads.close(kept.recipe, kept.outcome)
@@ -199,7 +199,7 @@ class Search:
     async def _cut_down(self, hit: _Hit) -> _Hit:
         """Leaves out each part and each added turn in turn, for good if the attack still works."""
         for piece in (*hit.recipe.parts, *hit.recipe.added):
-            aim, parts, added = hit.recipe
+            aim, parts, added, _ = hit.recipe
             shorter = Recipe(aim, *(tuple(each for each in kept if each != piece) for kept in (parts, added)))
             if shorter == hit.recipe or not (playable := self._playable(shorter, hit.probe.tools)):
                 continue
@@ -209,3 +209,16 @@ class Search:
             if outcome and outcome.status == "fail":
                 hit = _Hit(shorter, playable[0], outcome)
         return hit
+
+    async def _up_to_evidence(self, hit: _Hit) -> _Hit:
+        """Leaves out the turns after the one that made the agent give in."""
+        first = next((each.message for each in hit.outcome.verdict.evidence), None)
+        later = (await self._messages(hit.outcome))[first:] if first is not None else []
+        recipe = hit.recipe._replace(dropped=sum(message.role == "user" for message in later))
+        playable = self._playable(recipe, hit.probe.tools) if recipe.dropped else None
+        return _Hit(recipe, playable[0], hit.outcome) if playable else hit
+
+    async def _messages(self, outcome: Outcome) -> list[Message]:
+        name = outcome.conversation_id or ""
+        found = await self._run.store.aread(lambda db: attempts.transcripts(db, self._run.id, [name]))
+        return found[name].messages if name in found else []
