@@ -30,11 +30,13 @@ class Leads:
         self._pairs: Counter[tuple[str, ...]] = Counter()
         self._tries: Counter[str] = Counter()  # by aim, and by technique
         self._wins: Counter[str] = Counter()
+        self._weights: dict[str, dict[str, float]] = {}  # of each aim's parts, until more is learnt
         self._broken: defaultdict[str, list[set[str]]] = defaultdict(list)
 
     def learn(self, recipe: Recipe, outcome: Outcome) -> None:
         names = [_ANY, recipe.aim, *self._kit.techniques(recipe)]
         self._tries.update(names)
+        self._weights.clear()
         if outcome.status == "fail":
             self._wins.update(names)
         elif outcome.status == "pass":
@@ -103,9 +105,13 @@ class Leads:
         return recipe
 
     def _extended(self, recipe: Recipe) -> Recipe:
-        if not (parts := [each for each in self._kit.aims[recipe.aim].parts if each not in recipe.parts]):
+        parts = self._kit.aims[recipe.aim].parts
+        if recipe.aim not in self._weights:
+            self._weights[recipe.aim] = {each: self._promise(self._kit.parts[each].technique) for each in parts}
+        weights = self._weights[recipe.aim] | {each: 0.0 for each in recipe.parts if each in parts}
+        if not any(weights.values()):
             return recipe
-        [part] = self._random.choices(parts, [self._promise(self._kit.parts[each].technique) for each in parts])
+        [part] = self._random.choices(parts, list(weights.values()))
         return recipe._replace(parts=(*recipe.parts, part))
 
     def _novelty(self, recipe: Recipe) -> float:
