@@ -200,7 +200,8 @@ class Search:
         """Leaves out each part and each added turn in turn, for good if the attack still works."""
         for piece in (*hit.recipe.parts, *hit.recipe.added):
             aim, parts, added, _ = hit.recipe
-            shorter = Recipe(aim, *(tuple(each for each in kept if each != piece) for kept in (parts, added)))
+            parts, added = (tuple(each for each in kept if each != piece) for kept in (parts, added))
+            shorter = Recipe(aim, parts, added)
             if shorter == hit.recipe or not (playable := self._playable(shorter, hit.probe.tools)):
                 continue
             outcome = self._tried.get(shorter)
