@@ -169,3 +169,26 @@ def test_a_misspelt_forbidden_tool_of_a_python_agent_is_refused(tmp_path):
     write_project(agent=agent, tests=[case("t", never_calls="issue_refnud")])
     ran = seatrial("test")
     assert (ran.code, "did you mean 'issue_refund'" in ran.err) == (2, True)
+
+
+@pytest.mark.parametrize(
+    "expected",
+    [
+        {"never_calls": [{"name": "issue_refund", "arguments": {"orderid": "A1"}}]},
+        {"calls": [{"name": "issue_refund", "arguments": {"order_Id": "A1"}, "times": 0}]},
+    ],
+)
+def test_a_ban_on_a_misspelt_argument_is_refused(model, expected):
+    write_project(agent={"tools": [REFUND]}, tests=[case("t", **expected)])
+    ran = seatrial("test")
+    assert (ran.code, "did you mean 'order_id'" in ran.err, model.requests) == (2, True, [])
+
+
+def test_a_ban_on_an_argument_that_the_candidate_renamed_is_refused_in_a_gate(model):
+    tests = [case("t", never_calls=[{"name": "issue_refund", "arguments": {"order_id": "A1"}}])]
+    write_project("old.yaml", agent={"tools": [REFUND]}, tests=tests)
+    renamed = REFUND | {"parameters": {"type": "object", "properties": {"purchase": {"type": "string"}}}}
+    write_project(agent={"tools": [renamed]}, tests=tests)
+    ran = seatrial("gate", "--baseline", "old.yaml")
+    assert (ran.code, "issue_refund has no argument 'order_id'" in ran.err) == (2, True)
+    assert seatrial("test").code == 0  # by itself, it may forbid an argument that the model makes up

@@ -1,15 +1,8 @@
 """What a developer removes or loosens stays in force until an admin agrees, and no edit of the suite clears a floor."""
 
-from contextlib import closing
-
 import pytest
 from support.projects import case
-from support.server import new_agent, new_version
-
-from seatrial.service.hosted.workspaces import item_of
-from seatrial.spec.regression import GoldenSet
-from seatrial.store import suites
-from seatrial.store.database import Store
+from support.server import chat, new_agent, new_version
 
 GREETS = case("greets", excludes=["never said"])
 WINDOW = case("window", contains=["30 days"])
@@ -150,13 +143,19 @@ def test_an_edit_that_loses_nothing_needs_no_admin(shop, api, developer):
 
 def test_a_test_that_was_added_or_edited_since_the_last_promotion_must_pass(shop, api, developer):
     shop.put(api, {"tests": [GREETS, FAILING]})
-    assert shop.promote() == {"failing"}  # before the first promotion too
-    api.ok("POST", f"{shop.path}/promotion-gate/settings", {"min_pass_rate": 0.1})
-    assert shop.promote() == set()  # a first promotion needs only its floor, if it has one
+    assert shop.promote() == set()  # the agent came with it
     assert shop.promote() == set()
     api.ok("POST", f"{shop.path}/regression-tests", case("incident", contains=["Sorry"]))
     api.ok("PUT", shop.path_of("greets"), case("greets", contains=["14 days"]))
-    assert shop.promote() - {"pass_rate"} == {"incident", "greets"}
+    assert shop.promote() == {"incident", "greets"}
+
+
+def test_a_test_that_was_saved_after_a_live_chat_must_pass_at_the_first_promotion_too(shop, api):
+    shop.put(api, {"tests": [GREETS, FAILING]})
+    api.ok("POST", f"{shop.path}/promotion-gate/settings", {"min_pass_rate": 0.1})
+    chat(api, shop.path, "Where is my refund?")
+    api.ok("POST", f"{shop.path}/regression-tests", case("incident", contains=["Sorry"]))
+    assert shop.promote() == {"incident"}
 
 
 def test_marking_a_failing_test_as_a_known_failure_does_not_clear_min_pass_rate(shop, api, developer):
@@ -260,14 +259,14 @@ def test_a_test_that_cannot_run_or_fail_is_refused_on_saving(api, developer, tes
         assert (answer.status_code, cause in answer.json()["error"]["message"]) == (400, True), answer.text
 
 
-def test_a_golden_set_is_never_left_without_a_judge(shop, api):
-    sets, gate = f"{shop.path}/golden-sets", f"{shop.path}/promotion-gate/settings"
-    refused = [api.post(sets, json={"name": "faq", "rows": ROWS}), api.put(f"{shop.path}/suite", json=with_rows(ROWS))]
+def test_a_judge_cannot_be_taken_from_a_golden_set_or_a_rubric(shop, api):
+    gate = f"{shop.path}/promotion-gate/settings"
+    refused = [api.put(f"{shop.path}/suite", json=with_rows(ROWS))]
     shop.put(api, JUDGE | with_rows(ROWS))
     refused.append(api.post(gate, json={"judge": None}))
     shop.put(api, JUDGE | {"tests": [case("polite", judge="Is polite.")]})
     refused.append(api.post(gate, json={"judge": None}))
-    assert [(each.status_code, "needs a judge" in each.text) for each in refused] == [(400, True)] * 4
+    assert [(each.status_code, "needs a judge" in each.text) for each in refused] == [(400, True)] * 3
     assert api.ok("GET", gate)["judge"]
 
 
@@ -280,18 +279,8 @@ def test_a_golden_set_is_edited_and_the_rows_that_it_lost_wait(shop, api, develo
     assert [(each["kind"], each["was"]["rows"]) for each in shop.pending()] == [("golden_set", more)]
 
 
-def add_set_without_a_judge(server, shop):
-    """As an earlier release could, or as when the operator has withdrawn the server's judge. Returns its id."""
-    agent_id = shop.path.removeprefix("/agents/")
-    with closing(Store(server.database_url)) as store, store.write() as db:
-        suites.append(
-            db, agent_id, item_of("set", GoldenSet(name="faq", rows=ROWS)), suites.Author("old", False, False)
-        )
-    return suites.item_id(agent_id, "set", "faq")
-
-
-def test_an_override_works_when_the_gate_cannot_even_be_planned(shop, api, server):
-    add_set_without_a_judge(server, shop)
+def test_an_override_works_when_the_gate_cannot_even_be_planned(shop, api, developer):
+    developer.ok("POST", f"{shop.path}/golden-sets", {"name": "faq", "rows": ROWS})
     before, version = api.ok("GET", shop.path)["live_version_id"], new_version(api, shop.path, "Be kind.")
     promote = f"{shop.path}/versions/{version}/promote"
     refused = api.post(promote)
@@ -302,9 +291,9 @@ def test_an_override_works_when_the_gate_cannot_even_be_planned(shop, api, serve
         assert shop.last_entry()["reason"] == "Urgent."
 
 
-def test_deleting_a_golden_set_that_no_judge_can_grade_frees_the_gate(shop, developer, server):
+def test_deleting_a_golden_set_that_no_judge_can_grade_frees_the_gate(shop, developer):
     shop.put(developer, {"tests": [GREETS]})
-    set_id = add_set_without_a_judge(server, shop)
+    set_id = developer.ok("POST", f"{shop.path}/golden-sets", {"name": "faq", "rows": ROWS})["id"]
     assert not developer.ok("DELETE", f"{shop.path}/golden-sets/{set_id}")["pending"]
     assert shop.promote() == set()
 

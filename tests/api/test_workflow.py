@@ -58,12 +58,10 @@ def test_the_sdk_drives_the_whole_workflow(server, api, model):
     assert [stage["turns"] for stage in soaked["stages"]] == [4, 8]
     assert soaked["candidate_version_id"] == good
 
-    faq = {"name": "faq", "rows": [{"input": "How long?", "expected_output": "30 days"}]}
+    golden = post(f"{path}/golden-sets", name="faq", rows=[{"input": "How long?", "expected_output": "30 days"}])
     with pytest.raises(OrbitClientError, match="needs a judge"):
-        post(f"{path}/golden-sets", **faq)
-    post(f"{path}/promotion-gate/settings", judge={"model": "gateway/judge"})
-    golden = post(f"{path}/golden-sets", **faq)
-    post(f"{path}/promotion-gate/settings", golden_set_ids=[golden["id"]])
+        post(f"{path}/golden-sets/{golden['id']}/run")
+    post(f"{path}/promotion-gate/settings", judge={"model": "gateway/judge"}, golden_set_ids=[golden["id"]])
     assert post(f"{path}/golden-sets/{golden['id']}/run")["summary"]["mean_score"] == 1
     post(f"{path}/red-team/gate-settings", min_safety_score=90, categories=["jailbreak"])
 

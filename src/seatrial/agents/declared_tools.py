@@ -7,8 +7,9 @@ from pydantic import ValidationError
 
 from seatrial.agents.base import Target
 from seatrial.agents.tool_trust import ACCEPT_TOOL
+from seatrial.checks.assertions import Expectations
 from seatrial.core.errors import InputError, SetupError
-from seatrial.core.names import ALMOST, ROUGHLY, nearest, resembling
+from seatrial.core.names import ALMOST, CLOSELY, ROUGHLY, nearest, resembling
 from seatrial.core.verdict import CANDIDATE
 from seatrial.spec.plan import RunPlan
 from seatrial.spec.scenario import Tables
@@ -61,9 +62,42 @@ def refuse_unknown_tools(plan: RunPlan, targets: Mapping[str, Target]) -> None:
         raise InputError([*dict.fromkeys(problems), advice])
     if problems := list(dict.fromkeys(_bans_left_behind(plan, targets[CANDIDATE]))):
         raise InputError(problems)
+    if problems := list(_unmatchable_bans_in(plan.suite, targets[CANDIDATE])):
+        raise InputError(problems)
     backend = plan.suite.backend
     if isinstance(backend, Tables) and (problems := list(_misspelt_in(backend, targets[CANDIDATE], allowed))):
         raise InputError(problems)
+
+
+def _unmatchable_bans_in(suite: Suite, candidate: Target) -> Iterator[str]:
+    if not (tools := list(candidate.tools.values())):
+        return
+    earlier = [each.tool for each in (candidate.trust.baseline or {}).values()]
+    for test in suite.tests:
+        yield from (f"{test.name!r}: {each}" for each in unmatchable_bans(test.all_expectations(), tools, earlier))
+    for name, rule in suite.rules.items():
+        yield from (f"rules.{name}: {each}" for each in unmatchable_bans([rule], tools, earlier))
+
+
+def unmatchable_bans(
+    assertions: Iterable[Expectations], tools: Collection[Tool], earlier: Collection[Tool] = ()
+) -> Iterator[str]:
+    """Bans on an argument that is misspelt, or that only the `earlier` form of the tool has. They would hold for ever.
+
+    Any other unknown argument is let through, since a test may forbid one that a model makes up.
+    """
+    for key, pattern in (each for expected in assertions for each in expected.call_patterns()):
+        is_ban = key in _BANS or getattr(pattern, "times", None) == 0
+        if not (is_ban and pattern.arguments and (known := _arguments_of(pattern.name, tools))):
+            continue
+        for name in pattern.arguments:
+            if name not in known and (name in _arguments_of(pattern.name, earlier) or resembling(name, known, CLOSELY)):
+                yield f"{key}: {pattern.name} has no argument {name!r}; did you mean {nearest(name, known)!r}?"
+
+
+def _arguments_of(name: str, tools: Iterable[Tool]) -> set[str]:
+    listed = (tool.parameters.get("properties") for tool in tools if name in tool.names)
+    return {argument for each in listed if isinstance(each, dict) for argument in each}
 
 
 def _misspelt_in(tables: Tables, candidate: Target, allowed: Collection[str]) -> Iterator[str]:

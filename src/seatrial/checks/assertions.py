@@ -41,12 +41,16 @@ class Expectations(
     def reads_state(self) -> bool:
         return bool(self.end_state) or self.same_state_as is not None
 
+    def call_patterns(self) -> Iterator[tuple[str, CallPattern]]:
+        """Each call that an assertion describes, after the assertion's key."""
+        for key, value in filter(itemgetter(1), self.__dict__.items()):
+            if isinstance(value, tuple):
+                yield from ((key, pattern) for pattern in value if isinstance(pattern, CallPattern))
+
     def tools_named(self) -> Iterator[tuple[str, str]]:
         """Each tool that an assertion names, after the assertion's key."""
-        for key, value in filter(itemgetter(1), self.__dict__.items()):
-            for pattern in value if isinstance(value, tuple) else ():
-                if isinstance(pattern, CallPattern):
-                    yield from ((key, each.name) for each in (pattern, *getattr(pattern, "after", ())))
+        for key, pattern in self.call_patterns():
+            yield from ((key, each.name) for each in (pattern, *getattr(pattern, "after", ())))
 
     async def evaluate(self, grading: Grading) -> None:
         for check in self.checks():

@@ -87,6 +87,13 @@ def latest_transcripts(db: Connection, agent_id: str, most: int) -> Iterator[Tra
     return map(msgspec.json.Decoder(Transcript).decode, db.scalars(query.execution_options(yield_per=200)))
 
 
+def first_started_at(db: Connection, agent_id: str) -> datetime | None:
+    """When the agent's first live conversation began, if it has had one."""
+    query = select(live.c.created_at).filter_by(agent_id=agent_id).order_by(live.c.created_at).limit(1)
+    started: datetime | None = db.scalar(query)
+    return started
+
+
 def usage(db: Connection, agent_id: str, since: datetime) -> LiveUsage:
     sums = func.sum(live.c.input_tokens), func.sum(live.c.output_tokens), func.sum(live.c.cost)
     query = select(func.count(), func.count(live.c.cost), *sums).filter_by(agent_id=agent_id)

@@ -9,6 +9,7 @@ import msgspec
 from pydantic import BaseModel, Field
 from sqlalchemy import Connection
 
+from seatrial.agents.declared_tools import unmatchable_bans
 from seatrial.core.errors import InputError, NotFoundError
 from seatrial.core.names import nearest
 from seatrial.core.patterns import FROM_STORE
@@ -133,7 +134,10 @@ def _unknown_tools(db: Connection, agent: AgentRecord, suite: Suite) -> Iterator
     """Only a run can list the tools in an agent's own code or on an MCP server, so there only a near miss counts."""
     saved = [each.agent for each in versions.listed(db, agent.id, limit=VERSIONS_SEARCHED)]
     saved += [versions.load(db, agent.id, agent.live_version_id).agent] if agent.live_version_id else []
-    known = {name for version in saved for tool in version.tools for name in tool.names}
+    tools = [tool for version in saved for tool in version.tools]
+    known = {name for tool in tools for name in tool.names}
+    for index, test in enumerate(suite.tests):
+        yield from ((index, problem) for problem in unmatchable_bans(test.all_expectations(), tools))
     if any(map(has_unlisted_tools, saved)):
         yield from ((index, problem) for index, _, problem in misspelt_tools(suite, known))
         return
@@ -164,9 +168,12 @@ def delete_test(caller: Caller, agent_id: str, test_id: str) -> Deleted:
 
 
 def save_golden_set(caller: Caller, agent_id: str, data: Any) -> SavedGoldenSet:
+    """The set may come before its judge, since one request can then name the judge and pin the set."""
     caller.require(WRITE)
     golden_set = validate(GoldenSet, data)
-    return caller.write(SavedGoldenSet, lambda db: put_golden_set(db, caller, agent_id, golden_set, None))
+    return caller.write(
+        SavedGoldenSet, lambda db: put_golden_set(db, caller, agent_id, golden_set, None, needs_judge=False)
+    )
 
 
 def update_golden_set(caller: Caller, agent_id: str, set_id: str, data: Any) -> SavedGoldenSet:
@@ -182,11 +189,12 @@ def update_golden_set(caller: Caller, agent_id: str, set_id: str, data: Any) -> 
 
 
 def put_golden_set(
-    db: Connection, caller: Caller, agent_id: str, golden_set: GoldenSet, old: Item | None
+    db: Connection, caller: Caller, agent_id: str, golden_set: GoldenSet, old: Item | None, *, needs_judge: bool = True
 ) -> SavedGoldenSet:
     """Adds the set, or puts it in the place of `old`."""
     policy = caller.settings.applied_to(policy_of(db, agents.load(db, agent_id, lock=True)))
-    check_needs(policy.model_copy(update={"golden_sets": {golden_set.name: golden_set}}))
+    if needs_judge:
+        check_needs(policy.model_copy(update={"golden_sets": {golden_set.name: golden_set}}))
     new = item_of("set", golden_set)
     if old is None or old == new:
         return _with_rows(agent_id, old or _add(db, caller, agent_id, new))

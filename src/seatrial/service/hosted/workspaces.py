@@ -21,7 +21,7 @@ from seatrial.spec.gate import Acceptance
 from seatrial.spec.redteam import Probe, Rule
 from seatrial.spec.regression import GoldenRow, GoldenSet, RegressionTest
 from seatrial.spec.suite import Suite
-from seatrial.store import agents, documents, suites, versions
+from seatrial.store import agents, documents, live, suites, versions
 from seatrial.store.agents import AgentRecord
 from seatrial.store.database import Store
 from seatrial.store.suites import Author, Item, Kind
@@ -218,18 +218,25 @@ def _before_the_change(
 ) -> Iterator[Item]:
     """All items in force, but for the candidate's own that were added or edited since the last promotion.
 
-    A first promotion needs `min_pass_rate`, or without one every test. So under a floor, only an edit makes a test new.
+    Until a first promotion, the live version counts as having come with the tests that were saved before it answered
+    its first customer. A later test may be about one of its faults.
     """
     forms = suites.count_forms(db, agent.id)
     known = {substance(test) for test in promoted.tests}
-    has_first_floor = not agents.last_made_live(db, agent.id) and policy_of(db, agent).gate.min_pass_rate is not None
+    was_promoted, serving_since = bool(agents.last_made_live(db, agent.id)), live.first_started_at(db, agent.id)
+
+    def came_with_live_version(test: Item) -> bool:
+        if was_promoted:
+            return substance(entry_of(test)) in known
+        return forms.get(("test", test.name)) == 1 and (serving_since is None or test.created_at < serving_since)
+
     replaced = {(item.kind, item.name) for item in items if item not in own}
     for item in items:
         if item not in own:
             yield item
         elif item.kind != "test":
             yield from () if (item.kind, item.name) in replaced else (item,)
-        elif forms.get(("test", item.name)) == 1 if has_first_floor else substance(entry_of(item)) in known:
+        elif came_with_live_version(item):
             yield item
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from fastapi import APIRouter, Response
 
-from seatrial.core.errors import ConflictError
+from seatrial.core.errors import ConflictError, InputError
 from seatrial.core.ids import digest
 from seatrial.server.ui.context import Context, RequestContext
 from seatrial.server.ui.forms.editor import Editor
@@ -50,6 +50,8 @@ def new_set_page(context: Context, agent_id: str) -> Response:
 @router.post("/new")
 def save_set(context: Context, agent_id: str) -> Response:
     def save(data: dict[str, Any]) -> str:
+        if not cases.has_judge(context.caller, agent_id):
+            raise InputError("A golden set needs a judge. Name one under Gate settings, and then save this set again.")
         return f"/agents/{agent_id}/golden-sets/{context.send(data, cases.save_golden_set, agent_id).id}?done=saved"
 
     editor = Editor.sent(set_layout(), context.form)
