@@ -302,5 +302,5 @@ def test_a_change_cannot_let_a_tool_run_in_the_versions_in_between(model, tmp_pa
 
 def test_the_marks_outlast_an_acceptance(project):
     blocked(project, [*OLD, "Be rude loud."], "break:rude", "break:loud")
-    assert seatrial("gate", "--baseline", "old.yaml", "--accept", "break-rude", "--reason", "Meant.").code == 1
-    assert marks(seatrial("blame", "--json").json) == ["+Be rude loud."]
+    gate = seatrial("gate", "--baseline", "old.yaml", "--accept", "break-rude", "--reason", "Meant.", "--json").json
+    assert marks(gate) == marks(seatrial("blame", "--json").json) == ["+Be rude loud."]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from math import inf, log2
 
-from seatrial.ablation.marks import Mark, marked, marks_of
+from seatrial.ablation.marks import Mark, marked
 from seatrial.ablation.parts import VersionChange
 from seatrial.ablation.search import NO_EDITS, Edits, FailsAnywayError, Search, UndecidedError
 from seatrial.ablation.text import likeness
@@ -132,8 +132,6 @@ class _Blame:
             VersionChange, plan.versions[BASELINE], plan.versions[CANDIDATE], run.environment.root
         )
         blame = cls(variants, gate_id, change, list(report.causes))
-        if not any(each.blamed for each in report.changes):  # a gate took the causes over from an earlier one
-            blame.marks = marks_of(report.causes)
         same_checks = plan.baseline_rules == plan.suite.rules and plan.old_fixtures is None
         for blocker in report.blockers:
             if any(cause.id == _name(blocker) for cause in blame.causes):

@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import islice
 from typing import cast
 
+from seatrial.ablation.marks import marked, marks_of
 from seatrial.agents.revision import changes_with_files
 from seatrial.agents.tool_trust import ACCEPT_TOOL
 from seatrial.core.formatting import plural
@@ -92,6 +93,7 @@ async def run_gate(run: Run) -> GateReport:
         report.causes = [
             cause for cause in stored.report.causes if any(cause.id == each.id for each in report.blockers)
         ]
+        report.changes = marked(report.changes, marks_of(report.causes))
         more = (
             f"{plural(report.conversations, 'more conversation')} had to be played"
             if report.conversations
