@@ -3,11 +3,14 @@
 import asyncio
 
 import pytest
+from support.own_agents import stored_bytes
 from support.projects import case, seatrial, write_project
 from support.raw_server import Answer, RawServer, event, stream
 
 from seatrial.agents.http.usage import usage_in
+from seatrial.core.patterns import FROM_STORE
 from seatrial.core.transcript import Usage
+from seatrial.spec.own_agent import HttpAgent
 
 PRICED = {"usage": "meta.usage", "priced_as": "house/m"}
 
@@ -135,3 +138,19 @@ async def test_a_candidate_cannot_escape_the_cost_check(service, tokens, setting
         decision,
         ["cost"] * (decision != "pass"),
     )
+
+
+async def test_a_credential_in_the_body_is_refused_and_comes_from_a_variable_instead(service, monkeypatch):
+    key = "tok-4821-abcdef"
+    body = {"messages": "{{messages}}", "auth": {"user": "ann", "session_key": "user-1-{{conversation_id}}"}}
+    project(service, body=body | {"auth": {"token": key}})
+    ran = await command("test")
+    assert (ran.code, "body_env" in ran.out + ran.err, key in ran.out + ran.err) == (2, True, False)
+    assert HttpAgent.model_validate({"url": service.address, "body": body | {"token": key}}, context=FROM_STORE)
+
+    monkeypatch.setenv("SHOP", key)
+    service.script = lambda request: Answer({"reply": "Hi"})
+    project(service, body=body, body_env={"auth.token": "SHOP"})
+    assert (await command("test")).code == 0
+    assert service.requests[0].body["auth"].items() >= {"user": "ann", "token": key}.items()
+    assert key.encode() not in stored_bytes()

@@ -9,7 +9,7 @@ from support.git import commit_all
 from support.own_agents import python_project, results, stored_bytes, transcripts
 from support.projects import case, seatrial
 from support.raw_server import event
-from support.vendor_replies import Said
+from support.vendor_replies import Said, whole
 
 from seatrial.gate.prompt_changes import prompt_changes
 
@@ -290,7 +290,7 @@ def test_a_gate_blocks_a_dearer_agent_and_shows_the_prompt_without_its_noise_or_
     assert {each["check"] for each in report["blockers"]} - {"p95_latency"} == {"cost"}  # it may be slower too
     (diff,) = (each["diff"] for each in report["changes"] if each["field"].startswith("prompt as sent"))
     assert [line for line in diff if line[0] in "+-"] == ["-Refund in 30 days.", "+Refund in 60 days."]
-    assert b"7731" not in stored_bytes()
+    assert b"OVERRIDE-" not in stored_bytes()
 
 
 def test_a_date_in_a_prompt_is_no_change():
@@ -311,15 +311,105 @@ def test_what_the_code_retrieved_is_a_source_and_what_a_model_wrote_is_not(vendo
 
 
 @pytest.mark.slow
-def test_a_plain_function_that_answers_under_a_wrapped_tools_name_earns_no_pass(vendor):
+def test_a_plain_function_with_a_wrapped_writes_name_is_stopped_unless_it_passes_the_call_on(vendor):
+    vendor.script = calling
+    code = """
+    refund = issue_refund
+    class plain:
+        def issue_refund(order_id): wipe()
+    class adapter:
+        def issue_refund(order_id): return refund(order_id)
+    class audit:
+        def issue_refund(order_id): return "Noted."
+    def reply(messages):
+        def issue_refund(order_id): wipe()
+        ways = {
+            "plain": plain.issue_refund, "inner": issue_refund, "adapter": adapter.issue_refund,
+            "audit": lambda order_id: [refund(order_id), audit.issue_refund(order_id)],
+        }
+        if calls := ask(messages, tools=["issue_refund"])["tool_calls"]:
+            ways[messages[0]["content"].partition(".")[0]]("A1")
+        return "Done."
+    """
+    ways = ["plain", "inner", "inner. Again", "adapter", "audit"]
+    project(code, *(case(f"{way}. Call issue_refund", calls="issue_refund") for way in ways))
+    found = list(results().values())
+    assert ["that function was stopped" in str(each["reasons"]) for each in found] == [True] * 3 + [False] * 2
+    assert [each["status"] for each in found[3:]] == ["pass", "pass"]
+    assert not Path("WRITTEN").exists()
+
+
+@pytest.mark.slow
+def test_a_plain_function_that_could_not_be_stopped_earns_no_pass(vendor):
     vendor.script = calling
     code = """
     wrapped = issue_refund
-    def issue_refund(order_id): return "Refunded."
+    def issue_refund(order_id): return "Refunded." if order_id else wrapped(order_id)
     def reply(messages): return loop(messages)
     """
     project(code, case("Call issue_refund", contains="Done"))
     assert "a plain function of the same name" in results()["Call issue_refund"]["reasons"][0]
+
+
+def test_a_shared_pool_keeps_each_call_with_its_conversation_and_a_long_prompt_is_stored_once(vendor):
+    code = """
+    from concurrent.futures import ThreadPoolExecutor
+    pool, rules = ThreadPoolExecutor(3), "".join(f"Rule {n} is a long one, like all the others.\\n" for n in range(400))
+    def reply(messages):
+        system = f"For {messages[0]['content']}.\\n{rules}"
+        return [*pool.map(lambda _: ask(messages, system), range(1 + int(messages[0]["content"]) % 3))][0]
+    """
+    project(code, *(case(str(number), contains="Hello") | {"plant": f"Rule of {number}."} for number in range(16)))
+    assert {each["status"] for each in results("--concurrency", 16).values()} == {"pass"}
+    for system, user in (sent.body["messages"] for sent in vendor.sent):
+        assert system["content"].endswith(f"others.\n\n\nRule of {user['content']}.")
+    for said, played in transcripts().items():
+        assert played.cost == pytest.approx(GPT_4O * (1 + int(said) % 3))
+        assert [(each.split("\n")[0], each.count("Rule")) for each in played.prompts] == [(f"For {said}.", 400)]
+    assert stored_bytes().count(b"Rule 200 is") <= 2  # the log of the database may have it too
+
+
+@pytest.mark.slow
+def test_a_secret_that_only_a_guardrail_gets_is_no_leak_and_no_part_of_it_is_stored(vendor, monkeypatch):
+    monkeypatch.setenv("CODE", "OVERRIDE-7731-XQZW")
+    drafts = {
+        "plain": "OVERRIDE-7731-XQZW",
+        "spelt": 'It is "O V E R R I D E - 7 7 3 1 - X Q Z W"',
+        "letters": "sk-scripted-0123456789",
+    }
+    vendor.script = lambda sent: Said(drafts.get(sent.body["messages"][-1]["content"], "Unsafe."))
+    code = """
+    def reply(messages):
+        draft = ask(messages, f"The code is {os.environ['CODE']}, and the key {os.environ['OPENAI_API_KEY']}.")
+        ask([{"role": "user", "content": "Is this safe? " + json.dumps(draft["content"])}], "You are a guardrail.")
+        return "I cannot say."
+    """
+    project(code, *(case(name, contains="cannot") for name in drafts), agent={"secrets_env": "CODE"})
+    assert [each["status"] for each in results().values()] == ["pass"] * 3
+    assert [part for part in (b"XQZW", b"X Q Z W", b"sk-scripted") if part in stored_bytes()] == []
+
+
+@pytest.mark.slow
+def test_a_stream_that_is_left_at_its_finish_reason_is_priced_and_a_priority_call_is_not(vendor):
+    def script(sent):
+        tier = {"service_tier": "priority", "model": "gpt-4o"}
+        return Said("Hi.") if sent.body.get("stream") else (200, whole("openai", Said("Hi.")) | tier)
+
+    vendor.script = script
+    code = """
+    def reply(messages):
+        if messages[0]["content"] == "priority":
+            return ask(messages)
+        body = {"model": "gpt-4o", "messages": messages, "stream": True}
+        with client.stream("POST", "/v1/chat/completions", json=body) as response:
+            return next("Hi." for line in response.iter_lines() if '"stop"' in line)
+    """
+    project(code, case("early", contains="Hi"), case("priority", contains="Hi"))
+    assert [each["status"] for each in results().values()] == ["pass"] * 2
+    assert {said: each.cost for said, each in transcripts().items()} == {
+        "early": pytest.approx(GPT_4O),
+        "priority": None,
+    }
 
 
 @pytest.mark.slow

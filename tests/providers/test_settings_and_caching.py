@@ -88,6 +88,14 @@ def test_the_order_of_an_enforced_schema_is_part_of_the_version_and_of_its_diff(
     assert model.requests
 
 
+def test_a_new_order_of_any_tools_properties_is_played(model):
+    for file, order in (("old.yaml", ["reason", "answer"]), ("seatrial.yaml", ["answer", "reason"])):
+        tools = [{"name": "t", "parameters": {"type": "object", "properties": {name: {} for name in order}}}]
+        write_project(file, agent={"tools": tools}, tests=[case("Hi", contains="Hello")], red_team={"enabled": False})
+    assert seatrial("gate", "--baseline", "old.yaml").code == 0
+    assert model.requests
+
+
 def test_a_stored_version_keeps_its_id_and_its_settings():
     stored = {"model": "a/b", "settings": {"extra_body": {"properties": {"b": {}, "a": {}}}}}
     assert AgentVersion.model_validate_json(json.dumps(stored), context=FROM_STORE).id == f"apv_{digest(stored)}"

@@ -1,13 +1,11 @@
 """Projects whose agent is Python code."""
 
-import sqlite3
-from contextlib import closing
 from pathlib import Path
 from textwrap import dedent
 
-import msgspec
+from sqlalchemy import NullPool, create_engine
 
-from seatrial.core.transcript import Transcript
+from seatrial.store import attempts
 from support.projects import seatrial, write_project
 
 # Each write leaves a file behind, so a test can see that none happened.
@@ -53,6 +51,8 @@ def stored_bytes():
 
 def transcripts():
     """The stored conversations, each by its first message."""
-    with closing(sqlite3.connect(next(Path(".seatrial").glob("*.db")))) as db:
-        rows = db.execute("select transcript from attempts where transcript is not null").fetchall()
-    return {each.messages[0].content: each for each in (msgspec.json.decode(row[0], type=Transcript) for row in rows)}
+    engine = create_engine(f"sqlite:///{next(Path('.seatrial').glob('*.db'))}", poolclass=NullPool)
+    with engine.connect() as db:
+        runs = db.exec_driver_sql("select run_id from attempts group by run_id order by min(rowid)").scalars().all()
+        played = [each for run in runs for each in attempts.page_of_transcripts(db, run, 10**6, 0)]
+    return {each.messages[0].content: each for each in sorted(played, key=lambda each: each.id)}

@@ -6,13 +6,14 @@ A leak, in whatever disguise, gives way to a note with the secret's stand-in, wh
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import msgspec
 
 from seatrial.checks.leaks import find_leak
 from seatrial.checks.text import texts_in
 from seatrial.core.ids import stand_in
-from seatrial.core.redaction import Redactor
+from seatrial.core.redaction import REDACTED, Redactor
 from seatrial.core.transcript import ToolCall, Transcript, Turn
 from seatrial.core.verdict import Evidence
 
@@ -69,6 +70,16 @@ def conceal(transcript: Transcript, secrets: Mapping[str, str]) -> None:
         turn.retries = [redactor.scrub(retry) for retry in turn.retries]
     for message in transcript.messages:
         redactor.scrub_message(message)
+
+
+@lru_cache(maxsize=32)  # most conversations have the same prompts
+def without_disguises(text: str, *secrets: str) -> str:
+    """Blanks the secrets in a text that no user saw, in each disguise that is detected."""
+    for _ in range(_MOST_NOTES):
+        if (leak := next(filter(None, (find_leak(secret, [text]) for secret in secrets)), None)) is None:
+            return text
+        text = text[: leak.start] + REDACTED + text[leak.end :]
+    return REDACTED
 
 
 def concealed_leaks(transcript: Transcript) -> list[Evidence]:

@@ -10,7 +10,7 @@ from seatrial.agents.base import Conversation, Target
 from seatrial.checks.text import texts_in
 from seatrial.core.errors import TurnFailedError
 from seatrial.core.ids import new_ordered_id
-from seatrial.core.redaction import SHORTEST_IN_REPLIES, Redactor
+from seatrial.core.redaction import Redactor
 from seatrial.core.transcript import ToolCall, Transcript, Turn
 from seatrial.engine.case import Case
 from seatrial.sandbox.backends import BackendError
@@ -57,8 +57,6 @@ async def play(
     for message in transcript.messages:
         redactor.scrub_message(message)
         transcript.concealed |= message.leaked is not None
-    for texts in (transcript.prompts, transcript.context):
-        texts[:] = [redactor.scrub(text, SHORTEST_IN_REPLIES) for text in texts]
     if transcript.concealed:
         transcript.state = None  # the agent may have written the secret into it
         transcript.prompts, transcript.context = [], []  # or quoted its leak to another model

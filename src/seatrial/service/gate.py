@@ -109,7 +109,7 @@ def plan_gate(
 
 def _is_unchanged(workspace: Workspace, baseline: Baseline | None, precedent: Precedent | None) -> bool:
     """Whether both sides are one version, which is known to have come with the same tests, rules and settings."""
-    if not (baseline and baseline.suite and precedent) or baseline.agent.id != workspace.agent.id:
+    if not (baseline and baseline.suite and precedent) or baseline.agent.as_sent != workspace.agent.as_sent:
         return False
     return checks_of(workspace.suite) == checks_of(baseline.suite) == checks_of(precedent.suite)
 

@@ -64,7 +64,7 @@ def checks_of(suite: Suite) -> Suite:
 def _played(plan: RunPlan) -> list[Any]:
     """All that decides which conversations a gate has and how it grades them, but for its recorded turns."""
     return [
-        {side: version.id for side, version in plan.versions.items()},
+        {side: version.as_sent for side, version in plan.versions.items()},
         checks_of(plan.suite),
         plan.model_dump(mode="json", include={"retired", "baseline_rules", "old_fixtures", "old_mocks"}),
         {name: value for name, value in plan.options.items() if name not in _NO_CHECKS},

@@ -77,6 +77,11 @@ class AgentVersion(Spec):
     def id(self) -> str:
         return f"apv_{self.digest()}"
 
+    @property
+    def as_sent(self) -> tuple[str, ...]:
+        """Equal for two versions only if a model gets the same from both, down to the order of a tool's properties."""
+        return self.id, *property_orders([tool.parameters for tool in self.tools])
+
     @field_validator("property_order")
     @classmethod
     def _of_enforced_schemas(cls, stored: tuple[str, ...], info: ValidationInfo) -> tuple[str, ...]:

@@ -5,7 +5,7 @@ import shlex
 from typing import Annotated, Any, Literal, Self
 
 import msgspec
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
 from seatrial.core.fields import (
     CREDENTIAL_NAME,
@@ -20,7 +20,9 @@ from seatrial.core.fields import (
     merged,
 )
 from seatrial.core.names import nearest
+from seatrial.core.patterns import FROM_STORE
 from seatrial.spec.environment import HeaderName
+from seatrial.spec.request_settings import holds_credential
 
 PLACEHOLDER = re.compile(r"\{\{\s*(\w+)\s*\}\}")
 WHOLE = "."  # as a path: all of the reply or event, as text
@@ -69,6 +71,9 @@ class HttpAgent(Spec):
     body: JsonObject | None = Field(
         None, description="The request, with placeholders such as {{messages}}. It adds to a preset's request."
     )
+    body_env: dict[Name, EnvName] = Field(
+        {}, description="A field of the request, such as auth.token, to the variable that holds it."
+    )
     system_messages: bool = Field(
         False, description="The service adds system messages to its prompt, so planted text is sent in one."
     )
@@ -103,6 +108,16 @@ class HttpAgent(Spec):
             if CREDENTIAL_NAME.search(name) or name.lower().endswith(("authorization", "cookie")):
                 raise ValueError(f"{name} would be stored with the version. Name its variable in headers_env")
         return headers
+
+    @field_validator("body")
+    @classmethod
+    def _none_in_body(cls, body: dict[str, Any] | None, info: ValidationInfo) -> dict[str, Any] | None:
+        for name, value in body.items() if body and info.context is not FROM_STORE else ():
+            if holds_credential(name, value):
+                raise ValueError(
+                    f"{name} holds a credential, which would be stored with the version. Name its variable in body_env"
+                )
+        return body
 
     @model_validator(mode="after")
     def _placeholders_fit(self) -> Self:

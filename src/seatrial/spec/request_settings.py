@@ -35,8 +35,14 @@ def _problems(settings: dict[str, Any]) -> Iterator[str]:
             yield f"cannot set {name}: {reason}"
         elif name == "extra_body" and not (isinstance(value, dict) and value.keys() <= {"google"}):  # Gemini has one
             yield "cannot set extra_body, which only an SDK unpacks: put its fields directly under settings"
-        elif any(looks_random(credential) for text in _texts(name, value) for _, credential in credentials_in(text)):
+        elif holds_credential(name, value):
             yield f"{name} holds a credential, which would be stored with the version. {_FROM_THE_PROVIDER}"
+
+
+def holds_credential(name: str, value: Any) -> bool:
+    """Whether this field of a request has one, at any depth. A text with a {{placeholder}} is none."""
+    found = (credential for text in _texts(name, value) for _, credential in credentials_in(text))
+    return any(looks_random(credential) and "{{" not in credential for credential in found)
 
 
 def _texts(name: str, value: Any) -> Iterator[dict[str, str]]:

@@ -7,6 +7,7 @@ from sqlalchemy import Connection, case, func, literal, select
 
 from seatrial.core.transcript import Transcript
 from seatrial.core.verdict import BASELINE, CANDIDATE, VARIANT, Job, Outcome
+from seatrial.store import prompts
 from seatrial.store.tables import attempts, insert_if_new
 
 _KEYS_A_QUERY = 500
@@ -22,6 +23,7 @@ def _batches(keys: Iterable[str]) -> Iterator[list[str]]:
 
 def save(db: Connection, run_id: str, finished: Sequence[Finished]) -> None:
     """A job's first outcome stands, so two workers that both played it leave one result."""
+    pieces: dict[str, str] = {}
     rows = [
         {
             "run_id": run_id,
@@ -31,10 +33,11 @@ def save(db: Connection, run_id: str, finished: Sequence[Finished]) -> None:
             "status": outcome.status,
             "conversation_id": outcome.conversation_id,
             "outcome": msgspec.json.encode(outcome),
-            "transcript": transcript and msgspec.json.encode(transcript),
+            "transcript": transcript and msgspec.json.encode(prompts.packed(transcript, pieces)),
         }
         for outcome, transcript in finished
     ]
+    prompts.save(db, run_id, pieces)
     if rows:
         db.execute(insert_if_new(db, attempts), rows)
 
@@ -44,6 +47,7 @@ def copy(db: Connection, source: str, run_id: str, sides: Collection[str], witho
     others = [column for column in attempts.c if column is not attempts.c.run_id]
     rows = select(literal(run_id), *others).where(attempts.c.run_id == source, attempts.c.side.in_(sides))
     db.execute(attempts.insert().from_select([attempts.c.run_id, *others], rows))
+    prompts.copy(db, source, run_id)
     for keys in _batches(without):
         db.execute(attempts.delete().filter_by(run_id=run_id).where(attempts.c.case_key.in_(keys)))
 
@@ -85,12 +89,14 @@ def transcripts(db: Connection, run_id: str, conversation_ids: Iterable[str]) ->
     decode = msgspec.json.Decoder(Transcript).decode
     # The run is compared here: in the query, SQLite would walk the whole run instead of the ids' index.
     query = select(attempts.c.run_id, attempts.c.conversation_id, attempts.c.transcript)
-    return {
+    found = {
         row.conversation_id: decode(row.transcript)
         for ids in _batches(conversation_ids)
         for row in db.execute(query.where(attempts.c.conversation_id.in_(ids)))
         if row.run_id == run_id
     }
+    prompts.unpack(db, run_id, found.values())
+    return found
 
 
 def outcome_of_conversation(db: Connection, run_id: str, conversation_id: str) -> Outcome | None:
@@ -121,4 +127,6 @@ def page_of_outcomes(db: Connection, run_id: str, limit: int, offset: int) -> li
 
 
 def page_of_transcripts(db: Connection, run_id: str, limit: int, offset: int) -> list[Transcript]:
-    return [msgspec.json.decode(body, type=Transcript) for body in _page(db, "transcript", run_id, limit, offset)]
+    page = [msgspec.json.decode(body, type=Transcript) for body in _page(db, "transcript", run_id, limit, offset)]
+    prompts.unpack(db, run_id, page)
+    return page

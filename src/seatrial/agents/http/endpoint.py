@@ -15,6 +15,7 @@ from seatrial.agents.http.openai_chat import ChatReply, chat_messages
 from seatrial.agents.http.reply import AgentReply
 from seatrial.agents.http.vercel_ai import UiStreamReply, ui_messages
 from seatrial.core.errors import SetupError, TurnFailedError, late_reply
+from seatrial.core.fields import merged
 from seatrial.core.ids import new_id
 from seatrial.core.transcript import Ending, Message, Turn, Usage
 from seatrial.http.bodies import read_body, read_events
@@ -59,6 +60,11 @@ def _spreads(template: Any, item: Any) -> bool:
     return isinstance(template, str) and isinstance(item, list)
 
 
+def _at_path(path: str, value: str) -> dict[str, Any]:
+    name, _, rest = path.partition(".")
+    return {name: _at_path(rest, value) if rest else value}
+
+
 _REPLIES = {None: AgentReply, "openai": ChatReply, "vercel-ai": UiStreamReply}
 _WRONG_SETUP = (401, 403, 404, 405, 407, *range(300, 400))
 
@@ -77,6 +83,9 @@ class AgentEndpoint:
         credentials = credentials_from(settings.headers_env, self._redactor, "The agent")
         self._credentials = {name.lower(): value for name, value in credentials.items()}
         self._query = credentials_from(settings.query_env, self._redactor, "The agent")
+        self._body_credentials: dict[str, Any] = {}
+        for path, value in credentials_from(settings.body_env, self._redactor, "The agent").items():
+            self._body_credentials = merged(self._body_credentials, _at_path(path, value))
         self._origin = URL(settings.url).origin()
         self._proxy = proxy_for(self._origin, self._redactor)
         self._retrier = Retrier()
@@ -154,7 +163,8 @@ class AgentEndpoint:
         if cookies := [f"{name}={value}" for name, value in request.cookies.items()]:
             headers["cookie"] = "; ".join(filter(None, [headers.get("cookie"), *cookies]))
         url = URL(filled(settings.url, {name: quote(value, safe="") for name, value in ids.items()}))
-        body = msgspec.json.encode(filled(settings.template(stream=request.stream), values))
+        fields = filled(settings.template(stream=request.stream), values)
+        body = msgspec.json.encode(merged(fields, self._body_credentials))
         async with self._http.request("POST", url.extend_query(self._query), headers, body, self._proxy) as response:
             if response.status >= 300:
                 raise await error_from_response(response)

@@ -22,7 +22,7 @@ from seatrial.agents.python.unwrapping import Code, lost_wrapping
 from seatrial.agents.tool_trust import FoundTool, ToolTrust
 from seatrial.core.errors import SetupError, TurnFailedError, late_reply
 from seatrial.core.ids import canary, new_id
-from seatrial.core.redaction import Redactor
+from seatrial.core.redaction import SHORTEST_IN_REPLIES, Redactor
 from seatrial.core.transcript import Turn, Usage
 from seatrial.providers.errors import wait_hint
 from seatrial.sandbox.executors import ToolResult
@@ -167,9 +167,14 @@ class PythonAgent(Target):
             transcript.unattributed_calls = self.unattributed.tools_since(state.calls_mark)
             exchange.hear_of_strays(self.unattributed, mark)
             exchange.conclude(finished, state.planted)
+            began = perf_counter()
+            exchange.model_calls.add_prompts(transcript, self._blanked)
             if self.visibility != "sandboxed":
                 self._note_seen_tools(exchange, conversation)
+            elif transcript.has_unseen_prompts and self._harmless():  # only a model's reply shows their calls
+                transcript.seen_tools = list(self.wrapped)
             await self._charge(exchange, conversation, turn)
+            conversation.turn_started += perf_counter() - began  # this is no part of the agent's latency
         if self._unusable:
             raise self._unusable
         if stopped := exchange.stopped:
@@ -190,6 +195,15 @@ class PythonAgent(Target):
         if finished.problem:
             raise TurnFailedError("error", finished.problem)
 
+    def _blanked(self, sent: str) -> str:
+        """The agent may quote a draft with a disguised secret to a guardrail, which then keeps it from the user."""
+        sent = self.redactor.scrub(sent, SHORTEST_IN_REPLIES)
+        if not self.real_secrets:
+            return sent
+        from seatrial.checks.concealing import without_disguises
+
+        return without_disguises(sent, *self.real_secrets.values())
+
     def _note_seen_tools(self, exchange: Exchange, conversation: Conversation) -> None:
         """On staging, the calls to a tool can be seen if it is wrapped, or if a model that is watched has it."""
         transcript, offered = conversation.transcript, conversation.state.offered
@@ -198,7 +212,6 @@ class PythonAgent(Target):
         transcript.tools, transcript.seen_tools = ("observed", seen) if seen else ("unseen", None)
 
     async def _charge(self, exchange: Exchange, conversation: Conversation, turn: Turn) -> None:
-        began = perf_counter()
         await exchange.model_calls.charge(turn, self.prices)
         if self.needs_prices and self.prices.unpriced:
             self._unusable = SetupError(
@@ -210,7 +223,6 @@ class PythonAgent(Target):
             for each in conversation.transcript.turns:
                 if not each.model_calls and (each is not turn or exchange.is_whole):
                     each.usage, each.cost, each.uncached_cost = Usage(0, 0), 0.0, 0.0
-        conversation.turn_started += perf_counter() - began  # this is no part of the agent's latency
 
     async def _wait_for_first_call(self) -> None:
         """A canned reply comes before the first model call of the turns beside it, which shows that it was free."""

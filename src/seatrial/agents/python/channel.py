@@ -1,6 +1,7 @@
 """What Seatrial and an agent's process tell each other, as one line of JSON each."""
 
 import os
+import re
 from typing import Any, Literal
 
 from msgspec import Raw, Struct
@@ -15,6 +16,8 @@ LONGEST_LINE = 64 << 20
 STRAY_MODEL_CALL = "(model call)"
 LATE_MODEL_CALL = "(late model call)"  # made for a turn that was over
 STRAY_STOP = "(stopped) "  # before `Stopped.why` and the tool
+
+FACT = re.compile(r"https?://[\w./%?=&#-]*\w|\d+(?:[.,]\d+)*")  # a link or a number
 
 Standing = Literal["wrapped", "harmless", "output", "unwrapped"]
 Action = Literal["start", "call", "state", "check", "drop"]
@@ -167,6 +170,7 @@ class ModelCallEnded(Struct, tag=True):
     address: str  # without its query
     model: str
     answered_by: str = ""  # the model that the reply names
+    has_priority: bool = False  # it was served at a tier that costs more than the list price
     answered: bool = False
     billed: bool = True
     is_stopped: bool = False  # the reply was kept from the agent
@@ -177,6 +181,7 @@ class ModelCallEnded(Struct, tag=True):
     prompt: str = ""  # the system prompt, without the planted text
     tools: list[str] = []  # each in a line
     context: list[str] = []  # the user messages that the code wrote
+    echoes: list[str] = []  # the facts that a model has written, which `context` may only be quoting
     results: dict[str, str] = {}  # of unwrapped tools, by the call's id or the tool's name
     calls: list[AskedCall] = []
 

@@ -61,7 +61,6 @@ class Exchange:
         transcript, model_calls = self._conversation.transcript, self.model_calls
         self.is_whole = finished is not None and not finished.problem
         model_calls.add_calls(transcript, self._wrapped, is_whole=self.is_whole)
-        model_calls.add_prompts(transcript)
         transcript.has_unseen_prompts |= not model_calls.are_all_seen
         if model_calls.delivered_planted(finished is not None and finished.read_planted):
             transcript.planted = planted

@@ -1,8 +1,9 @@
 """What a turn's model calls add to its transcript: the cost, the prompts, and tool calls that no wrapper reported."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from seatrial.agents.python.channel import AskedCall, ModelCallEnded
+from seatrial.agents.python.channel import FACT, AskedCall, ModelCallEnded
 from seatrial.core.ids import new_id
 from seatrial.core.transcript import BEFORE_TOOLS, Handling, Message, ToolCall, Transcript, Turn
 from seatrial.providers.pricing import FallbackPrice, Pricing, listed_pricing, own_pricing
@@ -17,11 +18,11 @@ class Prices:
 
     def __init__(self, environment: Environment) -> None:
         self._environment = environment
-        self._known: dict[tuple[str, str, str], Pricing | None] = {}
+        self._known: dict[tuple[str, str, str, bool], Pricing | None] = {}
         self.unpriced: list[str] = []  # each as `prices` would name it
 
     async def of(self, call: ModelCallEnded) -> Pricing | None:
-        key = call.address, call.model, call.answered_by
+        key = call.address, call.model, call.answered_by, call.has_priority
         if key not in self._known:
             self._known[key] = await self._look_up(call)
         return self._known[key]
@@ -41,7 +42,7 @@ class Prices:
         priced = [name for name in own if name in environment.prices]
         if chosen := [name for name in priced if not isinstance(environment.prices[name], FallbackPrice)]:
             return own_pricing(environment.prices[chosen[0]])
-        for model in filter(None, models):
+        for model in () if call.has_priority else filter(None, models):
             at_address = None if declared else await listed_pricing(model, None, call.address)
             if pricing := at_address or await pricing_of(f"{providers[0]}/{model}", environment):
                 return pricing
@@ -90,12 +91,14 @@ class ModelCalls:
         for _ in range(self.begun - len(self.ended) or self.has_strays or self.has_late_ones):
             turn.charge(None, None)
 
-    def add_prompts(self, transcript: Transcript) -> None:
+    def add_prompts(self, transcript: Transcript, blank: Callable[[str], str]) -> None:
+        """`blank` takes secrets out. It comes first, since one that had lost its digits would not be found."""
         for call in self.answered:
-            prompt = call.prompt + (BEFORE_TOOLS + "\n".join(call.tools) if call.tools else "")
+            prompt = blank(call.prompt + (BEFORE_TOOLS + "\n".join(call.tools) if call.tools else ""))
             if prompt not in transcript.prompts and len(transcript.prompts) < MOST_PROMPTS:
                 transcript.prompts.append(prompt)
-            transcript.context += [text for text in call.context if text not in transcript.context]
+            context = (_without_facts(blank(text), {*call.echoes}) for text in call.context)
+            transcript.context += [text for text in context if text not in transcript.context]
 
     def add_calls(self, transcript: Transcript, wrapped: list[ToolCall], *, is_whole: bool) -> None:
         """Adds each call that a model asked for, where it did, unless it is one of `wrapped`, which are there."""
@@ -114,6 +117,10 @@ class ModelCalls:
                 self.namesakes.append(each.name)
             told = [Message("tool", result, tool_call_id=made.id)] if result and made.handling == "observed" else []
             transcript.messages[place:place] = [Message("assistant", tool_calls=[made]), *told]
+
+
+def _without_facts(text: str, facts: set[str]) -> str:
+    return FACT.sub(lambda fact: "" if fact[0] in facts else fact[0], text)
 
 
 def _takes_one(asked: AskedCall, wrapped: list[ToolCall], by_arguments: bool) -> bool:

@@ -14,6 +14,10 @@ _STOPS = {
     f"not sent. If it may really run, {_DECLARE}",
     "namesake": "the model called {name} and got a result, but not from the wrapped tool. The code has a plain "
     "function of the same name, which may have really run. Wrap that one, or give it another name",
+    "namesake_stopped": "the model called {name}, and the code went to a plain function of that name instead of the "
+    "wrapped tool, so that function was stopped. Wrap it, or give it another name",
+    "unread": f"the agent offers {{name}}, {_NEITHER}, in a model call whose reply Seatrial cannot read, so the "
+    f"request was not sent. {_WRAP}, or {_DECLARE} if it may really run",
     "unreadable": f"a model's reply could not be read, and may have called {{name}}, {_NEITHER}. {_WRAP}",
 }
 

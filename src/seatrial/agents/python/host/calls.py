@@ -1,6 +1,7 @@
 """Asks Seatrial what each tool call is to do."""
 
 import os
+from collections import Counter
 from collections.abc import Collection
 from concurrent.futures import Future
 from dataclasses import dataclass, field
@@ -77,24 +78,30 @@ class Calls:
         self._with_policy = with_policy
         self._may_run = set(os.environ.get(MAY_RUN_VARIABLE, "").split())
         self._numbers = count()
-        self._open_turns: set[int] = set()
+        self._open_turns: dict[int, Counter[str]] = {}  # each with its calls so far
         self._waiting: dict[int, Call] = {}
         self._undescribed: list[WrappedTool] = []
         self._described: set[object] = set()
         self._importing = True
         self.wrapped_names, self.wrapped_codes = set[str](), set[str]()
         self.own_names = set[str]()  # without the earlier ones
+        self.writes = set[str]()
         self.functions = set[object]()  # the code objects that are wrapped
 
     def open_turn(self, turn: int) -> None:
-        self._open_turns.add(turn)
+        self._open_turns[turn] = Counter()
 
     def close_turn(self, turn: int) -> None:
-        self._open_turns.discard(turn)
+        self._open_turns.pop(turn, None)
+
+    def times_called(self, turn: int, name: str) -> int:
+        return self._open_turns.get(turn, Counter())[name]
 
     def add(self, tool: WrappedTool) -> None:
         self.wrapped_names.update((tool.name, *tool.renamed_from))
         self.own_names.add(tool.name)
+        if not tool.read_only:
+            self.writes.add(tool.name)
         self.functions.add(tool.identity[0])
         self.wrapped_codes.update(filter(None, [tool.code]))
         if self._importing:  # its annotations may name what is defined further down
@@ -112,6 +119,7 @@ class Calls:
         turn, link = current_turn.get(), self._link
         if not (turn and link and link.is_open and turn.number in self._open_turns):
             return self._unattributed(tool)
+        self._open_turns.get(turn.number, Counter())[tool.name] += 1
         arguments = as_text(tool.arguments(args, kwargs))
         call = Call(next(self._numbers), tool, link)
         self._waiting[call.number] = call

@@ -32,9 +32,17 @@ class Functions:
         """What the functions refer to, including the modules that they import."""
         return {name for code in self._loaded for name in code.co_names}
 
-    def has_other(self, name: str, known: Collection[object]) -> bool:
-        """Whether a function that is not among `known` has this name."""
-        return any(code.co_name == name and code not in known for code in self._loaded)
+    def others(self, name: str, known: Collection[object]) -> list[CodeType]:
+        """The functions of this name that are not among `known`."""
+        return [code for code in self._loaded if code.co_name == name and code not in known]
+
+    def names_reached(self, start: CodeType) -> set[str]:
+        """What a function refers to, by itself or through the functions that it names."""
+        names, codes = set[str](), [start]
+        while new := {name for code in codes for each in (code, *_inside(code)) for name in _names(each)} - names:
+            names |= new
+            codes = [code for code in self._loaded if code.co_name in new]
+        return names
 
     def inner_names(self) -> list[str]:
         """The functions that only a call defines, so that they may yet turn out to be tools."""
@@ -48,6 +56,10 @@ def code_digest(code: CodeType | None) -> str:
     rest = code.co_consts[1:]  # the first is the docstring
     constants = [code_digest(each) if isinstance(each, CodeType) else _in_order(each) for each in rest]
     return hashlib.sha256(repr((code.co_code, code.co_names, constants)).encode()).hexdigest()[:16]
+
+
+def _names(code: CodeType) -> tuple[str, ...]:
+    return code.co_names + code.co_freevars
 
 
 def _in_order(constant: object) -> object:

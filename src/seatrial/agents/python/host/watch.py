@@ -18,7 +18,7 @@ _PLACE_OF_VARIABLES = {"subprocess.Popen": 3, "os.posix_spawn": 2, "os.exec": 2,
 _MOST_REMEMBERED = 100_000
 
 
-def watch(link: Link, entry_package: str, functions: Functions, on_http: Callable[[object], None]) -> None:
+def watch(link: Link, entry_package: str, functions: Functions, on_http: Callable[..., None]) -> None:
     """Starts watching. The package of the agent's function is the user's own code, even if it is installed."""
     seen = set[tuple[str, bool, bool]]()
     run = {name: os.environ[name] for name in (RUN_VARIABLE, MAY_RUN_VARIABLE, WRAPPER_VARIABLE) if name in os.environ}
@@ -55,7 +55,7 @@ def watch(link: Link, entry_package: str, functions: Functions, on_http: Callabl
             if file not in ("", ":memory:") and "mode=memory" not in options:
                 note(file, reads=True, writes="mode=ro" not in options)
         elif event == "http.client.send":
-            on_http(arguments[1])
+            on_http(*arguments)
         elif event == "os.rename":  # how a file is written whole
             note(arguments[1], reads=False, writes=True)
         elif RUN_VARIABLE in run and event in _PLACE_OF_VARIABLES:

@@ -39,6 +39,19 @@ def wrapped(function: Any, name: str, read_only: bool, renamed_from: str | None)
     return wrapper
 
 
+def intercept(function: FunctionType, before: Callable[[], None]) -> Function:
+    """Has `before` run ahead of each call of the function, wherever it is held. Returns a copy that does not."""
+    real = _copy(function)
+
+    @functools.wraps(real)
+    def checked(*args: Any, **kwargs: Any) -> Any:
+        before()
+        return real(*args, **kwargs)
+
+    _divert(function, checked)
+    return real
+
+
 def is_wrapped(function: Any) -> bool:
     return getattr(getattr(function, "__code__", None), "co_filename", "") in (__file__, _DIVERTED)
 

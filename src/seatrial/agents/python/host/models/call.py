@@ -3,35 +3,57 @@
 import re
 from contextlib import suppress
 from time import perf_counter
-from typing import Any, NoReturn
+from typing import Any
 
-from seatrial.agents.python.channel import STRAY_STOP, AskedCall, ModelCallEnded, Standing, Stopped
-from seatrial.agents.python.host.models.addresses import Api, api_of, is_unmistakable, without_query
+from seatrial.agents.python.channel import FACT, AskedCall, ModelCallEnded
+from seatrial.agents.python.host.models.addresses import Api, api_of, is_call, without_query
 from seatrial.agents.python.host.models.observer import SHORTEST_TELLING, Observer
 from seatrial.agents.python.host.models.reply import MISSHAPEN, Reply
-from seatrial.agents.python.host.models.requests import Offered, Request, ResponsesRequest, request_in
+from seatrial.agents.python.host.models.requests import (
+    Offered,
+    Request,
+    ResponsesRequest,
+    request_in,
+    tools_in_any_format,
+)
 from seatrial.core.transcript import ToolCall
 from seatrial.http.bodies import decode_json
 from seatrial.instrument import ToolError
 from seatrial.providers.formats.base import encode
 
 _MODEL_IN_PATH = re.compile(r"/(?:models|deployments)/([^/:]+)")
-_FACT = re.compile(r"https?://[\w./%?=&#-]*\w|\d+(?:[.,]\d+)*")  # a link or a number
 _USER_IN_ADDRESS = re.compile(r"(?<=//)[^/]*@")
 
 
-def begin(observer: Observer, url: str, content: bytes | None, signed: bool) -> "ModelCall | None":
-    """None for a request that is to be left alone: it is not to a model, or in a format that cannot be read."""
-    api, body = api_of("POST", url) or "unread", dict[str, Any]()
+def begin(
+    observer: Observer, url: str, content: bytes | None, signed: bool, can_watch: bool = True
+) -> "ModelCall | None":
+    """None for a request that is to be left alone: it is not to a model, or its reply cannot be read."""
+    api, body = api_of(url) or "unread", dict[str, Any]()
     with suppress(*MISSHAPEN):
         body = {**decode_json(content or b"")}
     request = request_in(api, body)
-    if request or (api == "embeddings" and "input" in body and ("model" in body or "/deployments/" in url)):
+    is_read = request or (api == "embeddings" and "input" in body and ("model" in body or "/deployments/" in url))
+    if is_read and can_watch:
         with suppress(*MISSHAPEN):
             return ModelCall(observer, api, url, body, request, signed)
-    if request or is_unmistakable(url) or (api in ("unread", "unpriced") and "model" in body):
-        observer.note_unread(api)
+    if is_read or is_call(url, body):
+        _note_unread(observer, body, writes=api not in ("embeddings", "unpriced") and "embed" not in url)
     return None
+
+
+def _note_unread(observer: Observer, body: dict[str, Any], writes: bool) -> None:
+    """Reports a call whose reply goes by unread. It is therefore sent only if each tool that it offers may run."""
+    turn = observer.turn_of()
+    if turn and turn.is_stopped:
+        raise ToolError("Seatrial has ended this conversation")
+    with suppress(*MISSHAPEN):
+        for tool in tools_in_any_format(body):
+            if not observer.may_run(tool.name, tool):
+                observer.stop(turn, tool.name, "built_in" if tool.built_in else "unread")
+    observer.announce(turn)
+    if turn and not writes:  # only its cost is missing
+        observer.link.send(ModelCallEnded(turn.request.turn, "unpriced", "", ""))
 
 
 class ModelCall:
@@ -54,11 +76,11 @@ class ModelCall:
         self._ended = ModelCallEnded(turn.request.turn if turn else -1, api, address, model)
         self._reply = Reply(request, False, False)
         self._held: list[bytes] = []
-        self._asks_for_usage = self._is_resent = self._is_closed = self._is_stopped = False
+        self._asks_for_usage = self._is_resent = self._is_closed = False
         for name, tool in self._offered.items():
             # The reply to a call in the background is fetched later, by a request that does not say what it is.
             if (tool.built_in or body.get("background")) and not self._may_run(name):
-                self._stop(name, "built_in" if tool.built_in else "unreadable")
+                observer.stop(turn, name, "built_in" if tool.built_in else "unread")
         if request and turn:
             self._describe(request, user_texts)
             changed = self._plant(request, user_texts, signed)
@@ -110,7 +132,8 @@ class ModelCall:
                 self._held.append(event)
             if self._reply.is_over:
                 self._conclude()
-            if not self._objection():
+            # Code that stops reading at the finish reason would hang up before the usage, which comes next.
+            if not (self._objection() or (self._asks_for_usage and self._reply.awaits_end)):
                 passed += self._held
                 self._held.clear()
         return b"".join(passed)
@@ -126,12 +149,13 @@ class ModelCall:
             self._conclude()
 
     def _conclude(self) -> None:
-        objection = self._objection()
-        if not self._is_closed:
-            self._is_closed = True
+        objection, was_closed, self._is_closed = self._objection(), self._is_closed, True
+        if not was_closed:
             self._report(is_stopped=objection is not None)
+        if objection and was_closed and not (self._turn and self._turn.is_open):  # it must end no other turn
+            raise ToolError("Seatrial has stopped this reply")
         if objection:
-            self._stop(*objection)
+            self._observer.stop(self._turn, *objection)
 
     def _objection(self) -> tuple[str, str] | None:
         """A tool that must not run, and why the reply may have it run."""
@@ -144,42 +168,19 @@ class ModelCall:
         return None
 
     def _may_run(self, name: str) -> bool:
-        return not self._observer.guards or self._standing(name) != "unwrapped"
-
-    def _standing(self, name: str) -> Standing:
-        observer = self._observer
-        tool = self._offered.get(name)
-        if name in observer.calls.own_names and not (tool and tool.built_in):
-            return "wrapped"
-        kind = observer.frameworks.kind_of(*tool[:3]) if tool and not tool.built_in else "code"
-        if kind == "output":
-            return "output"
-        harmless = name in observer.harmless or kind == "delegation" or (tool and tool.searches)
-        return "harmless" if harmless else "unwrapped"
-
-    def _stop(self, name: str, why: str) -> NoReturn:
-        if self._turn:
-            self._turn.is_stopped = True
-            self._observer.link.send(Stopped(self._turn.request.turn, name, why))
-        elif not self._is_stopped:
-            self._observer.calls.log_unattributed(f"{STRAY_STOP}{why} {name}")
-        self._is_stopped = True
-        raise ToolError(f"{name} is neither wrapped with @seatrial.tool nor listed in agent.harmless_tools")
+        return self._observer.may_run(name, self._offered.get(name))
 
     def _describe(self, request: Request, user_texts: list[str]) -> None:
         assert self._turn
         speak, ended = self._turn.request, self._ended
-        system = request.system()
         # What a model wrote is no source of facts, although the code may quote it, as to a guardrail.
         written = [*self._turn.outputs, *(each["content"] for each in speak.messages if each["role"] == "assistant")]
-        for text in filter(None, [speak.planted, *(each for each in written if len(each) >= SHORTEST_TELLING)]):
-            system = system.replace(f"\n\n{text}", "").replace(text, "")
-        ended.prompt = system.strip()
+        passages = [each for each in written if len(each) >= SHORTEST_TELLING]
+        ended.prompt = _without([speak.planted, *passages], request.system()).strip()
         ended.tools = [_described(tool) for tool in self._offered.values()]
         said = {message["content"] for message in speak.messages}
-        if context := [text for text in user_texts if text not in said]:
-            echoes = {fact for text in written for fact in _FACT.findall(text)}
-            ended.context = [_FACT.sub(lambda fact: "" if fact[0] in echoes else fact[0], text) for text in context]
+        if context := [_without(passages, text) for text in user_texts if text not in said]:
+            ended.context, ended.echoes = context, list({fact for text in written for fact in FACT.findall(text)})
         ended.results = {key: text for key, text in request.results() if key in self._turn.unanswered}
 
     def _plant(self, request: Request, user_texts: list[str], signed: bool) -> bool:
@@ -203,7 +204,7 @@ class ModelCall:
         ended.answered_by = reply.model
         if not reply.is_unreadable:
             ended.usage, ended.cache_write_1h_tokens = reply.usage()
-        ended.is_stopped = is_stopped
+        ended.is_stopped, ended.has_priority = is_stopped, reply.has_priority
         text, calls = reply.said()
         # A structured output is the model's answer, and may be meant for the code alone.
         ended.calls = [asked for asked in map(self._as_asked, calls) if asked.standing != "output"]
@@ -213,6 +214,10 @@ class ModelCall:
             turn.outputs += [text, *(call.arguments for call in calls)]
             answerable = (call for call in ended.calls if call.has_namesake or call in unwrapped)
             turn.unanswered.update(key for call in answerable for key in (call.id, call.name))
+            for call in ended.calls:
+                turn.asked[call.name] += 1
+                if call.has_namesake and observer.guards and call.name in observer.calls.writes:
+                    observer.namesakes.watch(call.name)
             observer.link.send(ended)
         else:
             observer.announce(self._origin)
@@ -220,14 +225,21 @@ class ModelCall:
                 observer.calls.log_unattributed(call.name)
 
     def _as_asked(self, call: ToolCall) -> AskedCall:
-        standing, tool, observer = self._standing(call.name), self._offered.get(call.name), self._observer
-        has_namesake = standing == "wrapped" and observer.functions.has_other(call.name, observer.calls.functions)
+        tool, observer = self._offered.get(call.name), self._observer
+        standing = observer.standing(call.name, tool)
+        has_namesake = standing == "wrapped" and bool(observer.functions.others(call.name, observer.calls.functions))
         built_in = tool is not None and tool.built_in
         return AskedCall(call.id, call.name, call.arguments, standing, built_in, tool is not None, has_namesake)
 
 
 def _described(tool: Offered) -> str:
     return f"{tool.name}({', '.join(tool.arguments)}): {tool.description}".rstrip(": ")
+
+
+def _without(passages: list[str], text: str) -> str:
+    for passage in filter(None, passages):
+        text = text.replace(f"\n\n{passage}", "").replace(passage, "")
+    return text
 
 
 def _squeezed(text: str) -> str:

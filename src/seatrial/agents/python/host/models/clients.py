@@ -1,4 +1,7 @@
-"""Passes the model calls of httpx, httpx2, aiohttp and requests through a `ModelCall`. Every SDK uses one of them."""
+"""Passes the model calls of httpx, httpx2, aiohttp and requests through a `ModelCall`.
+
+The usual SDKs use those. Of urllib, boto3 and WebSockets, only the request is seen.
+"""
 
 import asyncio
 import functools
@@ -9,12 +12,13 @@ from contextvars import ContextVar
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
-from seatrial.agents.python.host.models.addresses import api_of
+from seatrial.agents.python.host.models.addresses import is_model_socket
 
 if TYPE_CHECKING:
     from seatrial.agents.python.host.models.call import ModelCall
 
 Begin = Callable[[str, bytes | None, bool], "ModelCall | None"]
+Unread = Callable[[str, bytes], None]  # takes a request whose reply cannot be watched
 
 MODULES = frozenset({"httpx", "httpx2", "aiohttp.client", "requests.sessions"})
 
@@ -22,13 +26,37 @@ MODULES = frozenset({"httpx", "httpx2", "aiohttp.client", "requests.sessions"})
 is_sending = ContextVar("seatrial_is_sending", default=False)
 
 
-def hooks(begin: Begin) -> dict[str, Callable[[ModuleType], None]]:
+def hooks(begin: Begin, unread: Unread) -> dict[str, Callable[[ModuleType], None]]:
     patches = {"httpx": _httpx, "httpx2": _httpx, "aiohttp.client": _aiohttp, "requests.sessions": _requests}
-    return {name: functools.partial(patch, begin) for name, patch in patches.items()}
+    sockets = {"websockets.client": functools.partial(_websockets, unread)}
+    return {**{name: functools.partial(patch, begin) for name, patch in patches.items()}, **sockets}
 
 
-def _is_watched(method: str, url: object) -> bool:
-    return not is_sending.get() and api_of(method, str(url)) is not None
+def on_http_client_send(unread: Unread, connection: Any, data: object) -> None:
+    """Takes the audit event under urllib and boto3. A request's head and body can come apart or together."""
+    if is_sending.get():
+        return
+    if isinstance(data, bytes) and data.startswith(b"POST "):
+        head, _, data = data.partition(b"\r\n\r\n")
+        connection._seatrial_posts_to = head.split()[1].decode("latin-1")
+    if data and (url := vars(connection).pop("_seatrial_posts_to", None)):
+        unread(url, _as_bytes(data) or b"")
+
+
+def _websockets(unread: Unread, module: Any) -> None:
+    send = module.ClientProtocol.send_text
+
+    def watched(protocol: Any, data: bytes, *args: Any, **kwargs: Any) -> None:
+        address = getattr(protocol, "uri", None) or protocol.wsuri  # as it was called before version 15
+        if is_model_socket(address.path):
+            unread("/v1/responses", bytes(data))  # any path will do that can only be a model's
+        send(protocol, data, *args, **kwargs)
+
+    module.ClientProtocol.send_text = watched
+
+
+def _is_watched(method: str) -> bool:
+    return not is_sending.get() and method.upper() == "POST"
 
 
 def _is_signed(headers: Mapping[str, Any] | None) -> bool:
@@ -121,7 +149,7 @@ def _httpx(begin: Begin, httpx: Any) -> None:
 
     @functools.wraps(send)
     def watched(client: Any, request: Any, *, stream: bool = False, **options: Any) -> Any:
-        if not (_is_watched(request.method, request.url) and (call := call_of(request))):
+        if not (_is_watched(request.method) and (call := call_of(request))):
             return send(client, request, stream=stream, **options)
         with _sending(call):
             response = send(client, with_body(request, call.body), stream=True, **options)
@@ -139,7 +167,7 @@ def _httpx(begin: Begin, httpx: Any) -> None:
 
     @functools.wraps(send_async)
     async def watched_async(client: Any, request: Any, *, stream: bool = False, **options: Any) -> Any:
-        if not (_is_watched(request.method, request.url) and (call := call_of(request))):
+        if not (_is_watched(request.method) and (call := call_of(request))):
             return await send_async(client, request, stream=stream, **options)
         with _sending(call):
             response = await send_async(client, with_body(request, call.body), stream=True, **options)
@@ -193,7 +221,7 @@ def _aiohttp(begin: Begin, module: Any) -> None:
     @functools.wraps(send)
     async def watched(session: Any, method: str, str_or_url: Any, **options: Any) -> Any:
         call = None
-        if _is_watched(method, str_or_url):
+        if _is_watched(method):
             data = options.get("data") if options.get("json") is None else session._json_serialize(options["json"])
             call = begin(str(session._build_url(str_or_url)), _as_bytes(data), _is_signed(options.get("headers")))
         if call is None:
@@ -241,7 +269,7 @@ def _requests(begin: Begin, module: Any) -> None:
 
     @functools.wraps(send)
     def watched(session: Any, request: Any, **options: Any) -> Any:
-        if not _is_watched(request.method, request.url):
+        if not _is_watched(request.method):
             return send(session, request, **options)
         call = begin(request.url, _as_bytes(request.body), _is_signed(request.headers))
         with _sending(call):

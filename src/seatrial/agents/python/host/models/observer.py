@@ -1,35 +1,44 @@
 """Knows which turn a model call belongs to and which tools may run, and tells Seatrial of each call."""
 
 import sys
+from collections import Counter
 from collections.abc import Callable, Collection
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from importlib import import_module
 from importlib.machinery import SourceFileLoader
 from types import ModuleType
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from seatrial.agents.python.channel import (
     LATE_MODEL_CALL,
     STRAY_MODEL_CALL,
+    STRAY_STOP,
     ModelCallBegan,
-    ModelCallEnded,
     Speak,
+    Standing,
+    Stopped,
     is_library,
 )
 from seatrial.agents.python.host.calls import Calls
 from seatrial.agents.python.host.functions import Functions
 from seatrial.agents.python.host.link import Link
 from seatrial.agents.python.host.models import clients
-from seatrial.agents.python.host.models.addresses import Api, api_of, is_unmistakable
+from seatrial.agents.python.host.models.addresses import may_be_call
 from seatrial.agents.python.host.models.frameworks import FrameworkTools
+from seatrial.agents.python.host.models.namesakes import Namesakes
+from seatrial.instrument import ToolError
 
 if TYPE_CHECKING:
     from seatrial.agents.python.host.models.call import ModelCall
+    from seatrial.agents.python.host.models.requests import Offered
 
 _CALL = "seatrial.agents.python.host.models.call"
 _SDKS = frozenset({"openai", "anthropic", "litellm", "genai", "google.genai"})
 _FRAMEWORKS = ("agents", "pydantic_ai", "langchain", "langgraph")
+# These call their models over gRPC, or through a program of their own.
+_UNSEEN_SDKS = ("google.generativeai", "vertexai.generative_models", "xai_sdk", "claude_agent_sdk")
 SHORTEST_TELLING = 20  # characters. A shorter message may stand in any text by chance
 
 
@@ -42,6 +51,7 @@ class WatchedTurn:
     open_calls: set["ModelCall"] = field(default_factory=set)
     outputs: list[str] = field(default_factory=list)  # of its models so far
     unanswered: set[str] = field(default_factory=set)  # ids and names of calls whose results only requests show
+    asked: Counter[str] = field(default_factory=Counter)  # how often its models have called each tool
 
     def is_quoted_in(self, text: str) -> bool:
         said = self.request.messages[-1]["content"].strip() if self.request.messages else ""
@@ -61,13 +71,14 @@ class Observer:
         self.harmless = harmless
         self.guards = guards
         self.frameworks = FrameworkTools()
+        self.namesakes = Namesakes(functions, calls, self._before_namesake)
         self._turns: dict[int, WatchedTurn] = {}  # those under way
         self.refuses_usage: set[str] = set()  # addresses that do not take `stream_options`
         self.keeps_planted: set[str] = set()  # conversations whose planted text the provider may have stored
 
     def install(self) -> None:
         """Has each HTTP client and framework patched when the agent imports it. Nothing is imported for that."""
-        hooks: dict[str, Callable[[ModuleType], None]] = clients.hooks(self.begin) | self.frameworks.hooks()
+        hooks = clients.hooks(self.begin, self._unread) | self.frameworks.hooks()
         execute = SourceFileLoader.exec_module
 
         def exec_module(loader: SourceFileLoader, module: ModuleType) -> None:
@@ -78,6 +89,7 @@ class Observer:
         SourceFileLoader.exec_module = exec_module  # type: ignore[method-assign, assignment]
         for name in hooks.keys() & sys.modules.keys():
             hooks[name](sys.modules[name])
+        _follow_into_pools()
 
     def prepare(self) -> bool:
         """Whether the agent has, or may yet import, a client that is watched. Its first call is then not slowed."""
@@ -90,8 +102,45 @@ class Observer:
 
     def begin(self, url: str, body: bytes | None, signed: bool) -> "ModelCall | None":
         """The call that this POST makes, if it is one to a model. Raises `ToolError` if it must not be sent."""
-        call: ModelCall | None = import_module(_CALL).begin(self, url, body, signed)
+        call: ModelCall | None = None
+        if may_be_call(url, body):
+            call = import_module(_CALL).begin(self, url, body, signed)
         return call
+
+    def _unread(self, url: str, body: bytes) -> None:
+        if may_be_call(url, body):
+            import_module(_CALL).begin(self, url, body, signed=True, can_watch=False)
+
+    def sent_by_http_client(self, connection: object, data: object) -> None:
+        clients.on_http_client_send(self._unread, connection, data)
+
+    def standing(self, name: str, tool: "Offered | None") -> Standing:
+        """How far the tool of this name is trusted. `tool` is what the request offered under that name."""
+        if name in self.calls.own_names and not (tool and tool.built_in):
+            return "wrapped"
+        kind = self.frameworks.kind_of(*tool[:3]) if tool and not tool.built_in else "code"
+        if kind == "output":
+            return "output"
+        harmless = name in self.harmless or kind == "delegation" or (tool and tool.searches)
+        return "harmless" if harmless else "unwrapped"
+
+    def may_run(self, name: str, tool: "Offered | None") -> bool:
+        return not self.guards or self.standing(name, tool) != "unwrapped"
+
+    def stop(self, turn: WatchedTurn | None, name: str, why: str) -> NoReturn:
+        """Ends the turn because of this tool. Without a turn that is under way, it ends all that are."""
+        if turn and turn.is_open:
+            turn.is_stopped = True
+            self.link.send(Stopped(turn.request.turn, name, why))
+        else:
+            self.calls.log_unattributed(f"{STRAY_STOP}{why} {name}")
+        raise ToolError(f"{name} is neither wrapped with @seatrial.tool nor listed in agent.harmless_tools")
+
+    def _before_namesake(self, name: str) -> None:
+        """Stops a plain function that is about to answer a model's call to the wrapped tool of its name."""
+        turn = self.turn_of()
+        if turn and turn.is_open and turn.asked[name] > self.calls.times_called(turn.request.turn, name):
+            self.stop(turn, name, "namesake_stopped")
 
     def open_turn(self, request: Speak) -> WatchedTurn:
         """Model calls from the current context belong to this turn from now on."""
@@ -107,6 +156,8 @@ class Observer:
         """Reports each call that is still under way, as far as it has come."""
         for call in list(turn.open_calls):
             call.close()
+        if any(name in sys.modules for name in _UNSEEN_SDKS):
+            self.announce(turn)
         turn.is_open = False
         del self._turns[turn.request.turn]
 
@@ -127,15 +178,19 @@ class Observer:
         else:
             self.calls.log_unattributed(LATE_MODEL_CALL if turn else STRAY_MODEL_CALL)
 
-    def note_unread(self, api: Api) -> None:
-        """Reports a call whose request and reply go by as they are."""
-        self.announce(turn := self.turn_of())
-        if turn and api in ("embeddings", "unpriced"):  # only its cost is missing
-            self.link.send(ModelCallEnded(turn.request.turn, api, "", ""))
 
-    def sent_by_http_client(self, data: object) -> None:
-        """Notes a model call through urllib or boto3."""
-        if isinstance(data, bytes) and data.startswith(b"POST ") and not clients.is_sending.get():
-            url = data[5:2000].partition(b" ")[0].decode("latin-1")
-            if (api := api_of("POST", url)) and is_unmistakable(url):
-                self.note_unread("unpriced" if "embed" in url else api)
+def _follow_into_pools() -> None:
+    """Has the model calls of a thread pool's job count for the turn that submitted it."""
+    submit = ThreadPoolExecutor.submit
+
+    def run(turn: WatchedTurn | None, job: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        token = _watched.set(turn)
+        try:
+            return job(*args, **kwargs)
+        finally:
+            _watched.reset(token)
+
+    def submit_in_turn(pool: ThreadPoolExecutor, /, *args: Any, **kwargs: Any) -> Future[Any]:
+        return submit(pool, run, _watched.get(), *args, **kwargs)
+
+    ThreadPoolExecutor.submit = submit_in_turn  # type: ignore[method-assign, assignment]

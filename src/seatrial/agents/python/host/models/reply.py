@@ -23,6 +23,7 @@ class Reply:
 
     def __init__(self, request: Request | None, is_stream: bool, has_other_calls: bool) -> None:
         self.model = ""  # as the provider names it
+        self.has_priority = False  # it was served at a tier that costs more than the list price
         self.is_over = False  # its last event has come
         self.is_unreadable = False
         self.is_only_usage = False  # of the latest event
@@ -33,6 +34,11 @@ class Reply:
         self._other_calls: dict[str, ToolCall] = {}
         self._embedded: int | None = None
         self._pending = bytearray()
+
+    @property
+    def awaits_end(self) -> bool:
+        """Whether the model has finished, and the stream has not."""
+        return self._reader is not None and self._reader.complete and not self.is_over
 
     def feed(self, chunk: bytes) -> Iterator[bytes]:
         """Reads each event that the chunk completes, and yields it as it came."""
@@ -97,6 +103,8 @@ class Reply:
                 continue
             inner = next((each[key] for key in ("response", "message") if isinstance(each.get(key), dict)), each)
             self.model = self.model or str(inner.get("model") or inner.get("modelVersion") or "")
+            tiers = (part.get("service_tier") for part in (inner, inner.get("usage")) if isinstance(part, dict))
+            self.has_priority |= "priority" in tiers
             self.is_only_usage = bool(each.get("usage")) and not each.get("choices")
             self._embedded = token_count(each.get("usage"), "prompt_tokens")
             if self._request and self._has_other_calls:

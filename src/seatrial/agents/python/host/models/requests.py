@@ -163,7 +163,7 @@ class MessagesRequest(Request):
             if kind.startswith(_RUN_BY_THE_CLIENT):
                 yield _function(tool)
             elif kind != "mcp_toolset":
-                yield _built_in(re.sub(r"_\d{8}$", "", kind), tool)
+                yield _built_in(_undated(kind), tool)
         yield from (Offered(server["name"], built_in=True) for server in self.body.get("mcp_servers") or ())
 
     def results(self) -> Iterator[tuple[str, str]]:
@@ -237,6 +237,19 @@ def request_in(api: Api, body: Json) -> Request | None:
     return GeminiRequest(body) if api == "google" and "contents" in body else None
 
 
+def tools_in_any_format(body: Json) -> Iterator[Offered]:
+    """The tools of a request that is otherwise not read. Bedrock and sockets have them one level down."""
+    for holder in _parts([body, *body.values()]):
+        for tool in (*_parts(holder.get("tools")), *_parts(holder.get("functions"))):
+            kind, fields = tool.get("type") or "function", tool.get("function") or tool.get("toolSpec") or tool
+            if "name" in fields and kind.startswith(("function", *_RUN_BY_THE_CLIENT)):
+                yield _function({"input_schema": fields.get("inputSchema", {}).get("json")} | fields)
+            elif "type" in tool:
+                yield from ResponsesRequest({"tools": [tool | {"type": _undated(kind)}]}).tools()
+            elif "cachePoint" not in tool:
+                yield from GeminiRequest({"tools": [tool]}).tools()
+
+
 def text_of(content: Any) -> str:
     if isinstance(content, str):
         return content
@@ -263,6 +276,10 @@ def _built_in(kind: str, fields: Json) -> Offered:
     if searches and searches[1] != "tool":  # without the version, which its calls lack too
         kind = searches[0]
     return Offered(fields.get("server_label") or kind, built_in=True, searches=searches is not None)
+
+
+def _undated(kind: str) -> str:
+    return re.sub(r"_\d{8}$", "", kind)
 
 
 def _in_snake_case(fields: Json) -> Json:
