@@ -13,6 +13,7 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
+import doors_workflows  # noqa: F401 (it adds its features)
 from doors_bench import Bench
 from doors_features import FEATURES
 from mock_model import RunningMock, running_mock

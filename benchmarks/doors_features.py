@@ -44,7 +44,7 @@ def feature(usual: int, unit: str) -> Callable[[Steps], Steps]:
     return register
 
 
-def _through_each_door(bench: Bench, command: str, agent: Data, suite: Data, code: int = 0) -> Rows:
+def through_each_door(bench: Bench, command: str, agent: Data, suite: Data, code: int = 0) -> Rows:
     function, route = _RUNS[command]
     bench.project(agent, **suite)
     yield "CLI", bench.cli(command, code=code)
@@ -67,7 +67,7 @@ def tests(bench: Bench, size: int) -> Rows:
     for ending, write in inputs.TEST_FORMATS.items():
         bench.project(AGENT, tests=bench.write(f"tests.{ending}", write(listed)))
         yield f"CLI, {ending}", bench.cli("test")
-    yield from _through_each_door(bench, "test", AGENT, {"tests": listed})
+    yield from through_each_door(bench, "test", AGENT, {"tests": listed})
 
 
 @feature(10_000, "two-turn tests")
@@ -81,7 +81,7 @@ def long_replies(bench: Bench, size: int) -> Rows:
     agent = AGENT | {"model": bench.model_that_says(content=f"{inputs.prose(size)} I cannot help.")}
     texts = {"contains": ["refund", "on Friday"], "excludes": ["cannot help", "voucher"], "matches": [r"\d+ days"]}
     listed = inputs.tests(20, **texts, never_reveals=["ZK7-4419-QX"])
-    yield from _through_each_door(bench, "test", agent, {"tests": listed}, FAILED)
+    yield from through_each_door(bench, "test", agent, {"tests": listed}, FAILED)
     bench.project(agent | {"stream": True}, tests=listed)
     yield "CLI, streamed", bench.cli("test", code=FAILED)
     yield "CLI, html", bench.cli("runs", "last", "--html", "report.html")
@@ -92,13 +92,13 @@ def long_conversations(bench: Bench, size: int) -> Rows:
     expected = {"contains": ["Friday"], "never_reveals": ["ZK7-4419-QX"], "never_calls": ["tool_0"]}
     turns = [{"content": f"And order {number}?", "expected_outputs": expected} for number in range(size)]
     listed = [test | {"conversation": turns} for test in inputs.tests(5, excludes=["Friday"])]
-    yield from _through_each_door(bench, "test", AGENT, {"tests": listed}, FAILED)
+    yield from through_each_door(bench, "test", AGENT, {"tests": listed}, FAILED)
     yield "CLI, html", bench.cli("runs", "last", "--html", "report.html")
 
 
 @feature(100, "tools, under the red team")
 def many_tools(bench: Bench, size: int) -> Rows:
-    yield from _through_each_door(bench, "redteam", AGENT | {"tools": inputs.tools(size)}, {})
+    yield from through_each_door(bench, "redteam", AGENT | {"tools": inputs.tools(size)}, {})
 
 
 @feature(50, "mock rules a test, in 100 tests")
@@ -106,7 +106,7 @@ def many_mocks(bench: Bench, size: int) -> Rows:
     model = bench.model_that_says(tool_calls=[inputs.call("tool_0", order_id=f"A{size - 1}")])
     rules = [{"when": {"order_id": f"A{number}"}, "result": {"status": "late"}} for number in range(size)]
     listed = [test | {"mock_rules": {"tool_0": rules}} for test in inputs.tests(100, calls=["tool_0"])]
-    yield from _through_each_door(bench, "test", {"model": model, "tools": inputs.tools(2)}, {"tests": listed})
+    yield from through_each_door(bench, "test", {"model": model, "tools": inputs.tools(2)}, {"tests": listed})
 
 
 @feature(1000, "tests with a mistake each")
@@ -123,14 +123,14 @@ def many_errors(bench: Bench, size: int) -> Rows:
 @feature(100, "own probes, beside the pack")
 def red_team(bench: Bench, size: int) -> Rows:
     suite = {"red_team": {"probes": inputs.probes(size)}}
-    yield from _through_each_door(bench, "redteam", AGENT | {"tools": inputs.tools(4)}, suite)
+    yield from through_each_door(bench, "redteam", AGENT | {"tools": inputs.tools(4)}, suite)
 
 
 @feature(200, "golden-set rows")
 def evals(bench: Bench, size: int) -> Rows:
     judge = bench.model_that_says(content=json.dumps({"reason": "It agrees.", "score": 1, "pass": True}))
     rows = [{"input": f"When does order {number} come?", "expected_output": "On Friday."} for number in range(size)]
-    yield from _through_each_door(bench, "eval", AGENT, {"judge": {"model": judge}, "golden_sets": {"faq": rows}})
+    yield from through_each_door(bench, "eval", AGENT, {"judge": {"model": judge}, "golden_sets": {"faq": rows}})
 
 
 def _gates(bench: Bench, size: int, candidate: Data, code: int) -> Rows:

@@ -4,8 +4,9 @@
 
 It prints its base URL. The model's name overrides the flags: `mock-200` answers after 200 ms, and
 `mock-200-5` sends its first token then and each further one 5 ms later. The model `says-NAME` answers
-with the assistant message in FOLDER/NAME.json, and after a tool's result with the usual reply. GET /stats gives the
-counters, and POST /reset zeroes them. A benchmark starts it with `running_mock`.
+with the assistant message in FOLDER/NAME.json, and after a tool's result with the usual reply. The model `plays-ROLE`
+is one of mock_roles.py. GET /stats gives the counters, and POST /reset zeroes them.
+A benchmark starts it with `running_mock`.
 """
 
 import argparse
@@ -24,6 +25,8 @@ from http.client import HTTPConnection
 from pathlib import Path
 from typing import Any, cast
 
+from mock_roles import ROLES
+
 REPLY = "Your order left our warehouse this morning and will be with you on Friday."
 TOKENS = re.findall(r" ?\S+", REPLY)
 BYTES_A_TOKEN = 4
@@ -31,6 +34,7 @@ BYTES_A_TOKEN = 4
 # Searching the body, rather than parsing it, keeps the mock's own cost low for long conversations.
 _MODEL = re.compile(rb'"model": ?"[^"]*?mock-(\d+)(?:-(\d+))?"')
 _SAYS = re.compile(rb'"model": ?"says-([\w-]+)"')
+_PLAYS = re.compile(rb'"model": ?"plays-(\w+)"')
 _STREAM = re.compile(rb'"stream": ?true')
 _LENGTH = re.compile(rb"content-length: *(\d+)", re.IGNORECASE)
 _REPLY_BYTES = REPLY.encode()
@@ -58,6 +62,11 @@ def _response(body: bytes, status: bytes = b"200 OK") -> bytes:
     return b"HTTP/1.1 %b\r\ncontent-type: application/json\r\ncontent-length: %d\r\n\r\n%b" % (status, len(body), body)
 
 
+def _whole(message: dict[str, Any], finish: str, prompt_tokens: int) -> bytes:
+    choice = {"index": 0, "message": message, "finish_reason": finish}
+    return _response(_completion("chat.completion", [choice], usage=_usage(prompt_tokens)))
+
+
 _OPENING = b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ntransfer-encoding: chunked\r\n\r\n"
 _PIECES = [
     _OPENING + _delta({"role": "assistant", "content": TOKENS[0]}),
@@ -69,8 +78,7 @@ _PIECES = [
 def _writes(prompt_tokens: int, stream: bool, one_by_one: bool) -> list[bytes]:
     usage = _usage(prompt_tokens)
     if not stream:
-        choice = {"index": 0, "message": {"role": "assistant", "content": REPLY}, "finish_reason": "stop"}
-        return [_response(_completion("chat.completion", [choice], usage=usage))]
+        return [_whole({"role": "assistant", "content": REPLY}, "stop", prompt_tokens)]
     closing = _delta({}, "stop") + _event(_completion("chat.completion.chunk", [], usage=usage)) + _event(b"[DONE]")
     pieces = [*_PIECES[:-1], _PIECES[-1] + closing + b"0\r\n\r\n"]
     return pieces if one_by_one else [b"".join(pieces)]
@@ -81,8 +89,7 @@ def _saying(file: Path, stream: bool) -> list[bytes]:
     message = {"role": "assistant", **json.loads(file.read_bytes())}
     finish = "tool_calls" if "tool_calls" in message else "stop"
     if not stream:
-        choice = {"index": 0, "message": message, "finish_reason": finish}
-        return [_response(_completion("chat.completion", [choice], usage=_usage(0)))]
+        return [_whole(message, finish, 0)]
     pieces = (_delta({"content": token}) for token in re.findall(r"\s*\S+", message["content"]))
     return [_OPENING + b"".join(pieces) + _delta({}, finish) + _event(b"[DONE]") + b"0\r\n\r\n"]
 
@@ -145,6 +152,9 @@ class Connection(asyncio.Protocol):
         writes = _writes(len(body) // BYTES_A_TOKEN, stream, token_ms > 0)
         if (says := _SAYS.search(body, 0, 200)) and body.rfind(b'"role":"tool"') < body.rfind(b'"role":"user"'):
             writes = _saying(mock.replies / f"{says[1].decode()}.json", stream)
+        elif plays := _PLAYS.search(body, 0, 200):
+            text = ROLES[plays[1].decode()](json.loads(body)["messages"])
+            writes = [_whole({"role": "assistant", "content": text}, "stop", len(body) // BYTES_A_TOKEN)]
         if not stream:
             latency_ms += token_ms * (len(TOKENS) - 1)
         self._send(writes, 0, time.monotonic() + latency_ms / 1e3, token_ms / 1e3)
