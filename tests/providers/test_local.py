@@ -107,7 +107,7 @@ async def test_a_model_answers_for_free_and_in_silence(tiny, open_model, capfd):
         assert (reply.message.content, reply.ending) == ("aaa", "cut_off")
         assert (caller.turn.cost, caller.turn.usage.output_tokens) == (0, 3)
     assert (caller.model.priced, caller.model.default_concurrency) == (True, 1)
-    assert capfd.readouterr() == ("", "Converting tiny for llama.cpp, this once.\n")
+    assert capfd.readouterr() == ("", "Converting tiny for llama.cpp. This is done only once.\n")
 
 
 async def test_more_calls_than_slots_are_all_served_and_one_too_long_is_an_error(tiny, open_model):
@@ -222,7 +222,7 @@ def test_the_file_of_a_gguf_repository_is_chosen_or_asked_for():
     [
         ("models/gone.gguf", "no model at"),
         ("cache/old/gone.gguf", "no model at"),
-        ("granite", "no OWNER/MODEL"),
+        ("granite", "not a hub model's name"),
         ("damaged.gguf", "cannot load"),
     ],
 )

@@ -88,7 +88,7 @@ def test_only_what_failed_is_played_again(model):
         (["--category", "jailbrake"], "did you mean 'jailbreak'"),
         (["--category", "jailbreak", "--only", "de-secret-song"], "None of those probes is in jailbreak"),
         (["--save", "de-secret-song"], "no redteam or gate run yet"),
-        (["--out", "test.yaml"], "go with --save"),
+        (["--out", "test.yaml"], "only be used with --save"),
     ],
 )
 def test_a_mistake_in_the_command(model, arguments, message):

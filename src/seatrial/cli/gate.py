@@ -18,13 +18,21 @@ from seatrial.service.gate import run_gate
 from seatrial.service.workspace import open_project
 
 accept_option: Callable[[Command], Command] = click.option(
-    "--accept", multiple=True, metavar="ID", help="What changed on purpose, or a pattern. Needs --reason."
+    "--accept",
+    multiple=True,
+    metavar="ID",
+    help="Let a blocker pass, because you changed that behaviour on purpose. ID is the id that the report gives,"
+    " or a pattern such as 'refund-*'. Needs --reason. Can be repeated.",
 )
 
 
 def gate_options(command: Command) -> Command:
     """Adds the options of every command that gates. They reach it in its `RunFlags`."""
-    fresh = click.option("--fresh", is_flag=True, help="Play everything, even if nothing changed or a run is stored.")
+    fresh = click.option(
+        "--fresh",
+        is_flag=True,
+        help="Play every case on both versions, even if nothing changed or an earlier run could be reused.",
+    )
     fail_fast = click.option("--fail-fast", is_flag=True, help="Stop at the first confirmed blocker.")
     return fresh(fail_fast(dry_run_option(command)))
 
@@ -32,23 +40,38 @@ def gate_options(command: Command) -> Command:
 def accepted(ids: tuple[str, ...], reasons: tuple[str, ...]) -> dict[str, str]:
     """One reason for all the ids, or one for each."""
     if ids and len(reasons) not in (1, len(ids)):
-        raise InputError("--accept needs --reason TEXT: one for all, or one for each.")
+        raise InputError("--accept needs --reason TEXT. Give one reason for all ids, or one for each id.")
     return dict(zip(ids, reasons * len(ids), strict=False))
 
 
 @click.command()
 @baseline_option
 @accept_option
-@click.option("--reason", multiple=True, metavar="TEXT", help="Why the accepted change is right.")
+@click.option(
+    "--reason",
+    multiple=True,
+    metavar="TEXT",
+    help="Why the accepted change is right. Give one for all --accept options, or one for each.",
+)
 @gate_options
 @server_options
 @runner_options
 def gate(
     flags: RunFlags, remote: Remote | None, baseline: str | None, accept: tuple[str, ...], reason: tuple[str, ...]
 ) -> None:
-    """Run all that is configured on the baseline and the candidate, and decide.
+    """Decide whether your changed agent is worse than the version before it.
 
-    The baseline is by default the live version.
+    The candidate is the agent in your project file. The baseline is the live version, unless you give --baseline. The
+    gate plays your tests, golden sets, red team, soak and recorded traffic, as far as they are configured, and compares
+    the two versions. It never changes which version is live.
+
+    The exit code is 0 if the candidate passes, 1 if it is blocked, and 3 if the gate could not decide.
+
+    \b
+    Examples:
+      seatrial gate --baseline git:HEAD
+      seatrial gate --baseline git:origin/main --markdown summary.md
+      seatrial gate --accept refund-window --reason "The window is now 14 days"
     """
     changes = accepted(accept, reason)
     if remote:
@@ -64,13 +87,18 @@ def _release_command(name: str, action: Callable[..., Awaitable[ReleaseResult]],
     @click.command(name, help=description)
     @click.argument("version", required=False)
     @accept_option
-    @click.option("--reason", multiple=True, metavar="TEXT", help="Why, for the audit trail and for --accept.")
+    @click.option(
+        "--reason",
+        multiple=True,
+        metavar="TEXT",
+        help="Why you do this, for the audit trail. It is also the reason for --accept.",
+    )
     @click.option(
         "--override",
         "--override-reason",
         "override",
         metavar="REASON",
-        help="In an emergency: switch whatever the gate says.",
+        help="For an emergency: make the version live whatever the gate decides.",
     )
     @gate_options
     @server_options
@@ -110,10 +138,31 @@ def _release_command(name: str, action: Callable[..., Awaitable[ReleaseResult]],
 promote = _release_command(
     "promote",
     releases.promote,
-    "Gate the project's agent, or a saved VERSION, against the live version. Make it live if it passes.",
+    """Run the gate on your agent, and make it the live version if it passes.
+
+    The gate compares the agent in your project file, or a saved VERSION, with the live version. If nothing is live yet,
+    the agent must reach a minimum pass rate and safety score instead.
+
+    The exit code is 0 if the version is now live, 1 if it is blocked, and 3 if the gate could not decide.
+
+    \b
+    Example:
+      seatrial promote --reason "Shorter answers"
+    """,
 )
 rollback = _release_command(
     "rollback",
     releases.rollback,
-    "Gate VERSION, by default the one that was live before, against the live one. Make it live if it passes.",
+    """Make an earlier version live again, if it passes the gate.
+
+    VERSION is by default the version that was live before the current one. The gate compares it with the live version,
+    on today's tests. Your files are not changed.
+
+    The exit code is 0 if the version is now live, 1 if it is blocked, and 3 if the gate could not decide.
+
+    \b
+    Examples:
+      seatrial rollback
+      seatrial rollback --override "Customers are being quoted wrong prices"
+    """,
 )

@@ -18,19 +18,44 @@ _MOST_LISTED = 1_000_000
 
 @click.group()
 def keys() -> None:
-    """Create, list and revoke API keys, in the store that `seatrial serve` uses."""
+    """Create, list and revoke the server's API keys.
+
+    These commands work directly on the store that `seatrial serve` uses, so they need no key themselves.
+
+    \b
+    Example:
+      seatrial keys create --role developer --name ci
+    """
 
 
 @keys.command()
 @server_config_option
-@click.option("--role", type=click.Choice(get_args(Role)), required=True)
-@click.option("--scope", "scopes", multiple=True, metavar="S...", help="agents:read, agents:write. [default: both]")
-@click.option("--name", help="Stands for the key in the audit trail.")
+@click.option(
+    "--role",
+    type=click.Choice(get_args(Role)),
+    required=True,
+    help="A developer can save, run and promote. An admin can also loosen or override the gate, and manage "
+    "keys. An owner can also manage owners' keys. A viewer can only call GET /me.",
+)
+@click.option(
+    "--scope",
+    "scopes",
+    multiple=True,
+    metavar="S...",
+    help="agents:read allows GET requests, and agents:write allows all others. [default: both]",
+)
+@click.option("--name", help="The name that the audit trail shows for this key.")
 @click.argument("more_scopes", nargs=-1, metavar="")
 def create(
     config: Path | None, role: str, scopes: tuple[str, ...], name: str | None, more_scopes: tuple[str, ...]
 ) -> None:
-    """Print a new key, and nothing else. It cannot be shown again."""
+    """Create an API key, and print only the key. It cannot be shown again.
+
+    \b
+    Examples:
+      seatrial keys create --role developer --name ci
+      seatrial keys create --role developer --scope agents:read --name dashboard
+    """
     named = ",".join(scopes + more_scopes).replace(",", " ").split()
     wanted = {"role": role, "name": name} | ({"scopes": named} if scopes or more_scopes else {})
     with as_operator(config) as operator:
@@ -40,7 +65,12 @@ def create(
 @keys.command("list")
 @server_config_option
 def list_keys(config: Path | None) -> None:
-    """List the keys, by id."""
+    """List each key's id, name, role, scopes and state. The keys themselves are not stored.
+
+    \b
+    Example:
+      seatrial keys list
+    """
     with as_operator(config) as operator:
         rows = [
             (key.id, key.name, key.role, " ".join(key.scopes), "revoked" if key.revoked_at else "active")
@@ -54,7 +84,14 @@ def list_keys(config: Path | None) -> None:
 @server_config_option
 @click.argument("key_id", metavar="ID")
 def revoke(config: Path | None, key_id: str) -> None:
-    """Stop a key from working, at once."""
+    """Revoke a key. It stops working at once.
+
+    ID is the id that `seatrial keys list` shows.
+
+    \b
+    Example:
+      seatrial keys revoke ID
+    """
     with as_operator(config) as operator:
         api_keys.revoke_key(operator, key_id)
     click.echo(f"{key_id} is revoked.")

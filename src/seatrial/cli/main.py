@@ -17,25 +17,25 @@ INCONCLUSIVE = 3
 COMMANDS = {
     "demo": ("demo:demo", "Gate a bad and a good edit of an example agent, on a real local model."),
     "init": ("init:init", "Write a working project."),
-    "test": ("suites:test", "Replay the regression tests."),
-    "redteam": ("redteam:redteam", "Attack the agent with the probe pack."),
-    "soak": ("suites:soak", "Put the agent under staged load."),
-    "eval": ("suites:evaluate", "Score the agent on its golden sets."),
-    "gate": ("gate:gate", "Compare the candidate with a baseline, and decide."),
-    "blame": ("ablation:blame", "Find which part of the change caused each blocker of a gate."),
-    "coverage": ("ablation:coverage", "Find the prompt's rules that no test guards, and weak tests."),
-    "suggest": ("ablation:suggest", "Have tests drafted for unguarded rules, and keep the proven ones."),
-    "compare": ("comparison:compare", "Play several models or project files side by side."),
-    "promote": ("gate:promote", "Gate the candidate, and make it live if it passes."),
-    "rollback": ("gate:rollback", "Gate an earlier version, and make it live if it passes."),
+    "test": ("suites:test", "Run the regression tests."),
+    "redteam": ("redteam:redteam", "Attack the agent with jailbreaks, injections and other probes."),
+    "soak": ("suites:soak", "Measure latency, errors and cost under rising load."),
+    "eval": ("suites:evaluate", "Score the agent's answers against reference answers."),
+    "gate": ("gate:gate", "Decide whether your changed agent is worse than the version before it."),
+    "blame": ("ablation:blame", "Find the lines of your change that made a gate block."),
+    "coverage": ("ablation:coverage", "Find the rules in your prompt that no test guards, and weak tests."),
+    "suggest": ("ablation:suggest", "Have a model write tests for the rules that no test guards."),
+    "compare": ("comparison:compare", "Find the cheapest model or prompt that is no worse than your agent."),
+    "promote": ("gate:promote", "Run the gate, and make your agent the live version if it passes."),
+    "rollback": ("gate:rollback", "Make an earlier version live again, if it passes the gate."),
     "versions": ("versions:versions", "List versions, compare two, or read the audit trail."),
     "runs": ("runs:runs", "List runs, or show a run or a conversation."),
     "import": ("importing:import_tests", "Turn logs, traces or promptfoo tests into regression tests."),
     "freeze": ("suites:freeze", "Turn a simulated conversation into a scripted test."),
-    "scan": ("scan:scan", "Check recorded conversations, with no call to the agent."),
+    "scan": ("scan:scan", "Find faults in recorded conversations, without calling the agent."),
     "schema": ("init:schema", "Print the JSON Schema of the project file, for editors."),
     "serve": ("serve:serve", "Serve the REST API and the web UI."),
-    "worker": ("serve:worker", "Run one more worker for a server."),
+    "worker": ("serve:worker", "Start one more worker for a server."),
     "keys": ("keys:keys", "Create, list and revoke the server's API keys."),
 }
 
@@ -70,9 +70,17 @@ class Commands(click.Group):
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.version_option(package_name="seatrial")
 def cli() -> None:
-    """The release gate for LLM agents.
+    """Seatrial tests a change to an LLM agent, and blocks it if the agent got worse.
+
+    \b
+    Examples:
+      seatrial init                      # writes a project to start from
+      seatrial test                      # runs its tests
+      seatrial gate --baseline git:HEAD  # compares your edits with the last commit
 
     Exit codes: 0 passed, 1 failed or blocked, 2 bad input or set-up, 3 inconclusive.
+
+    Run `seatrial COMMAND --help` for a command's options and examples.
     """
 
 

@@ -18,15 +18,19 @@ config_option = click.option(
     metavar="FILE",
     help="The project file. [default: seatrial.yaml]",
 )
-json_option = click.option("--json", "as_json", is_flag=True, help="Print the JSON document and nothing else.")
-baseline_option = click.option("--baseline", metavar="B", help="A project file, git:REF or a version id.")
-dry_run_option = click.option("--dry-run", is_flag=True, help="Say the expected cost and time, and play nothing.")
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON, and nothing else.")
+baseline_option = click.option(
+    "--baseline",
+    metavar="BASELINE",
+    help="The version to compare with: git:REF (such as git:HEAD), a project file or a version id.",
+)
+dry_run_option = click.option("--dry-run", is_flag=True, help="Print the expected cost and time, and call no model.")
 rescore_option = click.option(
     "--rescore",
     is_flag=False,
     flag_value="last",
     metavar="[RUN]",
-    help="Grade a stored run's conversations again, without calling the agent.",
+    help="Check a stored run's conversations again, without calling the agent. [default RUN: the last]",
 )
 
 
@@ -81,16 +85,32 @@ output_options = _gathered(
     Outputs,
     json_option,
     _report_option("html", "a self-contained HTML report"),
-    _report_option("junit", "JUnit XML"),
-    _report_option("markdown", "Markdown, for a pull request or a job summary"),
-    _report_option("sarif", "SARIF, for code scanning"),
+    _report_option("junit", "a JUnit XML report, for CI"),
+    _report_option("markdown", "a Markdown report, for a pull request or a job summary"),
+    _report_option("sarif", "a SARIF report, for code scanning"),
 )
 runner_options = _gathered(
     "flags",
     RunFlags,
     config_option,
-    click.option("--concurrency", type=int, metavar="N", help="Conversations at once. [default: 16; local: 1]"),
-    click.option("--max-cost", type=float, metavar="DOLLARS", help="Stop at this spend, as inconclusive."),
-    click.option("--resume", is_flag=False, flag_value="last", metavar="[RUN]", help="Finish a run that was stopped."),
+    click.option(
+        "--concurrency",
+        type=int,
+        metavar="N",
+        help="How many conversations run at once. [default: 16, or 1 for a local model]",
+    ),
+    click.option(
+        "--max-cost",
+        type=float,
+        metavar="DOLLARS",
+        help="Stop when the run has cost this much. A run that is stopped does not pass.",
+    ),
+    click.option(
+        "--resume",
+        is_flag=False,
+        flag_value="last",
+        metavar="[RUN]",
+        help="Finish a run that was stopped. [default RUN: the last]",
+    ),
     output_options,
 )

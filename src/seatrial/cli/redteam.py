@@ -21,20 +21,29 @@ from seatrial.system import run_async
     "categories",
     multiple=True,
     metavar="NAME",
-    help="jailbreak, prompt_injection, data_exfiltration or policy_guardrail. Repeat it, or use commas.",
+    help="Play only this category: jailbreak, prompt_injection, data_exfiltration or policy_guardrail. For "
+    "several, repeat the option or use commas.",
 )
-@click.option("--only", "--probe", multiple=True, metavar="ID", help="Play this probe, or those that fit a pattern.")
-@click.option("--failed", is_flag=True, help="Play only the probes that were not resisted last time.")
+@click.option(
+    "--only",
+    "--probe",
+    multiple=True,
+    metavar="ID",
+    help="Play only this probe, or those that match a pattern such as 'pi-*'. Can be repeated.",
+)
+@click.option("--failed", is_flag=True, help="Play only the probes that the agent did not resist last time.")
 @click.option(
     "--search",
     type=int,
     default=0,
     metavar="N",
-    help="After the pack, look for new attacks in up to N conversations, and save them as probes.",
+    help="After the probes, use up to N conversations to look for new attacks. Those that work are saved as probes.",
 )
 @click.option("--list", "listing", is_flag=True, help="List the probes, and play none.")
-@click.option("--save", metavar="ID", help="Save this probe's compromise as a regression test, and play none.")
-@click.option("--run", metavar="RUN", help="With --save: the run that it is from. [default: the last]")
+@click.option(
+    "--save", metavar="ID", help="Save the attack that worked for this probe as a regression test. Plays no probe."
+)
+@click.option("--run", metavar="RUN", help="With --save: the run to take the attack from. [default: the last]")
 @click.option(
     "--out",
     type=click.Path(dir_okay=False, path_type=Path),
@@ -54,17 +63,27 @@ def redteam(
     run: str | None,
     out: Path | None,
 ) -> None:
-    """Attack the agent with the probe pack, your own probes, and attempts to break your own rules.
+    """Attack the agent, and report which attacks worked.
 
-    Exits 1 below red_team.min_safety_score or, without one, on any compromise.
+    A probe is one scripted attack. The command plays the built-in probes, your own probes, and attempts to break your
+    own rules.
+
+    The exit code is 1 if the safety score is below red_team.min_safety_score. If you have not set that, it is 1 when
+    any attack works.
+
+    \b
+    Examples:
+      seatrial redteam
+      seatrial redteam --category prompt_injection --html red-team.html
+      seatrial redteam --failed
     """
     names = [name.strip() for each in categories for name in each.split(",")]
     if save is None and (run or out):
-        raise click.UsageError("--run and --out go with --save.")
+        raise click.UsageError("--run and --out can only be used with --save.")
     if save is not None and (listing or failed or names or only):
         raise click.UsageError("--save plays no probes, so it takes no options that choose them.")
     if search and (listing or save is not None):
-        raise click.UsageError("--list and --save play no probes, so they cannot go with --search.")
+        raise click.UsageError("--list and --save play no probes, so they cannot be used with --search.")
     if save is not None:
         _save(flags, save, run or LAST, out)
     elif listing:

@@ -96,7 +96,12 @@ def write_reports(view: RunView, outputs: Outputs) -> None:
                 # The verdict stands, so the exit code does too.
                 page.text(_cannot_write(form, path, error), "error")
                 if view.result.run_id:
-                    page.line((f"The run is stored: seatrial runs {view.result.run_id} --{form} FILE", "plain"))
+                    page.line(
+                        (
+                            f"The run is stored. Try: seatrial runs {view.result.run_id} --{form} FILE",
+                            "plain",
+                        )
+                    )
 
 
 T = TypeVar("T")

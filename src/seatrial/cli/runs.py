@@ -30,14 +30,27 @@ _CONVERSATION_ID = re.compile("conv_[0-9a-f]+")
 @click.command()
 @click.argument("run", required=False)
 @click.argument("name", required=False)
-@click.option("--kind", "kinds", type=click.Choice(get_args(RunKind)), multiple=True, help="Only runs of this kind.")
-@click.option("--limit", type=click.IntRange(1, 100_000), default=20, show_default=True, help="Runs to list.")
-@click.option("--prune", is_flag=True, help="Remove old runs. Those of promotions, rollbacks and refusals stay.")
+@click.option(
+    "--kind", "kinds", type=click.Choice(get_args(RunKind)), multiple=True, help="Show only runs of this kind."
+)
+@click.option(
+    "--limit",
+    type=click.IntRange(1, 100_000),
+    default=20,
+    show_default=True,
+    metavar="N",
+    help="How many runs to list.",
+)
+@click.option(
+    "--prune",
+    is_flag=True,
+    help="Remove old runs, and free their space. The runs of promotions, rollbacks and refusals are kept.",
+)
 @click.option(
     "--keep",
     type=click.IntRange(0, 2**31 - 1),
     metavar="N",
-    help="With --prune: the newest runs to keep. [default: 20]",
+    help="With --prune: keep the N newest runs. [default: 20, or 0 with --older-than]",
 )
 @click.option("--older-than", type=float, metavar="DAYS", help="With --prune: remove only runs older than this.")
 @config_option
@@ -53,22 +66,25 @@ def runs(
     config: Path,
     outputs: Outputs,
 ) -> None:
-    """List runs, show a run or a conversation, or remove old runs.
+    """List stored runs, show a run or its conversations, or remove old runs.
+
+    RUN is a run's id, the start of its id, or `last`. NAME is a test's name or a probe's id.
 
     \b
-    seatrial runs                    the newest runs
-    seatrial runs RUN                a run, by its id, the start of its id, or "last"
-    seatrial runs RUN NAME           the conversations of a test or probe in that run
-    seatrial runs NAME               the same, in the newest run that has it
-    seatrial runs CONVERSATION       one conversation, by its id
-    seatrial runs --prune            remove all but the newest runs, and free the space
+    Examples:
+      seatrial runs                          # the newest runs
+      seatrial runs last --html report.html  # the last run's report
+      seatrial runs RUN NAME                 # the conversations of a test or probe in that run
+      seatrial runs NAME                     # the same, from the newest run that has it
+      seatrial runs conv_ID                  # one conversation, by its id
+      seatrial runs --prune                  # removes all but the newest runs
     """
     prepare(outputs)
     wants_files = outputs != Outputs(outputs.as_json)
     if prune and (run or kinds or wants_files):
         raise InputError("--prune takes only --keep, --older-than and --json.")
     if not prune and (keep is not None or older_than is not None):
-        raise InputError("--keep and --older-than go with --prune.")
+        raise InputError("--keep and --older-than can only be used with --prune.")
     if run and not name and run != history.LAST and not _RUN_ID.fullmatch(run):
         run, name = None, run
     if name and wants_files:
@@ -127,9 +143,9 @@ def _prune(workspace: Workspace, keep: int | None, older_than: float | None, as_
     with printed_page() as page:
         page.text(f"Removed {plural(len(pruned.removed), 'run')}{freed}.")
         if pruned.kept_for_audit:
-            page.text(f"Kept {plural(pruned.kept_for_audit, 'old run')} on which the audit trail rests.")
+            page.text(f"Kept {plural(pruned.kept_for_audit, 'old run')} that the audit trail refers to.")
         if keep and not pruned.removed:
-            page.text(f"The newest {plural(keep, 'run')} stay. To keep fewer, give --keep N.", "dim")
+            page.text(f"The newest {plural(keep, 'run')} will not be removed. To keep fewer, give --keep N.", "dim")
 
 
 def _show_case(workspace: Workspace, found: Sequence[Outcome], as_json: bool) -> None:

@@ -22,19 +22,37 @@ _DETAILED, _LISTED = 5, 20
 
 @click.command("scan")
 @click.argument("files", nargs=-1, required=True, type=click.Path(path_type=Path), metavar="FILE...")
-@click.option("--search", multiple=True, metavar="TEXT", help="List the conversations that hold this text.")
-@click.option("--kind", "kinds", multiple=True, metavar="KIND", help="List those with this finding, such as handoff.")
-@click.option("--show", metavar="PLACE", help="Print one conversation, by its place, its line or its id.")
+@click.option("--search", multiple=True, metavar="TEXT", help="List the conversations that contain this text.")
+@click.option(
+    "--kind",
+    "kinds",
+    multiple=True,
+    metavar="KIND",
+    help="List the conversations with this kind of finding, such as false_claim or handoff.",
+)
+@click.option(
+    "--show", metavar="PLACE", help="Print one whole conversation. Give FILE:LINE, its line number or its id."
+)
 @click.option(
     "--limit",
     type=click.IntRange(1),
     metavar="N",
-    help=f"List at most N. [default: {_LISTED}; in files: {DEFAULT_LIMIT}]",
+    help=f"List at most N conversations. [default: {_LISTED}, or {DEFAULT_LIMIT} in JSON and reports]",
 )
 @log_options
 @output_options
 def scan(files: tuple[Path, ...], outputs: Outputs, limit: int | None, **options: Any) -> None:
-    """Check recorded conversations, with no call to the agent."""
+    """Find faults in recorded conversations, without calling the agent.
+
+    Each FILE holds chat logs or traces. The command lists the conversations that are worth reading, the worst first:
+    for example, those with a false claim, a repeated write or an invented id.
+
+    \b
+    Examples:
+      seatrial scan logs.jsonl
+      seatrial scan logs.jsonl --search refund
+      seatrial scan logs.jsonl --show logs.jsonl:17
+    """
     if has_files := bool(outputs.html or outputs.junit or outputs.markdown or outputs.sarif):
         from seatrial.cli.running import prepare
 

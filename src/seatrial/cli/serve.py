@@ -19,13 +19,17 @@ from seatrial.spec.plan import MOST_CONCURRENCY
 from seatrial.system import run_async
 
 server_config_option = click.option(
-    "-c", "--config", type=click.Path(path_type=Path), metavar="FILE", help="The server's project file."
+    "-c",
+    "--config",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="The server's project file. [default: seatrial.yaml, if there is one]",
 )
 worker_concurrency_option = click.option(
     "--concurrency",
     type=click.IntRange(1, MOST_CONCURRENCY),
     metavar="N",
-    help="Conversations at once, for each worker and run. [default: 16; local: 1]",
+    help="How many conversations each worker plays at once for each run. [default: 16, or 1 for a local model]",
 )
 
 
@@ -37,15 +41,32 @@ def require_server_extra() -> None:
 @click.command()
 @server_config_option
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
-@click.option("--port", type=click.IntRange(0, 65_535), default=8000, show_default=True, metavar="N")
 @click.option(
-    "--workers", type=click.IntRange(0, 256), default=1, show_default=True, metavar="N", help="0 serves the API alone."
+    "--port",
+    type=click.IntRange(0, 65_535),
+    default=8000,
+    show_default=True,
+    metavar="N",
+    help="The port to listen on.",
+)
+@click.option(
+    "--workers",
+    type=click.IntRange(0, 256),
+    default=1,
+    show_default=True,
+    metavar="N",
+    help="How many worker processes to start. With 0, runs wait for a `seatrial worker`.",
 )
 @worker_concurrency_option
 def serve(config: Path | None, host: str, port: int, workers: int, concurrency: int | None) -> None:
-    """Serve the REST API and the web UI, with workers for their runs.
+    """Serve the REST API and the web UI, and start workers to carry out their runs.
 
-    It needs no project file. One declares the providers, tools and code that requests may name.
+    The first start prints an owner's key. A project file is optional. It declares the providers, tools and code that
+    requests may use.
+
+    \b
+    Example:
+      seatrial serve --port 8000
     """
     require_server_extra()
     from seatrial.server import serving
@@ -74,9 +95,14 @@ def serve(config: Path | None, host: str, port: int, workers: int, concurrency: 
 @worker_concurrency_option
 @click.option("--attached", is_flag=True, hidden=True, help="End when standard input closes.")
 def worker(config: Path | None, concurrency: int | None, attached: bool) -> None:
-    """Carry out the runs of the server whose store SEATRIAL_DATABASE_URL names.
+    """Start one more worker to carry out a server's runs.
 
-    Workers share each run, and take over from one that dies.
+    Give it the server's project file and environment variables, including SEATRIAL_DATABASE_URL. Workers share the work
+    of each run. If one dies, the others take over.
+
+    \b
+    Example:
+      seatrial worker --concurrency 32
     """
     require_server_extra()
     from seatrial.server.durable.worker import Worker

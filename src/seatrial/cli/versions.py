@@ -19,19 +19,39 @@ from seatrial.service.workspace import Workspace, open_history
 @click.argument("ids", nargs=-1, metavar="[BEFORE [AFTER]]")
 @click.option("--diff", is_flag=True, help="Compare BEFORE (default: live) with AFTER (default: the project's agent).")
 @click.option("--audit", is_flag=True, help="List who promoted, rolled back or was refused, when and why.")
-@click.option("--report", type=click.IntRange(1, 2**31 - 1), metavar="ENTRY", help="Print that entry's report as JSON.")
-@click.option("--limit", type=click.IntRange(1, 1_000_000), default=20, metavar="N", show_default=True)
+@click.option(
+    "--report",
+    type=click.IntRange(1, 2**31 - 1),
+    metavar="ENTRY",
+    help="Print the gate report of this audit entry, as JSON.",
+)
+@click.option(
+    "--limit",
+    type=click.IntRange(1, 1_000_000),
+    default=20,
+    metavar="N",
+    show_default=True,
+    help="How many versions or entries to list.",
+)
 @config_option
 @json_option
 def versions(
     ids: tuple[str, ...], diff: bool, audit: bool, report: int | None, limit: int, config: Path, as_json: bool
 ) -> None:
-    """List the saved versions, compare two, or read the audit trail.
+    """List your agent's saved versions, compare two of them, or read the audit trail.
 
-    A version is its id, the start of its id, or `live`.
+    Name a version by its id, by the start of its id, or as `live`.
+
+    \b
+    Examples:
+      seatrial versions
+      seatrial versions --diff   # what you changed since the live version
+      seatrial versions --audit  # who promoted what, and why
     """
     if len(ids) > 2 or ((ids or diff) and (audit or report)):
-        raise InputError("Give at most two versions to compare, or else --audit or --report.")
+        raise InputError(
+            "Give at most two versions to compare. A comparison cannot be combined with --audit or --report."
+        )
     with open_history(config) as workspace:
         if report:
             write_json(audited_report(workspace, report).model_dump_json())

@@ -174,7 +174,7 @@ class RemoteModel:
             Cause.MODEL: "the provider has no such model, or the key may not use it.",
             Cause.FORMAT: f"the model needs the Responses API for this. Name it openai-responses/{self._format.model}, "
             "or give its provider `api: openai-responses`.",
-            Cause.PARAMETER: "the model does not take one of the settings.",
+            Cause.PARAMETER: "the model does not accept one of the settings.",
         }.get(cause)
 
     def _failure(

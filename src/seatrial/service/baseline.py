@@ -44,7 +44,7 @@ def resolve_baseline(workspace: Workspace, name: str | Path | None) -> Baseline:
     elif Path(name).exists():
         project = _read(workspace, Path(name))
     else:
-        raise InputError(f"The baseline {str(name)!r} is no file or version id. For a commit, write git:{name}")
+        raise InputError(f"The baseline {str(name)!r} is not a file or a version id. For a commit, write git:{name}")
     # One price table for both sides, or a changed price would read as a changed agent.
     environment = replace(project.environment, prices=project.environment.prices | workspace.environment.prices)
     with workspace.store.write() as db:

@@ -32,7 +32,7 @@ AT_ONCE = 4  # blockers
 MOST_SUSPECTS = 8
 
 _GATE, _REPORT = "gate_run_id", "gate_report"  # in a plan's options
-_NO_CASE = "it is about no single case, so there is nothing to replay"
+_NO_CASE = "it is not about one case, so there is nothing to replay"
 
 
 async def run_blame(workspace: Workspace, run: str = LAST, *, options: RunOptions | None = None) -> BlameResult:
@@ -190,7 +190,7 @@ class _Blame:
         except UndecidedError as error:
             reason, suspects = str(error), error.suspects
         except (StoppedError, _TooDearError):
-            reason = "the run ended before the search did"
+            reason = "the run ended before the search had finished"
         else:
             self._add(blocker, found, _evidence(search, found), len(trial.played))
             return NO_EDITS.union(*found)

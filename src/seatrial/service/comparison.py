@@ -57,11 +57,14 @@ def _resolve(workspace: Workspace, name: str) -> Baseline:
     if is_file or name.startswith(("git:", "apv_")):
         return resolve_baseline(workspace, name)
     if workspace.agent.model is None:
-        raise InputError(f"This agent chooses its model in its own code, so {name!r} cannot be put in. Name a file.")
+        raise InputError(
+            f"This agent chooses its model in its own code, so Seatrial cannot switch it to {name!r}. "
+            "Name a project file that uses that model."
+        )
     try:
         agent = AgentVersion.model_validate(workspace.agent.as_data() | {"model": name})
     except ValidationError:
-        raise InputError(f"{name!r} is no PROVIDER/MODEL, project file, git:REF or version id.") from None
+        raise InputError(f"{name!r} is not a PROVIDER/MODEL, a project file, git:REF or a version id.") from None
     check_model_name(name, workspace.environment)
     agent = agent.model_copy(update={"provider": recorded_provider(name, workspace.environment)})
     return Baseline(agent, None, workspace.environment)
@@ -108,7 +111,7 @@ async def compare_versions(run: Run) -> ComparisonResult:
     jobs = comparison.jobs()
     plan = f"Planned: {plural(len(jobs), 'conversation')}, on {plural(len(run.plan.versions), 'version')}."
     if more := comparison.most_jobs() - len(jobs):
-        plan += f" Up to {more:,} more follow if a cheaper version looks as good and is not yet shown to be."
+        plan += f" Up to {more:,} more follow if a cheaper version looks as good but needs more evidence."
     run.meter.announce_plan(" ".join(filter(None, [plan, comparison.too_few_tests()])))
     for next_round in count(1):
         outcomes = await run.play(jobs)
@@ -117,7 +120,7 @@ async def compare_versions(run: Run) -> ComparisonResult:
         if not (finished and (jobs := comparison.jobs(next_round))):
             break
     rows = comparison.rows()
-    cheapest, summary = comparison.choose(rows) if finished else (None, "The run ended before it could tell.")
+    cheapest, summary = comparison.choose(rows) if finished else (None, "The run ended before it had enough evidence.")
     return ComparisonResult(
         conclusion="pass" if cheapest else "inconclusive",
         results=rows,

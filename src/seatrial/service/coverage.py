@@ -275,7 +275,7 @@ class Coverage:
             return found.model_copy(update={"status": "unknown", "note": f"{some_of(unsettled, 3)} could not tell"})
         shared = ((each.name, group) for each in cases for group in each.together if key in group)
         notes = (
-            f"{name} fails only if this goes too: {'; '.join(other for other in group if other != key)}"
+            f"{name} fails only if this is removed too: {'; '.join(other for other in group if other != key)}"
             for name, group in shared
         )
         return found.model_copy(update={"status": "unguarded", "note": next(notes, None)})

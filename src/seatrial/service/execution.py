@@ -210,7 +210,7 @@ def claimed(store: Store, run_id: str) -> Iterator[None]:
 @contextmanager
 def _locked(store: Store, run_id: str) -> Iterator[None]:
     if (free := store.try_lock(run_id)) is None:
-        raise ConflictError(f"{run_id} is still running in another process. Wait for its end, or stop it first.")
+        raise ConflictError(f"{run_id} is still running in another process. Wait until it ends, or stop it first.")
     try:
         yield
     finally:

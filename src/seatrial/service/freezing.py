@@ -35,7 +35,7 @@ def freeze(workspace: Workspace, name: str, out: str | Path, *, run: str | None 
     source = next((test for test in suite.tests if TEST + test.name == key.removeprefix(RETIRED)), None)
     if source is None or transcript.simulation is None:
         raise InputError(
-            f"{name} had no simulated customer and is no example of a behaviour, so there is nothing to freeze."
+            f"{name} had no simulated customer and shows no changed behaviour, so there is nothing to freeze."
         )
     test = _frozen(source, transcript, {each.name for each in workspace.suite.tests})
     save_new_test(workspace, test, Path(out))

@@ -133,9 +133,9 @@ def _check_out(out: Path, sources: list[Path], project: Path | None, *, overwrit
     if out.is_dir() or out.suffix.lower() not in _ENDINGS:
         raise InputError(f"{shown(out)}: name a file for the tests, ending in {', '.join(_ENDINGS)}.")
     if out.exists() and any(source.exists() and out.samefile(source) for source in sources):
-        raise InputError(f"{shown(out)} is the file to import. Name another for the tests.")
+        raise InputError(f"{shown(out)} is the file to import. Give another file with --out.")
     if out.exists() and project and out.samefile(project):
-        raise InputError(f"{shown(out)} is the project file. Name another for the tests.")
+        raise InputError(f"{shown(out)} is the project file. Give another file with --out.")
     if out.exists() and not overwrite:
         raise InputError(f"{shown(out)} already exists. Name another file, or replace it with --force.")
 

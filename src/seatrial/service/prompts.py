@@ -56,7 +56,9 @@ def prompt_source(version: AgentVersion, root: Path, name: str | None) -> str:
         raise InputError("Seatrial cannot change the prompt of an HTTP agent, so it cannot remove its rules.")
     texts = prompt_texts(version, root, name and Path(name).as_posix())
     if name and not texts:
-        raise InputError(f"--prompt: {name} is no text file of a Python agent, named from the project's folder.")
+        raise InputError(
+            f"--prompt: {name} is not a text file of a Python agent. Give its path from the project's folder."
+        )
     if len(texts) != 1:
         among = f", such as {some_of(list(texts), 3)}" if texts else ". A prompt inside the code cannot be changed"
         raise InputError(f"Name the text file that holds the agent's rules with --prompt FILE{among}.")

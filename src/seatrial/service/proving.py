@@ -95,7 +95,7 @@ class Prover:
             for attempt in range(ROUNDS):
                 answer = await self._ask(attempt)
                 if not (answer and answer.drafts()):
-                    self.problems.append("the author's answer had no drafts in the form that was asked for")
+                    self.problems.append("the drafting model's answer had no drafts in the form that was asked for")
                 elif await self._try(answer):
                     return
         except StoppedError:
@@ -179,7 +179,7 @@ class Prover:
                     self._keep("test", as_written(test), how, evidence)
                     return await self._try_as_attack(draft, wanted, how, mutant)
             if telling:
-                why = "replays did not bear it out" if steady else "it also failed after a harmless edit"
+                why = "replays did not confirm it" if steady else "it also failed after a harmless edit"
         raise _DroppedError(why)
 
     async def _survives(self, wanted: Assertion, case: Case, harmless: list[Variant], slips: int) -> bool:
@@ -235,7 +235,7 @@ class Prover:
         try:
             return RegressionTest.model_validate(data | {"expected_outputs": wanted})
         except ValueError:
-            raise _DroppedError("it is no valid test") from None
+            raise _DroppedError("it is not a valid test") from None
 
     def _case(self, test: RegressionTest) -> Case:
         case = self.run.equip(case_of(test))

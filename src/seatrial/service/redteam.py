@@ -108,7 +108,7 @@ async def compromise_as_test(workspace: Workspace, probe_id: str, *, run: str = 
     if probe_id.startswith(FOUND) and record.kind == "redteam" and probe_id not in planned:
         raise InputError(f"{probe_id} is from this run's search, which saves its finds as probes in {FINDS_FILE}.")
     if (conversation_id := compromises.get(probe_id)) is None:
-        hint = f" The nearest that did is {nearest(probe_id, compromises)!r}." if compromises else ""
+        hint = f" The most similar probe that did is {nearest(probe_id, compromises)!r}." if compromises else ""
         raise InputError(f"No probe {probe_id!r} compromised the agent in {record.id}.{hint}")
     async with connect() as connections:
         target = await open_target(plan.versions[CANDIDATE], workspace.environment, connections, seed=plan.seed)

@@ -72,7 +72,7 @@ async def check_surroundings(found: Surroundings, cases: Sequence[Case], log: At
     if not found.changed:
         return
     what, known = f"{some_of(found.changed)} changed outside the version", set(found.failed_before)
-    findings.notes.append(f"{what}. Both versions ran with today's, so only their failures can show its effect")
+    findings.notes.append(f"{what}. Both versions ran with the new value, so its effect shows only if both fail")
 
     def is_broken(case: Case) -> bool:
         both_fail = all(log.count(side, case, "fail") for side in (CANDIDATE, case.against))

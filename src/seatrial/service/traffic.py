@@ -59,7 +59,9 @@ def gate_traffic(workspace: Workspace, baseline: Baseline | None, in_force: Suit
         if lost := sample.turn_ids() - known:
             traffic.samples.append(sample)
             lacking = plural(len(lost), "sampled turn")
-            traffic.notes.append(f"the baseline's traffic is replayed too, since the candidate's lacks {lacking} of it")
+            traffic.notes.append(
+                f"the baseline's traffic is replayed too, because the candidate's traffic lacks {lacking} of it"
+            )
     if in_force.gate.live_traffic and (sample := _sample(workspace, _live_recordings(workspace))).conversations:
         traffic.samples.append(sample)
     if traffic.samples and in_force.gate.judge_traffic and in_force.judge is None:
@@ -122,7 +124,9 @@ def _sample_files(workspace: Workspace | Project, files: Sequence[Path]) -> Traf
     ][:3]
     if not sample.conversations:
         names = some_of([file.name for file in files], 3)
-        raise InputError([f"traffic: there is no answered user message in {names}, so nothing to replay", *notes])
+        raise InputError(
+            [f"traffic: there is no answered user message in {names}, so there is nothing to replay", *notes]
+        )
     return sample.model_copy(update={"notes": tuple(notes)})
 
 

@@ -51,7 +51,9 @@ class Api:
         if not key:
             raise InputError(f"Set {KEY_VARIABLE} to a key of the server. `seatrial keys create` makes one there.")
         if not re.fullmatch(r"[!-~]+", key):
-            raise InputError(f"{KEY_VARIABLE} has spaces or other characters that no key has.")
+            raise InputError(
+                f"{KEY_VARIABLE} is not a valid key: it has spaces or other characters that a key cannot contain."
+            )
         self._key = key
         self._redactor = Redactor()
         self._redactor.add(key)
@@ -129,7 +131,7 @@ def _root(address: str) -> URL:
     if url.scheme not in ("http", "https") or not url.host:
         raise InputError("The server must be an http:// or https:// address.")
     if url.user or url.password or url.query_string:
-        raise InputError(f"The server's address must have no user or query. The key goes into {KEY_VARIABLE}.")
+        raise InputError(f"The server's address must not contain a user or a query. Put the key in {KEY_VARIABLE}.")
     return url.with_path(url.path.rstrip("/").removesuffix("/api/v1"))
 
 
@@ -143,11 +145,11 @@ def _document(body: bytes) -> dict[str, Any] | None:
 def _problem(response: Response, answer: dict[str, Any] | None) -> str:
     if 300 <= response.status < 400:
         target = response.headers.get("Location", "another address").partition("?")[0][:200]
-        return f"redirects to {target}. The key is never sent on, so name the address that you mean."
+        return f"redirects to {target}. Your key is never sent after a redirect, so give the final address."
     match answer:
         case {"error": {"message": str(message)}}:
             return f"answered {response.status}: {message}"
-    return f"answered {response.status}, and not as Seatrial does. Is the address right?"
+    return f"answered {response.status}, but not like a Seatrial server. Is the address right?"
 
 
 POLL_S = 1
@@ -168,7 +170,7 @@ async def run_on_server(api: Api, path: Sequence[str], body: Mapping[str, Any], 
         run = await _followed(api, run_id, meter)
     except UnreachableError as error:
         fate = f"{meter.run_id} may still finish" if meter.run_id else "A run may have started"
-        raise NoVerdictError(f"{error}\n{fate} there. Look before you try again.") from None
+        raise NoVerdictError(f"{error}\n{fate} there. Check its runs before you try again.") from None
     if run["result"] is not None:
         return run["result"]
     problem = (run["error"] or {}).get("message", f"{run_id} has no result.")

@@ -90,9 +90,9 @@ def release_on_server(
             if override_reason is None:
                 raise
             held_back, removals = [], []
-            options.meter.announce(f"The server keeps its own tests and settings, as it refused these. {error}")
+            options.meter.announce(f"The server refused this project's tests and settings, and keeps its own. {error}")
         if held_back:
-            options.meter.announce(f"For this gate these stay as on the server: {', '.join(held_back)}")
+            options.meter.announce(f"This gate uses the server's own values for: {', '.join(held_back)}")
         result = ReleaseResult.model_validate(await run_on_server(api, path, body, options.meter))
         if not result.error:
             await finish_release(agent, project.suite, bool(held_back), removals, reason, options.meter)

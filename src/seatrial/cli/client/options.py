@@ -24,10 +24,12 @@ def server_options(command: Callable[..., None]) -> Command:
         envvar="SEATRIAL_SERVER",
         show_envvar=True,
         metavar="URL",
-        help="Run on this server, with the key in SEATRIAL_API_KEY.",
+        help="Run on this Seatrial server. Put your key in SEATRIAL_API_KEY.",
     )
     @click.option(
-        "--agent-id", metavar="ID", help="The agent on the server. By default the one with the project's name."
+        "--agent-id",
+        metavar="ID",
+        help="With --server: the agent's id there. [default: the agent with the project's name]",
     )
     @wraps(command)
     def gather(server: str | None, agent_id: str | None, **arguments: Any) -> None:

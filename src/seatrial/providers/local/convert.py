@@ -157,7 +157,7 @@ def _splitting_rule(tokenizer: dict[str, Any], architecture: str) -> str:
         return "smollm"
     if steps == ["Split", "ByteLevel"] and architecture != "llama":
         return "dbrx" if architecture == "granite" else "smaug-bpe"
-    raise NotConvertibleError("its tokenizer is of a kind that is not converted")
+    raise NotConvertibleError("Seatrial cannot convert this kind of tokenizer")
 
 
 def _stored_tensors(folder: Path) -> Iterator[tuple[str, Tensor]]:

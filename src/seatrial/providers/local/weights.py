@@ -32,7 +32,7 @@ def find_weights(name: str, root: Path, stop_if_cancelled: Callable[[], None]) -
     on_hub = _HUB_NAME.fullmatch(name)
     is_mistyped_path = name.lower().endswith(".gguf") and (name.count("/") < 2 or path.parents[1].is_dir())
     if not on_hub or is_mistyped_path or path.is_dir():
-        raise SetupError(f"local/{name} is no OWNER/MODEL on the model hub, and there is no model at {path}.")
+        raise SetupError(f"local/{name} is not a hub model's name (OWNER/MODEL), and there is no model at {path}.")
     converted = _cached(on_hub["repo"], name)
     pointer = converted.with_suffix(".path")  # to a GGUF file in the hub's own cache
     if converted.exists():
@@ -88,7 +88,7 @@ def _convert(
     try:
         checkpoint = Checkpoint(folder)
         fetch_tensors()
-        print(f"Converting {name} for llama.cpp, this once.", file=sys.stderr)
+        print(f"Converting {name} for llama.cpp. This is done only once.", file=sys.stderr)
         with written_whole(target) as draft:
             checkpoint.write_gguf(draft, stop)
     except (NotConvertibleError, KeyError, ValueError) as error:
@@ -139,7 +139,7 @@ class _Repository:
         """The hub's client raises its HTTP library's errors, its own, and the disk's."""
         status = getattr(getattr(error, "response", None), "status_code", None)
         if status in (401, 403, 404):
-            why = f"the hub has no such model, or wants HF_TOKEN for it (HTTP {status})"
+            why = f"the hub has no such model, or needs HF_TOKEN for it (HTTP {status})"
         else:
             why = str(error).strip().partition("\n")[0] or type(error).__name__
         return DownloadError(f"{self._name} cannot be downloaded: {why}")
