@@ -141,7 +141,7 @@ def playground(bench: Bench, size: int) -> Rows:
     ids = [server.data("POST", f"{path}/versions", agent | {"system_prompt": text})["id"] for text in ("A.", "B.")]
     session = server.data("POST", f"{path}/playground", {"message": "Hello.", "version_ids": ids})["id"]
     more = {"message": "Where is my order?", "session_id": session}
-    yield "REST", server.during(lambda: [server.send("POST", f"{path}/playground", more) for _ in range(size)][-1])
+    yield "REST, the last turn", [server.request("POST", f"{path}/playground", more) for _ in range(size)][-1]
     yield "UI, the session", server.request("GET", f"/ui{path}/playground/{session}")
 
 

@@ -12,7 +12,7 @@ from support.projects import LOOKUP, REFUND, case, seatrial, write_project
 from seatrial.checks.arguments import includes, unpaired
 from seatrial.checks.assertions import Expectations
 from seatrial.checks.base import grade
-from seatrial.checks.rules import broken_rules, recorded_transcript
+from seatrial.checks.rules import Rules, recorded_transcript
 from seatrial.core.transcript import Message, ToolCall
 
 
@@ -126,11 +126,12 @@ def test_given_history_counts_as_what_happened_before_and_breaks_no_rule():
     def broken(history, *now):
         for message in history:
             message.given = True
-        return [name for name, _ in asyncio.run(broken_rules(rules, transcript_of(history, *now)))]
+        verdict = asyncio.run(grade([Rules(rules)], transcript_of(history, *now)))
+        return [reason.partition(":")[0] for reason in verdict.reasons]
 
     assert not broken(user("Hi") + uses("verify") + user("Refund it"), uses("refund"))
     assert not broken(user("Hi") + uses("refund") + user("Thanks"), says("Bye."))
-    assert broken(user("Refund it"), uses("refund")) == ["verify-first"]
+    assert broken(user("Refund it"), uses("refund")) == ["rule verify-first"]
 
 
 CANCEL = uses("cancel", order="A417", reason="no longer needed")

@@ -9,7 +9,6 @@ from pydantic import AfterValidator
 from seatrial.checks.assertions import Expectations
 from seatrial.checks.base import Findings, Grading
 from seatrial.core.transcript import Message, Transcript, Turn
-from seatrial.core.verdict import Evidence
 
 
 def _usable_rule(rule: Expectations) -> Expectations:
@@ -38,18 +37,6 @@ class Rules:
             for failure in found.failures:
                 grading.fail(replace(failure, reason=f"rule {name}: {failure.reason}"))
             grading.findings.unknowns += [f"rule {name}: {reason}" for reason in found.unknowns]
-
-
-async def broken_rules(
-    rules: Mapping[str, Expectations], transcript: Transcript, prompt: str | None = None
-) -> list[tuple[str, Evidence]]:
-    """Each breach, after its rule's name. Given messages count as what happened before, and break no rule."""
-    broken = []
-    for name, rule in rules.items():
-        grading = Grading(transcript, prompt=prompt)
-        await rule.evaluate(grading)
-        broken += [(name, evidence) for evidence in grading.findings.failures]
-    return broken
 
 
 def recorded_transcript(messages: Sequence[Message], is_write: Callable[[str], bool]) -> Transcript:
