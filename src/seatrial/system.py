@@ -27,6 +27,14 @@ def run_async_in_thread(work: Coroutine[Any, Any, T]) -> T:
         return thread.submit(run_async, work).result()
 
 
+def make_private_folder(folder: Path) -> None:
+    """Makes a folder that other users of the machine cannot read, and that git ignores."""
+    if not (ignore := folder / ".gitignore").exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        folder.chmod(0o700)
+        ignore.write_text("*\n")
+
+
 @contextmanager
 def without_collecting() -> Iterator[None]:
     """Pauses the garbage collector while long-lived objects are made, and then counts them as old."""

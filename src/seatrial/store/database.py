@@ -14,6 +14,7 @@ from sqlalchemy.exc import ArgumentError, DBAPIError, IntegrityError, Operationa
 
 from seatrial.core.errors import InputError, StoreError, missing_extra
 from seatrial.store import schema
+from seatrial.system import make_private_folder
 
 URL_VARIABLE = "SEATRIAL_DATABASE_URL"
 FOLDER = ".seatrial"
@@ -29,11 +30,7 @@ def default_url(root: Path) -> str:
         return url
     folder = root.absolute() / FOLDER
     try:
-        folder.mkdir(exist_ok=True)
-        if not (ignore := folder / ".gitignore").exists():
-            # Transcripts are not for other users of the machine, nor for a commit.
-            folder.chmod(0o700)
-            ignore.write_text("*\n")
+        make_private_folder(folder)
     except OSError as error:
         raise StoreError(f"Cannot make the store at {folder}: {error.strerror}. Set {URL_VARIABLE}.") from None
     return URL.create("sqlite", database=str(folder / "seatrial.db")).render_as_string()

@@ -19,7 +19,7 @@ from seatrial.core.errors import InputError, SetupError
 from seatrial.core.fields import CREDENTIAL_NAME
 from seatrial.core.ids import digest
 from seatrial.store.database import FOLDER
-from seatrial.system import written_whole
+from seatrial.system import make_private_folder, written_whole
 
 T = TypeVar("T")
 # What the agent was seen to do with a file: write it and never read it, or write it at all.
@@ -169,9 +169,7 @@ class SnapshotStore:
 
     def _write(self, name: str, content: bytes) -> None:
         try:
-            if not (self._folder / ".gitignore").exists():
-                self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-                (self._folder / ".gitignore").write_text("*\n")
+            make_private_folder(self._folder)
             with written_whole(self._folder / name) as draft:
                 draft.write_bytes(content)
         except OSError as error:
