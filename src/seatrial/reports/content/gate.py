@@ -240,7 +240,9 @@ def describe_gate(gate: GateReport) -> Report:
     if gate.unseen:
         report.notes.append(difference_note(gate.unseen))
     if gate.red_team:
-        report.tables += [scorecard(gate.red_team, gate.baseline_red_team), unasked_writes(gate.red_team)]
+        is_no_worse = gate.decision == "pass" and gate.baseline_red_team is not None  # the overall score then suffices
+        categories = replace(scorecard(gate.red_team, gate.baseline_red_team), detail=is_no_worse)
+        report.tables += [categories, unasked_writes(gate.red_team)]
         report.facts["Pack"] = gate.red_team.pack_version
         report.not_checked += skipped_probes(gate.red_team)
     if gate.soak:

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from seatrial.core.results.base import Change
 
 _DETAILED, _NAMED = 5, 10
-_MOST_DIFF_LINES = 24
+_MOST_DIFF_LINES, _MOST_PASSED_DIFF_LINES = 24, 8
 _MOST_ROWS = 30
 _DIFF_STYLES: dict[str, Style] = {"+": "added", "-": "removed"}
 
@@ -30,7 +30,8 @@ def write_report(page: Page, view: RunView) -> None:
         _write_section(page, section, view)
     if report.changes:
         page.heading("What changed")
-        write_changes(page, report.changes, _MOST_DIFF_LINES)
+        passed = view.result.kind == "gate" and view.result.conclusion == "pass"
+        write_changes(page, report.changes, _MOST_PASSED_DIFF_LINES if passed else _MOST_DIFF_LINES)
     write_ending(page, report)
 
 
