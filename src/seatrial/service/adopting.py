@@ -26,6 +26,7 @@ from seatrial.spec.yaml_writing import data_as_yaml
 
 MOST_READ = 2000  # conversations, for the prompt and the tools
 TESTS_FILE = "tests/suggested.yaml"
+TESTS_PATTERN = "tests/*.yaml"
 
 _SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema")  # OpenAI's, Anthropic's and MCP's
 _UNUSED_KEYS = ("type", "title", "annotations", "outputSchema", "cache_control", "icons", "execution", "_meta")
@@ -38,6 +39,7 @@ _MARKS: dict[str | None, dict[str, bool]] = {"read": {"read_only": True}, "hando
 class Adopted:
     files: dict[Path, str] = field(default_factory=dict)  # to be written
     notes: list[str] = field(default_factory=list)
+    has_traffic: bool = False
 
 
 def adopt(sources: Sequence[Path], folder: Path, name: str, model: str) -> Adopted:
@@ -50,7 +52,7 @@ def adopt(sources: Sequence[Path], folder: Path, name: str, model: str) -> Adopt
     for path in logs:
         if format_of(path) == "promptfoo":
             raise InputError(f"{shown(path)}: is no prompt, list of tools or log. For tests, use `seatrial import`.")
-    recordings, adopted = list(islice(read_recordings(logs), MOST_READ)), Adopted()
+    recordings, adopted = list(islice(read_recordings(logs), MOST_READ)), Adopted(has_traffic=bool(logs))
     if prompts:
         if not read_text(prompt := prompts[0]).strip():
             raise InputError(f"{shown(prompt)}: is empty")
@@ -58,7 +60,9 @@ def adopt(sources: Sequence[Path], folder: Path, name: str, model: str) -> Adopt
         adopted.files[prompt := folder / "prompt.md"] = _recorded_prompt(recordings)
         adopted.notes.append("The prompt is the logs' most common system message. Check it.")
     tools = [tool for each in definitions.values() for tool in each or ()]
-    if not tools and (tools := _recorded_tools(recordings)):
+    if tools:
+        adopted.notes.append(f"The tools are copied into {PROJECT_FILE}. The gate sees only changes to that copy.")
+    elif tools := _recorded_tools(recordings):
         adopted.notes.append(f"{plural(len(tools), 'tool')} came from the calls in the logs. Add the descriptions.")
     validate(AgentVersion, {"model": model, "tools": tools})
     # Only where nothing can really run: a tool with an address stays a write until its owner says otherwise.
@@ -71,7 +75,9 @@ def adopt(sources: Sequence[Path], folder: Path, name: str, model: str) -> Adopt
         )
     agent = {"model": model, "system_prompt_file": _named_from(folder, prompt), "tools": tools}
     traffic = [glob.escape(_named_from(folder, path)) for path in logs]
-    project = {"name": name, "agent": agent, "tests": [TESTS_FILE], "traffic": traffic}
+    # A pattern takes in the tests that are frozen or imported later, but must not take in a repository's other files.
+    tests = TESTS_FILE if any(folder.glob(TESTS_PATTERN)) else TESTS_PATTERN
+    project = {"name": name, "agent": agent, "tests": [tests], "traffic": traffic}
     schema = "# yaml-language-server: $schema=.seatrial/project.schema.json\n"
     adopted.files[folder / PROJECT_FILE] = schema + data_as_yaml({key: each for key, each in project.items() if each})
     adopted.files[folder / TESTS_FILE] = f"# `seatrial suggest --out {TESTS_FILE}` fills this file.\n[]\n"
