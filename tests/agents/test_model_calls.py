@@ -293,6 +293,30 @@ def test_a_gate_blocks_a_dearer_agent_and_shows_the_prompt_without_its_noise_or_
     assert b"OVERRIDE-" not in stored_bytes()
 
 
+@pytest.mark.slow
+def test_a_gate_blocks_unread_calls_in_a_few_cases_and_passes_an_unchanged_late_call(vendor):
+    code = """
+    import urllib.request
+    def unread(): urllib.request.urlopen(os.environ["VENDOR"] + "/v1/chat/completions", b'{"model": "gpt-4o"}')
+    async def late(): await asyncio.sleep(0.01), ask([])
+    async def reply(messages):
+        said = ask(messages)
+        if messages[0]["content"] in ("Customer 3", "Customer 4"):
+            %s
+        return said
+    """
+    tests = [case(f"Customer {number}", contains="Hello") for number in range(40)]
+    settings = {"red_team": {"enabled": False}, "gate": {"p95_regression_threshold": 100}}
+    found = []
+    for before, after in (("pass", "unread()"), ("asyncio.create_task(late())", "asyncio.ensure_future(late())")):
+        project(code % before, *tests, **settings)
+        commit_all(Path())
+        project(code % after, *tests, **settings)
+        report = seatrial("gate", "--baseline", "git:HEAD", "--json", "--concurrency", 2).json
+        found.append([each["reason"] for each in report["blockers"]])
+    assert found == [["the baseline's cost is known in 2 cases, and the candidate reports no token usage"], []]
+
+
 def test_a_date_in_a_prompt_is_no_change():
     assert prompt_changes([(["Today is 2027-01-02."], ["Today is 2027-01-03."])] * 3) == []
 

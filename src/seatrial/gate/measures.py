@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from math import ceil
+from operator import lt
 from statistics import fmean
 
 from seatrial.core.formatting import dollars, plural
@@ -21,7 +22,9 @@ LOOKS = 3  # the check's share of the budget is split among them
 ENOUGH_PAIRS = 14  # pairs that differ; fewer can hardly be significant
 PROMISING = 0.2  # the p-value that is worth another look
 FEWEST_TURNS = 20  # below this, the 95th percentile is just the slowest turn
+FIRST_REPLAYS = 4  # of the cases whose cost only the candidate hides
 FEW_PAIRS = 64  # a rise in latency on no more than these must show in a second round too
+UNKNOWN_COST_ALPHA = alpha_budget.COST / 5  # the part for a cost that only the candidate hides
 _COST_LABEL = "cost per conversation"
 _HIDDEN = "it looked worse, and errors hid the replays"
 
@@ -186,10 +189,42 @@ def choose_cost_unit(pairs: Sequence[Pair], where: str, findings: Findings) -> C
     return unit
 
 
+async def _pairs_for_the_unit(cases: Sequence[Case], sampler: Sampler) -> tuple[list[Pair], int]:
+    """The pairs that show which figures each side gives, and the number of cases whose cost only the candidate hides.
+
+    A mean would leave such cases out, and they may be the dear ones. They are replayed, to rule out chance.
+    """
+    log = sampler.log
+
+    def firsts() -> list[tuple[Case, Pair]]:
+        return [(case, pair) for case in cases if (pair := log.first_pair(case))]
+
+    unit = DOLLARS if any(DOLLARS.of(before) for _, (before, _) in firsts()) else TOKENS
+
+    def is_unknown(outcome: Outcome | None) -> bool | None:
+        return unit.of(outcome) is None if outcome and is_whole(outcome) else None
+
+    if any(unit.of(before) for _, (before, _) in firsts()):
+        await sampler.look_at(case for case in cases if is_unknown(log.first(CANDIDATE, case)))
+    unknown = Measure(is_unknown, lambda sample: _means(sample, is_unknown), lt, UNKNOWN_COST_ALPHA)
+    lost = {case.key: case for case, pair in firsts() if unknown.excess(pair) == 1 and unit.of(pair[0])}
+    again: Sample = defaultdict(list)
+    await unknown.add_pairs([*lost.values()][:FIRST_REPLAYS], again, log)
+    if not again:
+        return [pair for _, pair in firsts()], 0
+    if lt(*unknown.figures(again)):
+        # One case can make all later costs of a Python agent unknown, so the baseline must have played it too.
+        await sampler.look_at(cases)
+    is_hidden = await unknown.is_worse(cases, again, log)
+    pairs = [*(pair for _, pair in firsts()), *(pair for each in again.values() for pair in each)]
+    return [pair for pair in pairs if (unknown.excess(pair) == 1) == is_hidden], len(lost) if is_hidden else 0
+
+
 async def check_cost(cases: Sequence[Case], sampler: Sampler, threshold: float, findings: Findings) -> None:
     """Compares the mean cost of a conversation: in dollars, or in tokens where there is no price."""
     cases, log, where = measured(cases), sampler.log, "outside a soak"
-    unit = choose_cost_unit([pair for case in cases if (pair := log.first_pair(case))], where, findings)
+    pairs, hiding = await _pairs_for_the_unit(cases, sampler)
+    unit = choose_cost_unit(pairs, f"in {plural(hiding, 'case')}" if hiding else where, findings)
     if unit is not DOLLARS:
         show_cost(cases, log, findings)
     if unit is None:
@@ -198,7 +233,7 @@ async def check_cost(cases: Sequence[Case], sampler: Sampler, threshold: float, 
         lambda outcome: unit.of(outcome) if is_whole(outcome) else None,
         lambda sample: _means(sample, unit.of),
         lambda before, after: is_dearer(before, after, threshold),
-        alpha_budget.COST,
+        alpha_budget.COST - UNKNOWN_COST_ALPHA,
     )
     if not sampler.covers(cases) and not await could_be_dearer(cases, sampler, cost.of, threshold):
         if unit is DOLLARS:
