@@ -66,6 +66,13 @@ def test_the_cookie_is_safe_and_is_not_the_key(browser, server):
     assert before not in cookie
 
 
+def test_a_client_can_say_that_it_uses_https_and_nothing_else(server):
+    forged = {"X-Forwarded-For": "203.0.113.9", "X-Forwarded-Host": "other.test", "X-Forwarded-Proto": "https, http"}
+    answer = httpx.get(f"{server.address}/ui", headers=forged, trust_env=False)
+    assert answer.headers["location"] == f"{server.address.replace('http:', 'https:')}/ui/"
+    assert "203.0.113.9" not in server.log.read_text()
+
+
 def test_pages_have_a_strict_policy_and_a_session_does_not_open_the_api(browser, server):
     owner = browser()
     policy = owner.get("/").headers["content-security-policy"]

@@ -41,8 +41,7 @@ def run(app: FastAPI, listener: socket.socket) -> None:
         access_log=False,
         server_header=False,
         ws="none",
-        # A TLS proxy is often on another host. Its headers only make the cookie Secure, so anyone may send them.
-        forwarded_allow_ips="*",
+        proxy_headers=False,  # they would let a client choose its address; see ForwardedSchemeMiddleware
         backlog=_BACKLOG,
         timeout_keep_alive=75,
         timeout_graceful_shutdown=SHUTDOWN_WAIT_S,

@@ -10,7 +10,7 @@ from fastapi import FastAPI
 from prometheus_client import CollectorRegistry
 
 from seatrial.server.api.errors import add_error_handlers
-from seatrial.server.api.middleware import DrainMiddleware, ObservabilityMiddleware
+from seatrial.server.api.middleware import DrainMiddleware, ForwardedSchemeMiddleware, ObservabilityMiddleware
 from seatrial.server.api.openapi import ERRORS, PREFIX, document_of
 from seatrial.server.api.routes import agents, chat, keys, live, operations, playground, runs, starting, suites
 from seatrial.server.ui.app import mount_ui
@@ -50,6 +50,7 @@ def create_app(store: Store, settings: Settings) -> FastAPI:
     app.state.metrics.register(operations.StoreFigures(lambda: workload(store)))
     app.add_middleware(ObservabilityMiddleware, registry=app.state.metrics)
     app.add_middleware(DrainMiddleware)
+    app.add_middleware(ForwardedSchemeMiddleware)
     add_error_handlers(app)
     app.include_router(operations.router)
     for routes in (agents, suites, starting, runs, chat, live, playground, keys):

@@ -83,6 +83,20 @@ class ObservabilityMiddleware:
         log.info("request", extra={"fields": fields})
 
 
+@dataclass(frozen=True)
+class ForwardedSchemeMiddleware:
+    """Believes anyone who says that the request came over HTTPS. That only makes the cookie and redirects stricter."""
+
+    app: ASGIApp
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "http":
+            nearest_the_browser = Headers(scope=scope).get("x-forwarded-proto", "").partition(",")[0]
+            if nearest_the_browser.strip().lower() == "https":
+                scope["scheme"] = "https"
+        await self.app(scope, receive, send)
+
+
 LONGEST_DRAIN_S = 5
 
 
