@@ -159,3 +159,15 @@ def test_a_python_agents_change_is_shown_as_the_diff_of_its_files(tab, model, tm
         tab.page.get_by_role("button", name="Promote").click()
         expect(tab.page.get_by_role("heading", level=1)).to_have_text("Blocked")
         expect(tab.page.locator(".diff", has_text="bot.py").locator("ins")).to_contain_text("Go away.")
+
+
+def test_with_two_workers_progress_moves_before_a_shard_ends(model, tmp_path):
+    model.script = lambda request: Reply("Hello.", delay=600 if request.user in ("t0", "t4") else 0)
+    with running_server(tmp_path, model, workers=2) as server, server.client() as api:
+        until(lambda: server.log.read_text().count(" is ready") == 2)
+        path, _ = new_agent(api)
+        api.ok("PUT", f"{path}/suite", {"tests": [case(f"t{number}", contains="hello") for number in range(8)]})
+        run_id = api.ok("POST", f"{path}/regression-tests/run-all", {"concurrency": 4}, headers=ASYNC)["run_id"]
+        until(lambda: api.ok("GET", f"/runs/{run_id}")["progress"]["done"] == 6)
+        assert api.ok("GET", f"/runs/{run_id}")["status"] == "running"
+        api.ok("POST", f"/runs/{run_id}/cancel")

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import count
+from itertools import count, islice
 from time import monotonic
 from typing import Any
 
@@ -14,7 +14,7 @@ from seatrial.core.errors import SetupError
 from seatrial.core.ids import new_id
 from seatrial.core.verdict import Job, Outcome
 from seatrial.engine.scheduler import Run
-from seatrial.server.durable.queues import PARTITION, POLL_S, SHARD, Queues
+from seatrial.server.durable.queues import PARTITION, POLL_S, SHARD, SHARDS_AT_ONCE, Queues
 from seatrial.store import runs, workers
 from seatrial.store.database import Store
 
@@ -129,8 +129,14 @@ class WorkerFleet:
 
     async def _settle(self, run: Run, shards: dict[str, list[Job]]) -> dict[Job, Outcome]:
         outcomes: dict[Job, Outcome] = {}
+        shown_at = monotonic()
         while shards and not run.meter.aborted.is_set():
             await asyncio.sleep(POLL_S)
+            if monotonic() - shown_at >= PROGRESS_S:
+                # Reading outcomes counts them. Shards are taken in order, so only the first ones can have any.
+                under_way = islice(shards.values(), SHARDS_AT_ONCE * await self.size())
+                await run.stored([job for its_jobs in under_way for job in its_jobs])
+                shown_at = monotonic()
             for workflow in await self._queues.take_finished(list(shards)):
                 _output(workflow)
                 outcomes |= await run.stored(shards.pop(workflow.workflow_id))

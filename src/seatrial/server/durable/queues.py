@@ -19,6 +19,7 @@ RUNS_A_WORKER = 32
 # Each queue has one workflow, of the same name.
 RUN = "run"
 SHARD = "shard"
+SHARDS_AT_ONCE = 2  # with a second at hand, a worker stays busy while the first one's last conversations end
 PARTITION = "share"
 
 UNFINISHED = ["PENDING", "ENQUEUED"]
@@ -50,8 +51,9 @@ class Queues:
         """Starts taking work. Call it on the event loop that workflows are to run on."""
         DBOS.launch()
         await DBOS.register_queue_async(RUN, worker_concurrency=RUNS_A_WORKER, polling_interval_sec=IDLE_POLL_S)
-        # With a second shard at hand, a worker stays busy while the first one's last conversations end.
-        await DBOS.register_queue_async(SHARD, partition_worker_concurrency=2, polling_interval_sec=IDLE_POLL_S)
+        await DBOS.register_queue_async(
+            SHARD, partition_worker_concurrency=SHARDS_AT_ONCE, polling_interval_sec=IDLE_POLL_S
+        )
         await DBOS.register_queue_async(PARTITION, partition_worker_concurrency=1, polling_interval_sec=IDLE_POLL_S)
         self.client = await asyncio.to_thread(
             DBOSClient, system_database_engine=self._engine, application_name=APPLICATION
