@@ -141,3 +141,24 @@ def test_a_long_chat_is_checked_to_its_end(api, model):
     checked(api, path)
     turns = api.ok("GET", f"{path}/chats/{ids[0]}")["conversations"]
     assert [number for number, turn in enumerate(turns) if turn["findings"] != []] == [24]
+
+
+def test_a_test_of_a_turn_has_no_personal_data_and_still_catches_the_fault(api, model):
+    own = ("maria.lopez@gmail.com", "867 5309", "4012 8888 8888 1881", "jo@work.org")
+
+    def script(request):
+        if not request.tool_result:
+            return call("find", email=request.user.split()[0])
+        return f"{request.tool_result} Or call +1 212 664 7665, or write to help@shop.com."
+
+    model.script, model.tools["orders"] = script, lambda _: {"other_address": own[3]}
+    tools = [{"name": "find", "read_only": True, "url": model.tool_url("orders")}]
+    path, _ = new_agent(api, system_prompt="Our address is help@shop.com.", tools=tools)
+    (turn,) = chat(api, path, f"{own[0]} here, phone +1 415 {own[1]}, card {own[2]}. Is it help@shop.com?")
+    saving = f"{path}/conversations/{turn}/regression-test"
+    for name, expected in {"told": {"excludes": [own[3]]}, "made-up": {"excludes": ["212 664 7665"]}}.items():
+        saved = str(api.ok("POST", saving, {"name": name, "expected_outputs": expected}))
+        assert ([each for each in own if each in saved], "help@shop.com" in saved) == ([], True)
+    assert api.ok("POST", f"{path}/regression-tests/run-all")["summary"]["failed"] == 2
+    kept = str(api.ok("POST", saving, {"expected_outputs": {"contains": ["a"]}, "keep_personal_data": True}))
+    assert all(each in kept for each in own)

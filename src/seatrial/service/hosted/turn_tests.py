@@ -16,7 +16,9 @@ from seatrial.core.transcript import Transcript
 from seatrial.engine.play import whole_prompt
 from seatrial.importers.conversation import mocks_of, script_of
 from seatrial.importers.keywords import keywords
+from seatrial.importers.personal_data import PersonalData
 from seatrial.importers.proposals import Proposal, combined, propose
+from seatrial.importers.recording import Recording
 from seatrial.service.hosted import live
 from seatrial.service.hosted.access import READ, WRITE, Caller
 from seatrial.service.hosted.cases import SavedTest, add_test
@@ -35,6 +37,7 @@ class ConversationTestRequest(Spec):
     expected_outputs: Expectations | None = Field(None, description="What the agent should have done, beside those.")
     name: Name | None = Field(None, description="By default the conversation's id.")
     description: str | None = None
+    keep_personal_data: bool = Field(False, description="By default it is replaced, as in `seatrial import`.")
 
 
 @dataclass(frozen=True)
@@ -68,9 +71,10 @@ def _load(db: Connection, agent_id: str, conversation_id: str) -> TurnToTest:
 
 
 def _free_name(db: Connection, agent_id: str, transcript: Transcript) -> str:
-    """Made of the customer's last words, but for those with digits, which may be personal."""
+    """Made of the customer's last words, but for e-mail addresses and words with digits, which may be personal."""
     said = [each.content for each in transcript.messages if each.role == "user"][-1:]
-    stem = "-".join([word for word in keywords(said) if word.isalpha()][:_NAME_WORDS])[:60] or "turn"
+    plain = [" ".join(word for word in text.split() if "@" not in word) for text in said]
+    stem = "-".join([word for word in keywords(plain) if word.isalpha()][:_NAME_WORDS])[:60] or "turn"
     name, number = stem, 1
     while suites.find(db, suites.item_id(agent_id, "test", name)):
         name = f"{stem}-{(number := number + 1)}"
@@ -91,6 +95,15 @@ def list_proposals(caller: Caller, agent_id: str, conversation_id: str) -> Page[
     return Page(data=offer(caller, agent_id, conversation_id).proposals, has_more=False, next_offset=None)
 
 
+def _personal_data(turn: TurnToTest) -> PersonalData:
+    """Learns what the agent was told. A number that it made up stays, or a test that forbids it could not fail."""
+    personal = PersonalData()
+    personal.learn_from(Recording("", [each for each in turn.transcript.messages if each.given or each.role == "tool"]))
+    own_prompt = whole_prompt(turn.version.system_prompt, turn.version.tools) or ""
+    personal.keep("\n".join([own_prompt, *turn.transcript.prompts]))
+    return personal
+
+
 def draft_test(caller: Caller, agent_id: str, conversation_id: str, data: Any) -> dict[str, Any]:
     """The test as data: the same history and last turn, and tools that answer and are approved as they were then."""
     caller.require(WRITE)
@@ -102,16 +115,18 @@ def draft_test(caller: Caller, agent_id: str, conversation_id: str, data: Any) -
     own = [request.expected_outputs.as_data()] if request.expected_outputs else []
     ran = {call.name for _, call in turn.transcript.calls() if call.handling == "executed"}
     source = f"playground conversation {turn.session_id}" if turn.session_id else f"live conversation {conversation_id}"
+    personal = PersonalData() if request.keep_personal_data else _personal_data(turn)
+    messages = personal.replace_in(Recording("", turn.transcript.messages)).messages
     test = {
         "name": request.name or conversation_id,
         "description": request.description or f"From the {source}.",
-        "conversation_json": script_of(turn.transcript.messages),
-        "expected_outputs": combined([*(proposed[each] for each in request.proposals), *own]),
+        "conversation_json": script_of(messages),
+        "expected_outputs": personal.replace(combined([*(proposed[each] for each in request.proposals), *own])),
         "approve": [tool.name for tool in turn.version.tools if tool.approval and tool.name in ran],
-        "state": turn.state,
+        "state": personal.replace(turn.state),
     }
     # A test cannot mock the tools of an agent that runs them itself.
-    mocks = mocks_of(turn.transcript.messages) if turn.transcript.tools == "sandboxed" else {}
+    mocks = mocks_of(messages) if turn.transcript.tools == "sandboxed" else {}
     return {key: value for key, value in (test | mocks).items() if value}
 
 

@@ -64,7 +64,10 @@ def turn_page(context: Context, agent_id: str, conversation_id: str) -> Response
 
 def _test_fields(form: forms.Form) -> dict[str, Any]:
     own = {name: phrases for name in ("contains", "excludes") if (phrases := forms.lines(form, name))}
-    return forms.filled(form, "name") | {"proposals": forms.ticked(form, "proposal"), "expected_outputs": own}
+    return forms.filled(form, "name", "keep_personal_data") | {
+        "proposals": forms.ticked(form, "proposal"),
+        "expected_outputs": own,
+    }
 
 
 @router.post("/conversations/{conversation_id}")
