@@ -42,6 +42,8 @@ def test_no_request_gives_a_server_error(tmp_path, database_url, model):
                 )["id"],
                 "key_id": api.ok("POST", "/keys", {"role": "viewer"})["id"],
             }
+            ids["chat_id"] = ids["conversation_id"]
+            ids["session_id"] = api.ok("POST", f"{path}/playground", {"message": "Hi"})["id"]
             api.ok("POST", f"/runs/{ids['run_id']}/cancel")
         given = "".join(f'"path.{name}" = "{value}"\n' for name, value in ids.items())
         (tmp_path / "schemathesis.toml").write_text(f"[parameters]\n{given}")

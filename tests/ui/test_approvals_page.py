@@ -34,13 +34,16 @@ class Desk:
             self._pool.submit((through or self._api).post, f"{self.path}/chat/completions", json=body)
         eventually(lambda: len(self.waiting()) == before + len(orders))
 
+    def deny_all(self):
+        for each in self.waiting():
+            self._api.post(f"{self.path}/approvals/{each['id']}/deny")
+
 
 @pytest.fixture
 def desk(api, model):
     with ThreadPoolExecutor(110) as pool:
         yield (desk := Desk(api, model, pool))
-        for each in desk.waiting():
-            api.post(f"{desk.path}/approvals/{each['id']}/deny")
+        desk.deny_all()
 
 
 def card(page, order):
@@ -128,6 +131,8 @@ def test_every_waiting_call_is_shown(page, server, desk):
         expect(page.get_by_role("article")).to_have_count(105)
         page.reload()
         expect(page.get_by_role("article")).to_have_count(105)
+        page.visit(desk.path)
+        desk.deny_all()  # a request whose client is closed under it would wait for its whole timeout
 
 
 def test_after_a_crash_a_call_no_longer_waits(page, server, desk, model, tmp_path):
