@@ -16,9 +16,10 @@ def model():
 
 @pytest.fixture(scope="module")
 def server(model, tmp_path_factory):
+    reads = [{"url": model.tool_url(name), "read_only": True} for name in ("orders", "orders-2")]
     settings = {
         "prices": {"openai/scripted": {"input": 1, "output": 4}},
-        "server": {"tools": [model.tool_url("refund")]},
+        "server": {"tools": [model.tool_url("refund"), *reads]},
     }
     with running_server(tmp_path_factory.mktemp("server"), model, settings=settings) as running:
         yield running

@@ -82,7 +82,7 @@ def test_coverage_leads_to_suggested_tests_that_then_guard_their_rule(page, api,
     expect(main(page)).not_to_contain_text("seatrial suggest")
     page.press_button("Suggest tests for the unguarded rules")
     expect(page.locator("#decide")).to_contain_text("How long?")
-    page.press_button("Save the ticked tests")
+    page.press_button("Save the ticked ones")
     expect(page.get_by_role("status")).to_have_text("Saved.")
     start(page, path, "coverage")
     expect(main(page)).to_contain_text("2 of 2 rules guarded")

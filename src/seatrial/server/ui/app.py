@@ -8,7 +8,7 @@ from fastapi.responses import RedirectResponse
 from starlette.exceptions import HTTPException
 
 from seatrial.core.errors import NotFoundError, SeatrialError, StoreError
-from seatrial.server.ui.context import RequestContext, context_of, new_cookie
+from seatrial.server.ui.context import RequestContext, UnsentFormError, context_of, new_cookie
 from seatrial.server.ui.pages import (
     agents,
     approvals,
@@ -47,11 +47,18 @@ def _refusal(request: Request, error: Exception) -> Response:
     return page
 
 
+def _keep_form(request: Request, error: Exception) -> Response:
+    context = context_of(request)
+    context.form = {"unsent": str(error)}
+    return sign_in.resend_page(context) if context.signed_in else sign_in.sign_in_page(context)
+
+
 def mount_ui(app: FastAPI) -> None:
     ui = FastAPI(openapi_url=None)
     ui.state = app.state
     for kind in (SeatrialError, HTTPException, RequestValidationError):
         ui.add_exception_handler(kind, _refusal)
+    ui.add_exception_handler(UnsentFormError, _keep_form)
     ui.get("/static/{name}")(_static_file)
     for pages in (
         sign_in,

@@ -1,6 +1,7 @@
 """The context of a browser's request: who is signed in, what a form sent, and the page that answers."""
 
 import hmac
+import json
 import secrets
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import nullcontext
@@ -35,6 +36,10 @@ ROWS_A_PAGE = 50
 MOST_FIELDS = 100_000
 MOST_FILES = 100
 LARGEST_ANONYMOUS_FORM_MB = 1
+
+
+class UnsentFormError(Exception):
+    """One of our own forms arrived after its session had ended. The argument has its address and fields, as JSON."""
 
 
 @dataclass
@@ -177,8 +182,14 @@ async def _with_form(request: Request) -> RequestContext:
     # A browser sends each line break of a text area as CR LF.
     context.form = {name: value.replace("\r\n", "\n") for name, value in fields}
     token = context.form.pop("csrf_token", "")
-    from_here = request.headers.get("sec-fetch-site", "same-origin") in ("same-origin", "none")
-    if not from_here or not hmac.compare_digest(token.encode(), context.csrf_token.encode()):
+    site = request.headers.get("sec-fetch-site")
+    has_token = hmac.compare_digest(token.encode(), context.csrf_token.encode())
+    if site == "same-origin" and request.headers.get("sec-fetch-mode") == "navigate" and not context.files:
+        path = request.url.path.removeprefix(ROOT)
+        if not (has_token and context.signed_in) and not path.startswith("/sign-") and token:
+            query = f"?{request.url.query}" if request.url.query else ""
+            raise UnsentFormError(json.dumps({"path": path + query, "fields": context.form}))
+    if site not in (None, "same-origin", "none") or not has_token:
         raise ForbiddenError("This form has expired, or came from another site. Go back, reload it, and try again.")
     if context.signed_in and (nonce := context.form.pop("nonce", "")):
         # A double click starts one run.
@@ -197,3 +208,13 @@ async def _in_its_turn(
 
 
 Context = Annotated[RequestContext, Depends(_in_its_turn, scope="function")]
+
+
+def _for_writing(context: Context) -> RequestContext:
+    if WRITE not in context.caller.key.scopes:
+        raise ForbiddenError("Your key can only read. Ask an owner or admin for one that may write.")
+    return context
+
+
+# For a page that is only a form: a key that could not save it is refused before anything is typed.
+WritingContext = Annotated[RequestContext, Depends(_for_writing, scope="function")]

@@ -15,6 +15,7 @@ from seatrial.reports.html import templating
 from seatrial.reports.html.templating import new_environment
 from seatrial.server.ui.forms.fields import parts_of, text_of
 from seatrial.server.ui.forms.wording import label_of
+from seatrial.server.ui.reports import in_page_words
 from seatrial.spec.yaml_writing import data_as_yaml
 
 ROOT = "/ui"
@@ -58,6 +59,8 @@ def _as_text(value: Any) -> str:
 
 def _differences(before: Any, after: Any, place: str) -> Iterator[tuple[str, Any, Any]]:
     """Each value that differs, with its place, however deep it lies."""
+    if None in (before, after) and isinstance(whole := before or after, dict | list) and whole:
+        before, after = before or type(whole)(), after or type(whole)()
     if isinstance(before, dict) and isinstance(after, dict):
         for key in before | after:
             yield from _differences(before.get(key), after.get(key), f"{place} › {key.replace('_', ' ')}")
@@ -77,6 +80,7 @@ def templates() -> Environment:
     environment = new_environment(PackageLoader("seatrial.server.ui"))
     environment.filters |= {"yaml": _as_yaml, "short": _short_id, "as_text": _as_text, "without": _without}
     environment.filters |= {"as_setting": _as_setting, "label": label_of, "parts_of": parts_of, "text_of": text_of}
+    environment.filters["in_page_words"] = in_page_words
     environment.globals |= {
         "differences": _differences,
         "Transcript": Transcript,

@@ -9,6 +9,9 @@ from seatrial.server.ui.forms.fields import Checkbox, Checkboxes, Field, Menu, S
 from seatrial.server.ui.forms.groups import NAME, VALUE, Group, Part, Rows, Section
 from seatrial.server.ui.forms.wording import label_of
 
+_MOST_LINES = 20
+_MOST_LEVELS = 3
+
 
 @dataclass(frozen=True)
 class Line:
@@ -26,7 +29,15 @@ def _of_group(group: Group, state: dict[str, Any]) -> Iterator[Line]:
         yield from _of_part(part, state)
     for key, value in group.kept(state).items():
         label = group.fields[key].label if key in group.fields else label_of(key)
-        yield Line(label, value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
+        yield _of_value(label, value)
+
+
+def _of_value(label: str, value: Any, depth: int = 0) -> Line:
+    """For data that no form has fields for. What is very long or deep stays JSON."""
+    if value and isinstance(value, dict | list) and len(value) <= _MOST_LINES and depth < _MOST_LEVELS:
+        pairs = value.items() if isinstance(value, dict) else (("", each) for each in value)
+        return Line(label, inside=tuple(_of_value(key, each, depth + 1) for key, each in pairs))
+    return Line(label, value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
 
 
 def _of_part(part: Part, state: dict[str, Any]) -> Iterator[Line]:

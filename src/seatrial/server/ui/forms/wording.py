@@ -35,6 +35,9 @@ LABELS = {
     "search": "Words that were said",
     "since": "From",
     "until": "To",
+    "ask": "The customer asks",
+    "says": "It is broken if the agent says",
+    "calls": "It is broken if the agent calls",
 }
 
 _PLACE = re.compile(r"(?:(?:'.*?'|\".*?\"): )?(?:(\w+(?:\.\S+?|\[\d+\])*): )?(?:message (\d+): )?(.*)", re.DOTALL)

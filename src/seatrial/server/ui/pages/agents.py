@@ -9,9 +9,10 @@ from seatrial.core.records import ANY_FAULT, ChatFilter
 from seatrial.core.results.gate import Check
 from seatrial.reports.html.charts import Chart, Series, Unit
 from seatrial.server.ui import forms
-from seatrial.server.ui.context import Context
+from seatrial.server.ui.context import Context, WritingContext
 from seatrial.server.ui.forms.editor import Editor
 from seatrial.server.ui.forms.versions import version_layout
+from seatrial.server.ui.pages.tests import outliner
 from seatrial.server.ui.pages.versions import offers_for
 from seatrial.service.hosted import agents, live, removals, runs
 from seatrial.service.hosted.agents import VersionFigures, version_history
@@ -54,7 +55,7 @@ def agents_page(context: Context) -> Response:
 
 
 @router.get("/new-agent")
-def new_agent_page(context: Context) -> Response:
+def new_agent_page(context: WritingContext) -> Response:
     layout = version_layout(offers_for(context), is_new_agent=True)
     return context.page("new_agent.html", editor=Editor.showing(layout, {}))
 
@@ -94,4 +95,5 @@ def change_agent(context: Context, agent_id: str) -> Response:
 
 @router.get("/agents/{agent_id}/audit")
 def audit_page(context: Context, agent_id: str) -> Response:
-    return context.agent_page("audit.html", agent_id, page=agents.audit_trail(context.caller, agent_id, context.window))
+    page = agents.audit_trail(context.caller, agent_id, context.window)
+    return context.agent_page("audit.html", agent_id, page=page, outline=outliner(context, agent_id))

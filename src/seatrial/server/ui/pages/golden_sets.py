@@ -6,7 +6,7 @@ from fastapi import APIRouter, Response
 
 from seatrial.core.errors import ConflictError, InputError
 from seatrial.core.ids import digest
-from seatrial.server.ui.context import Context, RequestContext
+from seatrial.server.ui.context import Context, RequestContext, WritingContext
 from seatrial.server.ui.forms.editor import Editor
 from seatrial.server.ui.forms.fields import Text
 from seatrial.server.ui.forms.groups import Group, Row, Rows, Section, columns
@@ -40,7 +40,7 @@ def _page(context: RequestContext, agent_id: str, editor: Editor, saved: SavedGo
 
 
 @router.get("/new")
-def new_set_page(context: Context, agent_id: str) -> Response:
+def new_set_page(context: WritingContext, agent_id: str) -> Response:
     editor = Editor.showing(set_layout(), {})
     for _ in range(3):
         editor.add_row("set.rows", "row")

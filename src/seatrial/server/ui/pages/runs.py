@@ -13,13 +13,14 @@ from seatrial.core.results.coverage import CoverageResult, SuggestResult
 from seatrial.core.results.gate import GateReport
 from seatrial.reports.html.document import run_body
 from seatrial.server.ui import forms
-from seatrial.server.ui.context import Context, RequestContext
+from seatrial.server.ui.context import Context, RequestContext, WritingContext
 from seatrial.server.ui.forms.editor import Editor
 from seatrial.server.ui.forms.soak import A_FIRST_SOAK, soak_layout
-from seatrial.server.ui.pages.tests import test_form
+from seatrial.server.ui.pages.tests import outliner, test_form
 from seatrial.server.ui.pages.versions import offers_for, start_release, version_choices
 from seatrial.server.ui.rendering import ROOT
-from seatrial.service.hosted import cases, policy, run_tests, runs, starting
+from seatrial.server.ui.reports import advised_acceptances, reword
+from seatrial.service.hosted import agents, cases, policy, run_tests, runs, starting
 from seatrial.service.hosted.paging import Window
 
 router = APIRouter()
@@ -58,6 +59,18 @@ def _comparison(form: forms.Form) -> dict[str, Any]:
     return {"version_ids": version_ids} | forms.filled(form, "margin")
 
 
+def _refuse_if_empty(context: RequestContext, agent_id: str, kind: str, data: dict[str, Any]) -> None:
+    """Refuses a run that would play nothing, and whose verdict would only mislead."""
+    if kind == "test" and not cases.list_tests(context.caller, agent_id, Window(1)).data:
+        raise InputError("There are no tests to run yet. Add one on the Tests page.")
+    live_id = agents.get_agent(context.caller, agent_id).live_version_id
+    if kind == "gate" and live_id and data.get("agent_version_id", live_id) == live_id and "fresh" not in data:
+        raise InputError(
+            "A gate compares a version with the live one, so choose a version that is not live. "
+            "To compare the live version with itself, tick “Play everything”."
+        )
+
+
 @router.post("/agents/{agent_id}/runs")
 def start_run(context: Context, agent_id: str) -> Response:
     caller, kind = context.caller, context.form.get("kind", "")
@@ -69,7 +82,9 @@ def start_run(context: Context, agent_id: str) -> Response:
 
     def start() -> str:
         if kind in _STARTERS:
-            started = _STARTERS[kind](caller, agent_id, data)
+            fresh = forms.filled(context.form, "fresh") if kind in ("gate", "coverage") else {}
+            _refuse_if_empty(context, agent_id, kind, data | fresh)
+            started = _STARTERS[kind](caller, agent_id, data | fresh)
         elif kind == "compare":
             started = starting.start_comparison(caller, agent_id, data | _comparison(context.form))
         else:
@@ -90,6 +105,7 @@ def run_page(context: Context, run_id: str) -> Response:
         return context.agent_page("run_state.html", run.agent_id, state=run, **_choices(context, run, None))
     view = runs.view_run(caller, run_id)
     body = run_body(view, lambda conversation_id: f"{ROOT}/runs/{run_id}/conversations/{conversation_id}")
+    reword(body.report, has_passed=run.conclusion == "pass")
     gate = view.result if isinstance(view.result, GateReport) else None
     choices = _choices(context, run, gate) | _next_steps(context, run, view.result)
     return context.agent_page("run_result.html", run.agent_id, state=run, run=body, **choices)
@@ -99,8 +115,10 @@ def _next_steps(context: RequestContext, run: runs.Run, result: RunResult) -> di
     """What `next_steps.html` needs, for the kinds of result that it knows."""
     if not isinstance(result, BlameResult | CoverageResult | SuggestResult | ComparisonResult):
         return {}
-    names = [each.name for each in result.suggestions] if isinstance(result, SuggestResult) else []
-    return {"result": result, "saved": run_tests.names_in_use(context.caller, run.agent_id, names)}
+    suggestions = result.suggestions if isinstance(result, SuggestResult) else []
+    unsaved, outline = run_tests.unsaved(context.caller, run.agent_id, suggestions), outliner(context, run.agent_id)
+    drafts = [(each, outline(each.kind, run_tests.entry_of_suggestion(each).as_data())) for each in unsaved]
+    return {"result": result, "drafts": drafts, "saved": [each.name for each in suggestions if each not in unsaved]}
 
 
 def _choices(context: RequestContext, run: runs.Run, gate: GateReport | None) -> dict[str, Any]:
@@ -110,11 +128,17 @@ def _choices(context: RequestContext, run: runs.Run, gate: GateReport | None) ->
     # Reports in store format 0001 have no `accept_as`. There, a case was accepted by its id.
     found = gate.blockers if gate else []
     blockers = [(each.accept_as if "accept_as" in each.model_fields_set else each.id, each.reason) for each in found]
+    advice = (
+        [*gate.notes, *(each.reason for each in gate.unknown)] if gate else [run.error.message] if run.error else []
+    )
+    advised = {} if run.conclusion == "pass" else advised_acceptances(advice)
     return {
         "gate": gate,
         "release": runs.release_action(context.caller, run.id),
         "gated": policy.gate_settings(context.caller, run.agent_id).enabled,
-        "acceptable": {name: reason for name, reason in blockers if name},
+        "acceptable": {name: reason for name, reason in blockers if name} | advised,
+        # An acceptance holds for one run, so the next one needs these again.
+        "accepted": {each.id: each.reason for each in gate.accepted} if gate else {},
         "testable": [each.id for each in found if any(example.expected_outputs for example in each.examples)],
         "unacceptable": [reason for name, reason in blockers if not name],
     }
@@ -151,7 +175,7 @@ def conversation_page(context: Context, run_id: str, conversation_id: str) -> Re
 
 
 @router.get("/runs/{run_id}/test")
-def behaviour_test_page(context: Context, run_id: str, behaviour: str) -> Response:
+def behaviour_test_page(context: WritingContext, run_id: str, behaviour: str) -> Response:
     agent_id = runs.get_run(context.caller, run_id).agent_id
     draft = run_tests.behaviour_test(context.caller, run_id, behaviour).as_data()
     return context.agent_page("test_form.html", agent_id, **test_form(context, agent_id, draft))

@@ -1,5 +1,6 @@
 """Regression tests: listing, writing, editing, playing and deleting them."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -9,14 +10,14 @@ from fastapi import APIRouter, Response
 from seatrial.core.errors import ConflictError, InputError, NotFoundError, SeatrialError
 from seatrial.core.ids import digest
 from seatrial.server.ui import forms
-from seatrial.server.ui.context import Context, RequestContext
+from seatrial.server.ui.context import Context, RequestContext, WritingContext
 from seatrial.server.ui.forms.editor import Editor
 from seatrial.server.ui.forms.groups import Group
 from seatrial.server.ui.forms.outline import Line, outline
 from seatrial.server.ui.forms.tests import test_layout
 from seatrial.server.ui.pages.golden_sets import set_layout
 from seatrial.server.ui.pages.versions import offers_for, version_choices
-from seatrial.service.hosted import agents, cases, removals, runs, starting
+from seatrial.service.hosted import agents, cases, red_team_rules, removals, runs, starting
 from seatrial.service.hosted.cases import SavedTest
 from seatrial.service.hosted.paging import LARGEST_PAGE, Window
 from seatrial.spec.regression import RegressionTest
@@ -44,20 +45,33 @@ def play_new_test(context: RequestContext, agent_id: str, test: SavedTest, *, sh
         return f"/agents/{agent_id}/tests/{test.id}?done=saved-only"
 
 
+def outliner(context: RequestContext, agent_id: str) -> Callable[[str, dict[str, Any]], tuple[Line, ...]]:
+    """A function from a kind of check and its data to the lines that a person reads."""
+    layouts = {"test": test_layout(offers_for(context, agent_id)), "golden_set": set_layout()}
+    return lambda kind, data: outline(layouts.get(kind, Group("")), data)
+
+
 @router.get("")
 def tests_page(context: Context, agent_id: str) -> Response:
-    def old_form(removal: removals.Removal) -> tuple[Line, ...]:
-        return outline(layouts.get(removal.kind, Group("")), removal.was)
-
-    caller, layouts = context.caller, {"test": test_layout(offers_for(context, agent_id)), "golden_set": set_layout()}
+    caller = context.caller
     return context.agent_page(
         "tests.html",
         agent_id,
         page=cases.list_tests(caller, agent_id, context.window),
         sets=cases.list_golden_sets(caller, agent_id, Window(LARGEST_PAGE)).data,
         removals=removals.list_removals(caller, agent_id, Window(LARGEST_PAGE)).data,
-        old_form=old_form,
+        rules=red_team_rules.list_rules(caller, agent_id),
+        outline=outliner(context, agent_id),
     )
+
+
+@router.post("/rules")
+def delete_rule(context: Context, agent_id: str) -> Response:
+    def delete() -> str:
+        pending = red_team_rules.delete_rule(context.caller, agent_id, context.form.get("name", "")).pending
+        return f"/agents/{agent_id}/tests?done={'removal-waits' if pending else 'deleted'}"
+
+    return context.submit(delete, lambda: tests_page(context, agent_id))
 
 
 @router.post("/removals")
@@ -84,7 +98,7 @@ def _sent_test(context: RequestContext, agent_id: str) -> Editor:
 
 
 @router.get("/new")
-def new_test_page(context: Context, agent_id: str) -> Response:
+def new_test_page(context: WritingContext, agent_id: str) -> Response:
     values = test_form(context, agent_id, {})
     values["editor"].add_row("test.conversation_json", "user")
     return context.agent_page("test_form.html", agent_id, **values)
@@ -130,7 +144,7 @@ def run_or_delete(context: Context, agent_id: str, test_id: str) -> Response:
 
 
 @router.get("/{test_id}/edit")
-def edit_page(context: Context, agent_id: str, test_id: str) -> Response:
+def edit_page(context: WritingContext, agent_id: str, test_id: str) -> Response:
     test = cases.get_test(context.caller, agent_id, test_id)
     context.form["was"] = digest(_definition(test))
     return context.agent_page(

@@ -8,8 +8,9 @@ from typing import Any, Literal
 from fastapi import APIRouter, Response
 
 from seatrial.core.errors import InputError
+from seatrial.importers.recording import NOT_IMPORTED
 from seatrial.server.ui import forms
-from seatrial.server.ui.context import Context, RequestContext
+from seatrial.server.ui.context import Context, RequestContext, WritingContext
 from seatrial.server.ui.forms.editor import Editor
 from seatrial.server.ui.forms.fields import Checkbox, Number, Text
 from seatrial.server.ui.forms.groups import Group, Part, folded
@@ -70,7 +71,7 @@ def _page(context: RequestContext, agent_id: str, kind: Kind, editor: Editor) ->
 
 
 @router.get("/{kind}")
-def upload_page(context: Context, agent_id: str, kind: Kind) -> Response:
+def upload_page(context: WritingContext, agent_id: str, kind: Kind) -> Response:
     name = forms.filled(context.request.query_params, "name") if kind == "golden-set" else {}
     return _page(context, agent_id, kind, Editor.showing(_UPLOADS[kind].layout, name))
 
@@ -83,7 +84,10 @@ def upload(context: Context, agent_id: str, kind: Kind) -> Response:
         if "files" not in data:
             raise InputError("Choose a file.")
         result = _UPLOADS[kind].action(context.caller, agent_id, data)
-        return context.agent_page("uploaded.html", agent_id, kind=kind, result=result, in_words=about_a_field)
+        unread = {place for note in result.notes if note.message.startswith(NOT_IMPORTED) for place in note.places}
+        return context.agent_page(
+            "uploaded.html", agent_id, kind=kind, result=result, unread=len(unread), in_words=about_a_field
+        )
 
     editor = Editor.sent(_UPLOADS[kind].layout, context.form)
     return context.edit(editor, add, lambda: _page(context, agent_id, kind, editor))

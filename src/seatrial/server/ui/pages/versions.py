@@ -9,7 +9,7 @@ from seatrial.agents.revision import changes_with_files
 from seatrial.core.errors import InputError
 from seatrial.core.formatting import clipped, moment
 from seatrial.server.ui import forms
-from seatrial.server.ui.context import Context, RequestContext
+from seatrial.server.ui.context import Context, RequestContext, WritingContext
 from seatrial.server.ui.forms.editor import Editor
 from seatrial.server.ui.forms.outline import outline
 from seatrial.server.ui.forms.versions import version_layout
@@ -40,12 +40,14 @@ def offers_for(context: RequestContext, agent_id: str | None = None) -> Offers:
 def start_release(context: RequestContext, agent_id: str, version_id: str) -> str:
     """Starts the promotion, rollback or gate that the form's button asks for. Returns the run's path."""
     form, caller = context.form, context.caller
-    ids = [value for name, value in form.items() if name.startswith(_ACCEPT)]
-    if "accept_reason" in form and not ids:
+    ticked = [name for name in form if name.startswith(_ACCEPT)]
+    # What an earlier gate accepted comes with the reason that it was given then.
+    if "accept_reason" in form and all(f"reason:{name}" in form for name in ticked):
         raise InputError("Tick what you accept. With nothing ticked, the gate would block again.")
     if "override_reason" in form and not form["override_reason"].strip():
         raise InputError("Say why it cannot wait.")
-    accept = {"accept": [{"id": each, "reason": form.get("accept_reason", "")} for each in ids]}
+    reason = form.get("accept_reason", "")
+    accept = {"accept": [{"id": form[name], "reason": form.get(f"reason:{name}", reason)} for name in ticked]}
     terms = accept | forms.filled(form, "reason", "override_reason")
     if form.get("action") == "gate":
         started = starting.start_gate(caller, agent_id, accept | {"candidate_version_id": version_id})
@@ -65,7 +67,7 @@ def versions_page(context: Context, agent_id: str) -> Response:
 
 
 @router.get("/new")
-def new_version_page(context: Context, agent_id: str, start: str | None = None) -> Response:
+def new_version_page(context: WritingContext, agent_id: str, start: str | None = None) -> Response:
     start = start or agents.get_agent(context.caller, agent_id).live_version_id
     fields = agents.get_version(context.caller, agent_id, start).model_extra if start else None
     editor = Editor.showing(version_layout(offers_for(context, agent_id)), fields or {})
