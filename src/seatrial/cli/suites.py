@@ -17,7 +17,7 @@ from seatrial.cli.running import run_and_exit
 from seatrial.core.formatting import printable
 from seatrial.service.regression import run_evals, run_tests
 from seatrial.service.soak import run_soak
-from seatrial.service.workspace import open_project
+from seatrial.service.workspace import open_project, read_project
 
 
 @click.command()
@@ -147,6 +147,6 @@ def freeze(name: str, out: Path, run: str | None, config: Path) -> None:
 
     with open_project(config) as workspace:
         test = freezing.freeze(workspace, name, out, run=run)
-    write(
-        printable(f"Wrote the test {test.name} to {out}. List that file under `tests`, unless a pattern covers it.\n")
-    )
+    is_listed = any(each.name == test.name for each in read_project(config).suite.tests)
+    advice = "It is now one of the project's tests." if is_listed else "To use it, list that file under `tests`."
+    write(printable(f"Wrote the test {test.name} to {out}. {advice}\n"))
