@@ -374,3 +374,8 @@ def test_input_is_checked_in_whatever_format_it_comes():
 
 def test_a_no_break_space_after_a_key_is_named():
     assert "Line 1 has a no-break space" in problems("name:\xa0s\nagent: {model: openai/m}\n")[0]
+
+
+def test_a_table_can_assert_the_language():
+    (test,) = load("t.csv", "name,user,language\na,Hallo,de\n")
+    assert test["expected_outputs"] == {"language": "de"}

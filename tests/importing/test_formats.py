@@ -321,3 +321,34 @@ def test_a_table_of_logs_may_have_semicolons():
     Path("logs.csv").write_text(f"id;messages;reward\r\nc1;{J([user(ASK), says(DONE)])};0\r\n", "utf-8-sig")
     (recording,) = read_recordings([Path("logs.csv")])
     assert (recording.id, len(recording.messages), recording.mark.good) == ("c1", 2, False)
+
+
+ROWS = "c1,user,Hi\nc1,assistant,Hello\nc2,user,Bye\nc2,assistant,Goodbye\n"
+
+
+@pytest.mark.parametrize(
+    "top",
+    [
+        "Conversation ID,role,content",
+        "ConversationID,Role,Content",
+        "conversationId,role,content",
+        "SESSION_ID ,ROLE ,CONTENT ",
+        "Chats in May,,\n,,\nthread_id,role,content\n,,",
+        "sep=,\nconversation_id,role,content",
+    ],
+)
+def test_a_table_of_messages_is_read_as_a_spreadsheet_saves_it(top):
+    Path("logs.csv").write_text(f"{top}\n{ROWS}", "utf-8")
+    notes = Notes()
+    read = [(each.id, each.place, len(each.messages)) for each in read_recordings([Path("logs.csv")], notes)]
+    first = top.count("\n") + 2
+    assert read == [("c1", f"logs.csv:{first}", 2), ("c2", f"logs.csv:{first + 2}", 2)]
+    assert not notes.places
+
+
+def test_messages_with_an_unknown_kind_of_id_are_not_joined_silently():
+    Path("logs.csv").write_text(f"ticket_id,role,content\n{ROWS}", "utf-8")
+    notes = Notes()
+    (recording,) = read_recordings([Path("logs.csv")], notes)
+    assert len(recording.messages) == 4
+    assert ["are one conversation" in note for note in notes.places] == [True]

@@ -1,5 +1,6 @@
 """Reads chat logs: whole conversations, requests with their responses, or one message a record."""
 
+import re
 from collections.abc import Iterable, Iterator
 from functools import partial, reduce
 from typing import Any
@@ -7,13 +8,17 @@ from typing import Any
 from seatrial.importers.messages import is_message, mapping
 from seatrial.importers.payloads import HISTORY_KEYS, SYSTEM_KEYS, history_in, read_request, read_response
 from seatrial.importers.recording import NOT_IMPORTED, CannotImportError, Notes, Recording, merged_fields
-from seatrial.importers.records import Groups, Record
+from seatrial.importers.records import CONVERSATION_KEYS, Groups, Record
 from seatrial.importers.stitching import ModelCall, Stitcher
 
-CONVERSATION_KEYS = ("conversation_id", "session_id", "thread_id", "conversationId", "sessionId", "threadId")
 _CALL_KEYS = {"request", "response", "choices", "candidates", "output", "outputs", "completion"}
 _CONTENT_KEYS = {*HISTORY_KEYS, *SYSTEM_KEYS, *_CALL_KEYS, "inputs", "tools", "functions"}
 _MESSAGE_KEYS = {"role", "content", "parts", "name", "type", "tool_calls", "tool_call_id", "arguments", "from", "value"}
+_OTHER_ID = re.compile(r"(?<!call)[ _-](?i:id)$|[a-z]I[dD]$")  # such as ticket_id, which may tell conversations apart
+_ONE_CONVERSATION = (
+    "Changed: messages with no conversation_id, session_id or thread_id are one conversation. "
+    "If another field separates the conversations, give it one of these names"
+)
 
 
 def is_chat_log(record: Any) -> bool:
@@ -29,7 +34,7 @@ def _holds_messages(record: Any) -> bool:
 
 def read_chat_log(records: Iterable[Record], notes: Notes) -> Iterator[Recording]:
     stitcher = Stitcher()
-    for place, record in _with_messages_grouped(records):
+    for place, record in _with_messages_grouped(records, notes):
         note = partial(notes.add, place)
         try:
             if not _holds_messages(record):
@@ -69,7 +74,7 @@ def id_in(record: dict[str, Any], *keys: str) -> str | None:
     return None
 
 
-def _with_messages_grouped(records: Iterable[Record]) -> Iterator[Record]:
+def _with_messages_grouped(records: Iterable[Record], notes: Notes) -> Iterator[Record]:
     """Passes conversations on as they come, and makes one record of the single messages that share an id."""
     groups: Groups[Any] = Groups(list)
     for place, record in records:
@@ -81,4 +86,7 @@ def _with_messages_grouped(records: Iterable[Record]) -> Iterator[Record]:
         messages = [message for _, message in group]
         left_out = _MESSAGE_KEYS | _CONTENT_KEYS
         fields = ({key: value for key, value in each.items() if key not in left_out} for each in messages)
-        yield group[0][0], reduce(merged_fields, fields) | {"id": None, "messages": messages}
+        merged = reduce(merged_fields, fields)
+        if not id_in(merged, *CONVERSATION_KEYS) and any(map(_OTHER_ID.search, merged)):
+            notes.add(group[0][0], _ONE_CONVERSATION)
+        yield group[0][0], merged | {"id": None, "messages": messages}

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
-from seatrial.importers.chat_logs import CONVERSATION_KEYS, id_in
+from seatrial.importers.chat_logs import id_in
 from seatrial.importers.messages import as_text, decoded, first_of, listed, mapping
 from seatrial.importers.payloads import tool_names
 from seatrial.importers.recording import CannotImportError
+from seatrial.importers.records import CONVERSATION_KEYS
 from seatrial.importers.spans import Kind, Span, seconds, span_of
 
 _KINDS: dict[str, Kind] = {"generation": "model", "llm": "model", "chat_model": "model", "tool": "tool"}

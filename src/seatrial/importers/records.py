@@ -7,8 +7,8 @@ import re
 import sqlite3
 import zlib
 from collections.abc import Iterator
-from contextlib import closing
-from itertools import count
+from contextlib import closing, suppress
+from itertools import count, islice
 from pathlib import Path
 from typing import Any, Generic, TextIO, TypeVar
 
@@ -18,10 +18,12 @@ from seatrial.core.errors import InputError
 from seatrial.core.fields import json_value
 from seatrial.spec.loading.files import LARGEST_FILE_MB, TABLE_ENDINGS, YAML_ENDINGS, read_document, read_text, shown
 from seatrial.spec.loading.json_text import parse_json
+from seatrial.spec.loading.table import TableShape, find_header
 
 Record = tuple[str, Any]  # its place, and its data
 T = TypeVar("T")
 
+CONVERSATION_KEYS = ("conversation_id", "session_id", "thread_id", "conversationId", "sessionId", "threadId")
 ENVELOPES = ("data", "conversations", "logs", "records", "traces", "trace", "result", "runs", "observations", "items")
 
 _LARGEST_RECORD = LARGEST_FILE_MB << 20
@@ -31,6 +33,18 @@ _AFTER_ITEM = re.compile(r"\s*(?:,\s*(?=\S)|(?P<end>\]))")
 _AFTER_OBJECT = re.compile(r"\s*(?=\{)")
 _HALF_A_PAIR = re.compile("[\ud800-\udfff]")
 _TOO_LARGE = f"is larger than the limit of {LARGEST_FILE_MB} MB for one record"
+
+_HEAD_OF_TABLE = 64 << 10  # characters in which its header is looked for
+_LOG_TABLE = TableShape(
+    columns=(
+        *("id", "conversation_id", "session_id", "thread_id"),
+        *("messages", "conversations", "request", "response"),
+        *("role", "content", "tool_calls", "tool_call_id"),
+    ),
+    required=(),
+    build=dict,
+)
+_LOG_COLUMNS = {column.replace("_", ""): column for column in _LOG_TABLE.columns}
 
 
 def ending_of(path: Path) -> str:
@@ -51,7 +65,7 @@ def read_records(path: Path) -> Iterator[Record]:
             head = file.read(_CHUNK)
             file.seek(0)
             if ending in TABLE_ENDINGS:
-                yield from _rows(file, name, max(",;\t", key=head.partition("\n")[0].count))
+                yield from _rows(file, name, *_header_place(head[:_HEAD_OF_TABLE], name))
             elif _is_lines(head.lstrip(), ending):
                 yield from _lines(file, name)
             elif len(head) == _CHUNK and (start := _LIST_START.match(head)):
@@ -74,10 +88,28 @@ def _opened(path: Path, errors: str = "strict") -> TextIO:
     return path.open(encoding="utf-8-sig", errors=errors)
 
 
-def _rows(file: TextIO, name: str, separator: str) -> Iterator[Record]:
+def _header_place(head: str, name: str) -> tuple[str, int]:
+    """A table's separator, and the number of lines above its header."""
+    with suppress(InputError):
+        separator, line, cells = find_header(head, name, _LOG_TABLE)
+        # One such cell may be data, such as a span that is named "response".
+        if len(set(map(_log_column, cells)) & set(_LOG_TABLE.columns)) > 1:
+            return separator, line - 1
+    return max(",;\t", key=head.partition("\n")[0].count), 0
+
+
+def _log_column(heading: str) -> str:
+    """The field that a heading such as `Conversation ID` stands for. Other headings stay as they are."""
+    if (heading := heading.strip()) in CONVERSATION_KEYS:  # traces have `sessionId` under that name
+        return heading
+    return _LOG_COLUMNS.get(re.sub(r"[\s_-]", "", heading.casefold()), heading)
+
+
+def _rows(file: TextIO, name: str, separator: str, above: int) -> Iterator[Record]:
     csv.field_size_limit(_LARGEST_RECORD)
-    rows = csv.DictReader(file, delimiter=separator, restkey="", restval="", skipinitialspace=True)
-    return ((f"{name}:{rows.line_num}", row) for row in rows)
+    rows = csv.DictReader(islice(file, above, None), delimiter=separator, restkey="", restval="", skipinitialspace=True)
+    rows.fieldnames = [_log_column(heading) for heading in rows.fieldnames or ()]
+    return ((f"{name}:{above + rows.line_num}", row) for row in rows if any(row.values()))
 
 
 def _is_lines(head: str, ending: str) -> bool:

@@ -20,6 +20,11 @@ _TYPES = re.compile(
 
 def read_table(text: str, name: str, *, standalone: bool) -> list[tuple[str, dict[str, Any]]]:
     """Returns each row as a test, with its place. A table that a config names may hold variables alone."""
+    if standalone and "__" not in text:
+        raise InputError(
+            f"{name}:1: has no rows of a chat log (columns role and content, or messages), "
+            "and has no column __expected for promptfoo tests"
+        )
     if standalone or "__expected" in text.lower():
         separator, header_line, header = find_header(text, name, _SPECIAL)
     else:

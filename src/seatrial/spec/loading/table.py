@@ -142,7 +142,7 @@ _AS_THEY_ARE = ("name", "description", "pinned_version_id")
 
 def _test(row: dict[str, str]) -> dict[str, Any]:
     turns = sorted((int(key[5:] or 0), text) for key, text in row.items() if key.startswith("user"))
-    expected: dict[str, Any] = {key: row[key] for key in _WHOLE_CELL if key in row}
+    expected: dict[str, Any] = {key: row[key] for key in (*_WHOLE_CELL, "language") if key in row}
     for key in _ONE_A_LINE:
         if key in row:
             expected[key] = [value for line in row[key].split("\n") if (value := line.strip())]
@@ -153,7 +153,7 @@ def _test(row: dict[str, str]) -> dict[str, Any]:
 
 
 TEST_TABLE = TableShape(
-    columns=(*_AS_THEY_ARE, "tags", "user", *_ASSERTIONS),
+    columns=(*_AS_THEY_ARE, "tags", "user", *_ASSERTIONS, "language"),  # in a golden set, `language` is a label
     required=("name", "user"),
     build=_test,
     numbered="user",
