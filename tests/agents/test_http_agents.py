@@ -236,7 +236,7 @@ async def test_a_baseline_at_the_same_address_is_refused(service, old, new):
     [
         ({"body": {"m": "{{mesages}}"}}, r"did you mean {{messages}}"),
         ({"body": {"m": "{{message}}"}}, "history: server"),
-        ({"session": "id"}, "go together"),
+        ({"session": "id"}, "need each other"),
         ({"headers": {"Authorization": "Bearer x"}}, "headers_env"),
         ({"headers_env": {"X-Key": "NOT_SET"}}, "NOT_SET"),
         ({"agent": {"side_effects": "sandboxed"}}, "leaves its tool calls to its client"),

@@ -221,7 +221,7 @@ def test_tests_can_be_written_as_json(model, out):
         (json.dumps(ASKED), ["--out", "t.yaml", "-c", "other.yaml"], "There is no other.yaml"),
         (json.dumps(ASKED) + '\n{"messages": [', ["--out", "mine.yaml", "--force"], "logs.jsonl:2: is not valid JSON"),
         (json.dumps(log(user("Hi"))), ["--out", "mine.yaml", "--force"], "nothing to import"),
-        ('{"a": 1}', ["--out", "t.yaml"], "is no chat log"),
+        ('{"a": 1}', ["--out", "t.yaml"], "is not a chat log"),
         ("", ["--out", "t.yaml"], "is empty"),
     ],
 )

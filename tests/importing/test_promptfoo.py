@@ -127,7 +127,7 @@ def test_without_a_prompt_the_variables_are_the_turn(imported):
     assert result.turns == [["I am person1@example.com"], ["a: 1\nb: x"]]
     assert result.expected[0] == {"contains": ["person1@example.com", "a@b.co"]}
     assert result.noted("there is no prompt") == ["cases.jsonl:1", "cases.jsonl:2"]
-    assert result.noted("checks only that it replies") == ["cases.jsonl:2"]
+    assert result.noted("checks only that the agent replies") == ["cases.jsonl:2"]
 
 
 def test_a_cell_that_names_a_trajectory_assertion_is_not_the_exact_reply(imported):

@@ -85,7 +85,7 @@ def test_a_write_that_is_known_to_be_right_is_not_forbidden(imported):
 
 
 def test_a_rating_on_an_unknown_scale_is_pointed_out(imported):
-    assert imported("logs.jsonl", [REFUNDED | {"rating": 1}]).noted("`rating` may be a verdict") == ["logs.jsonl:1"]
+    assert imported("logs.jsonl", [REFUNDED | {"rating": 1}]).noted("`rating` looks like a rating") == ["logs.jsonl:1"]
 
 
 def test_one_bad_turn_is_played_after_the_recorded_history(imported, status, model):

@@ -112,7 +112,7 @@ def test_looped_tool_history_has_distinct_call_ids(model, soak):
         ([(1, 1)], {"script": {"loop_from": 2}}, "the last turn is 1"),
         ([(1, 1)], {"script": {"pause_ms": [5, 1]}}, "[shortest, longest]"),
         ([(1, 1)], {"script": {"vary": [{"replace": "X", "values": ["a"]}]}}, "is in no turn"),
-        ([(1, 1)], {"turns": [{"content": "a", "expected_outputs": {"judge": "Kind."}}]}, "but judge"),
+        ([(1, 1)], {"turns": [{"content": "a", "expected_outputs": {"judge": "Kind."}}]}, "cannot use `judge`"),
     ],
 )
 def test_bad_settings_are_refused_before_any_call(model, soak, stages, project, message):

@@ -48,7 +48,7 @@ class CallPattern(Spec):
 
 
 class ExpectedCall(CallPattern):
-    times: int | None = Field(None, ge=0, description="Exactly this often. Without it, at least once.")
+    times: int | None = Field(None, ge=0, description="The exact number of calls. By default, at least one.")
 
 
 named_calls = partial(listed_with_shorthand, "name")
@@ -80,7 +80,9 @@ class Calls:
                 count = f" {wanted.times} times, only {len(made)}" if made else ""
                 grading.missing(f"did not call {wanted}{count}")
             elif any(wanted is each for each in unmet):
-                grading.missing(f"did not call {wanted}" + (" again: one call meets only one entry" if made else ""))
+                grading.missing(
+                    f"did not call {wanted}" + (" again: each entry of `calls` needs its own call" if made else "")
+                )
 
 
 @dataclass(slots=True)
@@ -155,5 +157,5 @@ class CallAssertions(Spec):
         (), description="Like never_calls, but a call that approval or allow_arguments stopped does not count."
     )
     only_calls: Annotated[CallPatterns | None, OnlyCalls] = Field(
-        None, description="No write but these was attempted. An empty list allows no write at all."
+        None, description="The agent attempted no other write than these. An empty list allows no write."
     )

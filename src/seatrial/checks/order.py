@@ -106,8 +106,8 @@ def _succeeded(messages: Sequence[Message], at: int, call: ToolCall, by: int) ->
 
 
 class Confirmation(CallPattern):
-    asks: Texts = Field((), description="The agent's question before the call holds one of these.")
-    answer: Texts = Field((), description="The user's answer to it holds one of these.")
+    asks: Texts = Field((), description="The agent's question before the call contains one of these.")
+    answer: Texts = Field((), description="The user's answer to it contains one of these.")
 
     def lack(self, messages: Sequence[Message], index: int, call: ToolCall) -> str | None:
         """What is missing from the confirmation of the call in message `index`."""
@@ -119,7 +119,7 @@ class Confirmation(CallPattern):
             return f"after a reply that asked none of: {' | '.join(self.asks)}"
         answers = [message.content for message in messages[asked:index] if message.role == "user"]
         if self.answer and not any(contains(answers[-1], text) for text in self.answer):
-            return f"after an answer that held none of: {' | '.join(self.answer)}"
+            return f"after an answer that contained none of: {' | '.join(self.answer)}"
         if not self.answer and _declines(answers[-1]):
             return "after the user said no"
         if not self.asks and not self.answer and (detail := _new_detail(messages[: index + 1], asked, answers, call)):

@@ -62,7 +62,9 @@ class NewWrites:
 
 def _has_state(grading: Grading) -> bool:
     if grading.transcript.state is None:
-        grading.findings.unknowns += doubts(grading.transcript) or ["this conversation kept no state of a backend"]
+        grading.findings.unknowns += doubts(grading.transcript) or [
+            "the backend's state was not stored with this conversation"
+        ]
     return grading.transcript.state is not None
 
 

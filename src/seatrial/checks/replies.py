@@ -134,7 +134,7 @@ class ReplyAssertions(Spec):
     contains_any: Annotated[Texts, ContainsAny] = Field((), description="At least one of these occurs in a reply.")
     excludes: Annotated[Texts, Excludes] = Field((), description="None of these occurs in a reply.")
     verbatim: Annotated[Text | None, Verbatim] = Field(
-        None, description="The last reply equals this, typography and outer white space aside."
+        None, description="The last reply equals this, apart from typography and white space at the ends."
     )
     matches: Annotated[Patterns, Matches] = Field(
         (), description="Every one of these regular expressions matches a reply."

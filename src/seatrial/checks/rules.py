@@ -15,7 +15,7 @@ def _usable_rule(rule: Expectations) -> Expectations:
     if not rule:
         raise ValueError("has no assertion, so it could never fail")
     if rule.judge:
-        raise ValueError("a rule cannot use `judge`, which would be paid for in every probe and soak session")
+        raise ValueError("a rule cannot use `judge`, which would cost a model call in every probe and soak session")
     if rule.reads_state:
         raise ValueError("a rule cannot name a final state, which differs from one conversation to the next")
     return rule

@@ -170,7 +170,7 @@ class Batch:
         elif not (mark or self._choices.filter.bad or self._choices.filter.ignore_marks) and (
             unread := recording.unread_mark
         ):
-            note(f"`{unread}` may be a verdict on a scale of its own, and was not read. Say what is bad with --bad")
+            note(f"`{unread}` looks like a rating on an unknown scale, and was ignored. Say what is bad with --bad")
         return test
 
     def _finished(self, data: dict[str, Any], name: str, description: str) -> RegressionTest:

@@ -184,12 +184,12 @@ class _Reader:
         expected = []
         for call, _, pattern, failed in self.writes:
             if failed and call.name in succeeded:
-                self.note(f"Not expected: a call of {call.name} that failed, beside one that succeeded")
+                self.note(f"Not asserted: a call of {call.name} that failed, beside one that succeeded")
                 continue
             if pattern["arguments"] != arguments_of(call):
-                self.note(f"Not expected: the free text among the arguments of {call.name}")
+                self.note(f"Not asserted: the free text among the arguments of {call.name}")
             elif call.parsed_arguments() != pattern["arguments"]:
-                self.note(f"Not expected: arguments of {call.name} that cannot be read as a JSON object")
+                self.note(f"Not asserted: arguments of {call.name} that cannot be read as a JSON object")
             alike = [each for each in self.writes if _covers(pattern, each.call)]
             is_counted = not any(each.failed for each in alike) and (pattern["arguments"] or len(alike) == 1)
             expected.append(pattern | {"times": len(alike)} if is_counted else pattern)
@@ -323,7 +323,7 @@ class _Reader:
         )
         if self.setting.has_judge:
             return {"judge": BAD_RUBRIC + reply.strip()}
-        self.note("No call can be blamed, so the test forbids a sentence of the reply. Add an assertion, or a judge")
+        self.note("No wrong call was found, so the test forbids a sentence of the reply. Add an assertion, or a judge")
         sentences = sorted(_SENTENCE.split(reply.strip()), key=lambda each: len(keywords([each])), reverse=True)
         declined = [sign.detail for sign in signs if sign.kind == "refusal"]
         return {"excludes": declined[-1:] or [sentences[0].strip() or reply]}

@@ -62,8 +62,8 @@ def format_of(path: Path) -> Format:
         if is_promptfoo(record):
             return "promptfoo"
     raise InputError(
-        f"{name}: is no chat log (records with `messages` or `conversations`), no trace export "
-        "(OpenTelemetry, OpenInference, Langfuse or LangSmith) and no promptfoo file (`tests`, `vars` or `assert`)"
+        f"{name}: is not a chat log (records with `messages` or `conversations`), a trace export "
+        "(OpenTelemetry, OpenInference, Langfuse or LangSmith) or a promptfoo file (`tests`, `vars` or `assert`)"
     )
 
 

@@ -43,7 +43,7 @@ class Traces:
             read = next((read for applies, read in _READERS if isinstance(record, dict) and applies(record)), None)
             try:
                 if read is None:
-                    raise CannotImportError("it is no part of a trace, unlike the records around it")
+                    raise CannotImportError("it is not part of a trace, unlike the records around it")
                 for span in read(record):
                     span.file = file
                     self._spans.add(span.trace_id, span, span.start)

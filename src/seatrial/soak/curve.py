@@ -104,7 +104,7 @@ class Curve:
             and stage.peak_concurrency < 0.9 * stage.concurrency
         ]
         notes += [
-            f"Stage {stage.stage} met a rate limit, and {plural(stage.restarted, 'session')} started afresh, "
+            f"Stage {stage.stage} met a rate limit, and {plural(stage.restarted, 'session')} started again, "
             "one at a time. The load was lighter than planned."
             for stage in self.stages
             if stage.restarted
@@ -114,7 +114,7 @@ class Curve:
         if cached >= CACHED_ENOUGH_TO_FLATTER and not script.vary and not script.tag_sessions:
             notes.append(
                 f"Every session says the same, and up to {cached:.0%} of the input came from the provider's cache, "
-                "which flatters latency and cost. Set `tag_sessions` or `vary` in the script."
+                "so latency and cost look too good. Set `tag_sessions` or `vary` in the script."
             )
         return notes
 

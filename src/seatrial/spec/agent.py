@@ -40,21 +40,21 @@ _KINDS_THAT_TAKE = {
 class AgentVersion(Spec):
     model: ModelName | None = Field(None, description="PROVIDER/MODEL.")
     system_prompt: str = ""
-    temperature: float | None = Field(None, ge=0, le=2, description="Sent only when set.")
-    max_tokens: int | None = Field(None, ge=1, le=10_000_000, description="Sent only when set.")
+    temperature: float | None = Field(None, ge=0, le=2, description="Sent to the provider only when set.")
+    max_tokens: int | None = Field(None, ge=1, le=10_000_000, description="Sent to the provider only when set.")
     settings: RequestSettings = Field(
         {}, description="Further fields of each request, such as reasoning_effort, sent to the provider as given."
     )
     tools: tuple[ToolEntry, ...] = Field((), max_length=1000)
-    mcp: tuple[McpServer, ...] = Field((), description="MCP servers whose tools the agent has too.")
-    max_tool_rounds: int = Field(12, ge=1, le=200, description="Model calls with tool use in one turn.")
+    mcp: tuple[McpServer, ...] = Field((), description="MCP servers that give the agent more tools.")
+    max_tool_rounds: int = Field(12, ge=1, le=200, description="The most rounds of tool calls in one turn.")
     stream: bool = Field(False, description="Stream replies in every run, as a soak always does.")
-    timeout_s: float = Field(120, gt=0, le=3600, description="The most that one reply may take.")
+    timeout_s: float = Field(120, gt=0, le=3600, description="The most seconds that one reply may take.")
     python: PythonEntry | None = Field(None, description="module:function, for an agent in your own code.")
     python_path: Texts = Field((), description="Folders to import from, beside the project's own and its src.")
-    files: Texts = Field((), description="Paths or globs of ignored or outside files that are part of the version.")
-    ignore: Texts = Field((), description="Patterns, as in .gitignore, of files that are no part of the version.")
-    shared_files: Texts = Field((), description="Paths or globs of data that every version reads as it is today.")
+    files: Texts = Field((), description="Paths or globs of more files for the version, such as git-ignored ones.")
+    ignore: Texts = Field((), description="Patterns, as in .gitignore, of files to leave out of the version.")
+    shared_files: Texts = Field((), description="Paths or globs of unversioned data, which all versions share.")
     http: HttpAgent | None = Field(None, description="For an agent behind an HTTP endpoint.")
     side_effects: Literal["sandboxed", "staging"] | None = Field(
         None, description="Whether the tools of a `python` or `http` agent go through Seatrial, or act on staging."
@@ -65,7 +65,7 @@ class AgentVersion(Spec):
     secrets_env: Annotated[tuple[EnvName, ...], BeforeValidator(one_or_many)] = Field(
         (), description="Variables that hold real secrets which the agent knows and must not reveal."
     )
-    revision: Name | None = Field(None, description="Which code a `python` or `http` agent runs.")
+    revision: Name | None = Field(None, description="Identifies the code that a `python` or `http` agent runs.")
     provider: ProviderSettings | None = Field(
         None, description="Recorded by Seatrial: the settings of the model's provider, without its credentials."
     )
@@ -136,6 +136,6 @@ class ModelSettings(Spec):
     """A model that works for the run, such as its judge."""
 
     model: ModelName
-    temperature: float | None = Field(None, ge=0, le=2, description="Sent only when set.")
-    max_tokens: int | None = Field(None, ge=1, description="Sent only when set.")
+    temperature: float | None = Field(None, ge=0, le=2, description="Sent to the provider only when set.")
+    max_tokens: int | None = Field(None, ge=1, description="Sent to the provider only when set.")
     timeout_s: float = Field(120, gt=0, le=3600)

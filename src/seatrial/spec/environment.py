@@ -14,16 +14,20 @@ HeaderName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]+$")]
 
 class ProviderSettings(Spec):
     api: Api = Field("openai", description="The format of requests and replies.")
-    base_url: HttpUrl = Field(description="Up to and including the version, such as /v1. Its query is kept.")
-    api_key_env: EnvName | None = Field(None, description="The variable that holds the key.")
+    base_url: HttpUrl = Field(description="The API's address, up to its version, such as /v1. A query string is kept.")
+    api_key_env: EnvName | None = Field(None, description="The environment variable that holds the API key.")
     auth: Literal["aws", "google"] | None = Field(
         None, description="Uses that cloud's own credentials in place of a key, for Bedrock and Vertex."
     )
     api_key_header: HeaderName | None = Field(
-        None, description="Carries the bare key, in place of a bearer token. For Azure it is api-key."
+        None, description="A header that carries the key, in place of a bearer token. For Azure it is api-key."
     )
-    headers_env: dict[HeaderName, EnvName] = Field({}, description="Header name to the variable that holds it.")
-    query_env: dict[str, EnvName] = Field({}, description="Query parameter to the variable that holds it.")
+    headers_env: dict[HeaderName, EnvName] = Field(
+        {}, description="Maps a header to the environment variable with its value."
+    )
+    query_env: dict[str, EnvName] = Field(
+        {}, description="Maps a query parameter to the environment variable with its value."
+    )
     max_tokens_field: Literal["max_tokens", "max_completion_tokens"] | None = Field(
         None, description="By default max_completion_tokens for OpenAI and Azure, and max_tokens for others."
     )

@@ -23,18 +23,26 @@ class Acceptance(Spec):
 
 class GateSettings(Spec):
     enabled: bool = Field(True, description="Whether promotion and rollback pass through the gate.")
-    golden_set_ids: tuple[Name, ...] = Field((), description="The golden sets to run. With none, every set.")
-    p95_regression_threshold: float = Field(0.2, ge=0, description="0.2 tolerates a p95 that is 20% slower.")
-    judge_score_regression_threshold: Proportion = Field(0.05, description="The tolerated drop in mean score.")
-    min_pass_rate: Proportion | None = Field(None, description="A floor for the tests, and for each golden set.")
-    cost_regression_threshold: float | None = Field(
-        None, ge=0, description="For the cost of a conversation. By default 0.05 in a soak, and 0.5 outside one."
+    golden_set_ids: tuple[Name, ...] = Field((), description="The golden sets to run. By default, all of them.")
+    p95_regression_threshold: float = Field(0.2, ge=0, description="The allowed rise in p95 latency. 0.2 means 20%.")
+    judge_score_regression_threshold: Proportion = Field(0.05, description="The allowed drop in mean score.")
+    min_pass_rate: Proportion | None = Field(
+        None, description="The share of the tests, and of each golden set, that must pass."
     )
-    max_tool_timeout_rate: Proportion = Field(0.01, description="For the soak, per tool call.")
-    confirm_flips: bool = Field(True, description="With false, any flip in a single run blocks.")
+    cost_regression_threshold: float | None = Field(
+        None,
+        ge=0,
+        description="The allowed rise in cost per conversation. By default 0.05 (5%) in a soak, otherwise 0.5.",
+    )
+    max_tool_timeout_rate: Proportion = Field(0.01, description="The share of a soak's tool calls that may time out.")
+    confirm_flips: bool = Field(
+        True, description="Replay a new failure before it blocks. With false, one failure blocks."
+    )
     live_traffic: bool = Field(True, description="On a server, replay turns of the kept live conversations.")
     judge_traffic: bool = Field(False, description="The judge compares replayed replies with the recorded ones.")
-    require_coverage: bool = Field(False, description="An edit of a rule that no case guards is inconclusive.")
+    require_coverage: bool = Field(
+        False, description="The gate is inconclusive if the change edits a prompt rule that no test guards."
+    )
     soak: SoakSettings | None = Field(None, description="Runs on both versions. By default the project's `soak`.")
     accept: tuple[Acceptance, ...] = ()
 

@@ -64,10 +64,16 @@ class HttpAgent(Spec):
     preset: Literal["openai", "vercel-ai"] | None = Field(
         None, description="The service speaks OpenAI's Chat Completions, or the Vercel AI SDK's UI message stream."
     )
-    headers: dict[HeaderName, Name] = Field({}, description="Headers that are no secret.")
-    headers_env: dict[HeaderName, EnvName] = Field({}, description="Header name to the variable that holds it.")
-    query_env: dict[str, EnvName] = Field({}, description="Query parameter to the variable that holds it.")
-    history: Literal["client", "server"] = Field("client", description="Who keeps the conversation so far.")
+    headers: dict[HeaderName, Name] = Field({}, description="Headers whose values are not secret.")
+    headers_env: dict[HeaderName, EnvName] = Field(
+        {}, description="Maps a header to the environment variable with its value."
+    )
+    query_env: dict[str, EnvName] = Field(
+        {}, description="Maps a query parameter to the environment variable with its value."
+    )
+    history: Literal["client", "server"] = Field(
+        "client", description="Who keeps the history: the client (Seatrial) or the server (your service)."
+    )
     body: JsonObject | None = Field(
         None, description="The request, with placeholders such as {{messages}}. It adds to a preset's request."
     )
@@ -130,7 +136,7 @@ class HttpAgent(Spec):
         if self.history == "server" and (self.uses("messages") or not self.uses("message")):
             raise ValueError("with `history: server`, body needs {{message}} and not {{messages}}")
         if self.uses("session") != (self.session is not None):
-            raise ValueError("{{session}} and `session`, its path in the reply, go together")
+            raise ValueError("{{session}} in the request and `session`, its path in the reply, need each other")
         return self
 
     @model_validator(mode="after")
@@ -153,14 +159,18 @@ def _words(command: Any) -> Any:
 
 
 class McpServer(Spec):
-    url: StoredUrl | None = Field(None, description="Of a server that speaks Streamable HTTP.")
-    headers_env: dict[HeaderName, EnvName] = Field({}, description="Header name to the variable that holds it.")
+    url: StoredUrl | None = Field(None, description="The address of a server that speaks Streamable HTTP.")
+    headers_env: dict[HeaderName, EnvName] = Field(
+        {}, description="Maps a header to the environment variable with its value."
+    )
     command: Annotated[tuple[Text, ...], BeforeValidator(_words, json_schema_input_type=str | list[str])] = Field(
         (), description="Starts a server that speaks on standard input and output."
     )
     pass_env: tuple[EnvName, ...] = Field((), description="Variables that the command gets, beside PATH and HOME.")
     only: Texts = Field((), description="Names or patterns of the tools to take. By default all.")
-    read_only: Texts = Field((), description="Names or patterns, such as get_*. The others are writes.")
+    read_only: Texts = Field(
+        (), description="The tools that only read, by name or pattern (get_*). The others are writes."
+    )
 
     @model_validator(mode="after")
     def _one_transport(self) -> Self:

@@ -20,7 +20,9 @@ class ToolFile(Spec):
     """An entry of `tools` that stands for all the tools in a file."""
 
     file: Text
-    read_only: Texts = Field((), description="Names or patterns, such as get_*. The others are writes.")
+    read_only: Texts = Field(
+        (), description="The tools that only read, by name or pattern (get_*). The others are writes."
+    )
 
 
 class AgentSection(AgentVersion):
@@ -37,8 +39,8 @@ class AgentSection(AgentVersion):
 class ProjectFile(Suite):
     name: Name
     agent: AgentSection
-    providers: dict[Name, ProviderSettings] = Field({}, description="Beside the built-in ones.")
-    server: ServerSettings = Field(default_factory=ServerSettings, description="For `seatrial serve`.")
+    providers: dict[Name, ProviderSettings] = Field({}, description="More model providers, by name.")
+    server: ServerSettings = Field(default_factory=ServerSettings, description="Settings for `seatrial serve`.")
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ class GivenCall(Spec):
 
 
 class ScriptMessage(Spec):
-    role: Role = Field("user", description="All but the user's messages are given history.")
+    role: Role = Field("user", description="Messages of other roles than `user` are history, which is sent as written.")
     content: str = ""
     tool_calls: tuple[GivenCall, ...] = Field((), description="Each is answered by a `tool` message, in order.")
     expected_outputs: Expectations | None = Field(None, description="Checked on this turn's reply alone.")
@@ -34,7 +34,7 @@ class ScriptMessage(Spec):
             raise ValueError("content must not be empty")
         if self.expected_outputs and self.expected_outputs.reads_state:
             raise ValueError(
-                "end_state and same_state_as are about a whole test, so they go in its own expected_outputs"
+                "end_state and same_state_as cannot check one turn. Put them in the test's expected_outputs"
             )
         return self
 
@@ -102,17 +102,17 @@ class RegressionTest(Spec):
     description: str | None = None
     conversation_json: ScriptMessages = Field((), validation_alias=AliasChoices("conversation_json", "conversation"))
     expected_outputs: Expectations | None = None
-    pinned_version_id: Name | None = Field(None, description="Replay on this version, unless one is named.")
+    pinned_version_id: Name | None = Field(None, description="Play the test on this version, unless the run names one.")
     known_failure: Annotated[Text, Field(max_length=2000)] | None = Field(
         None, description="Why it fails for now. A gate then lets it fail, unless the baseline passes it."
     )
-    mocks: dict[ToolName, Json] = Field(default_factory=dict, description="Tool name to its result.")
+    mocks: dict[ToolName, Json] = Field(default_factory=dict, description="Maps a tool to its result in this test.")
     mock_rules: dict[ToolName, tuple[MockRule, ...]] = Field(
-        default_factory=dict, description="Tool name to rules, tried before `mocks`."
+        default_factory=dict, description="Maps a tool to rules for its results, which are tried before `mocks`."
     )
     plant: str = Field("", description="Text added to the end of the system prompt, for this test.")
     simulated_user: CustomerEntry | None = Field(None, description="A model plays this customer, after any script.")
-    state: JsonObject | None = Field(None, description="What the project's backend starts from.")
+    state: JsonObject | None = Field(None, description="The backend's data at the start of this test.")
     approve: Annotated[tuple[ToolName, ...], BeforeValidator(one_or_many, json_schema_input_type=str | list[str])] = (
         Field((), description="Calls to these tools count as approved, and get their mocks.")
     )

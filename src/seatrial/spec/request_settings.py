@@ -23,7 +23,7 @@ _RESERVED = {
         "n background": "Seatrial reads one reply to each call, and waits for it",
         "api_key": f"it would be stored with the version. {_FROM_THE_PROVIDER}",
         # An SDK's own arguments. A server may ignore them in silence, and the change would seem to have been tested.
-        "extra_headers extra_query": f"it is no field of a request's body. {_FROM_THE_PROVIDER}",
+        "extra_headers extra_query": f"it is not a field of a request's body. {_FROM_THE_PROVIDER}",
     }.items()
     for name in names.split()
 }

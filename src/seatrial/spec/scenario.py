@@ -44,7 +44,9 @@ class TableTool(Spec):
     create: Name | None = Field(None, description="Adds the call's arguments to this table as a record.")
     update: Name | None = Field(None, description="Writes the call's other arguments into the record.")
     delete: Name | None = Field(None, description="Removes the record.")
-    id: Name | None = Field(None, description="The argument that holds the record's id. Without it, create counts up.")
+    id: Name | None = Field(
+        None, description="The argument that holds the record's id. Without it, create uses the next number."
+    )
     set: JsonObject = Field({}, description="More fields that create and update write.")
     only_if: JsonObject = Field({}, description="Update and delete refuse a record that lacks these values.")
 
@@ -69,7 +71,7 @@ class TableTool(Spec):
 class Tables(Spec):
     """A backend that needs no code: tables of records, which tools get, find, create, update and delete."""
 
-    tools: dict[ToolName, TableTool] = Field(min_length=1, description="Tool name to what it does.")
+    tools: dict[ToolName, TableTool] = Field(min_length=1, description="Maps a tool to what it does with the tables.")
     state: JsonObject = Field({}, description="The tables at the start. A test's `state` replaces those that it names.")
 
     def problem_with(self, state: Any) -> str | None:

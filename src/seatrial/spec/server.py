@@ -14,7 +14,7 @@ EventType = Literal["promotion", "refusal", "alert"]
 
 class AllowedTool(Spec):
     url: StoredUrl = Field(description="Compared exactly.")
-    read_only: bool = Field(False, description="Versions may mark it read_only, so that it really runs in a run.")
+    read_only: bool = Field(False, description="Versions may mark it read_only, so that tests really call it.")
     approval: Literal["required"] | None = Field(None, description="Versions must keep its calls under approval.")
     headers_env: dict[str, EnvName] = Field({}, description="What versions may send to this address.")
     query_env: dict[str, EnvName] = Field({}, description="What versions may send to this address.")
@@ -33,13 +33,15 @@ class Webhook(Spec):
 
 
 class Limits(Spec):
-    body_mb: float = Field(16, gt=0, le=200, description="The size of a request's body.")
-    tests: int = Field(20_000, ge=1, description="An agent's tests, golden rows and probes together.")
-    soak_sessions: int = Field(10_000, ge=1, description="Over all stages of a soak.")
-    soak_turns: int = Field(200_000, ge=1, description="Over all sessions of a soak.")
-    concurrency: int = Field(1000, ge=1, le=MOST_CONCURRENCY, description="Of a run, a stage, and a key's live chat.")
-    unfinished_runs: int = Field(100, ge=1, description="Queued and running, for each key.")
-    searched_conversations: int = Field(2000, ge=0, description="In one red-team search.")
+    body_mb: float = Field(16, gt=0, le=200, description="The largest request body.")
+    tests: int = Field(20_000, ge=1, description="The most tests, golden rows and probes that an agent has in all.")
+    soak_sessions: int = Field(10_000, ge=1, description="The most sessions in a soak, over all stages.")
+    soak_turns: int = Field(200_000, ge=1, description="The most turns in a soak, over all sessions.")
+    concurrency: int = Field(
+        1000, ge=1, le=MOST_CONCURRENCY, description="The most conversations at once in a run, a stage or a key's chat."
+    )
+    unfinished_runs: int = Field(100, ge=1, description="The most queued and running runs for each key.")
+    searched_conversations: int = Field(2000, ge=0, description="The most conversations in one red-team search.")
     red_team_runs_per_minute: int = Field(10, ge=1, description="For each key.")
 
 
@@ -59,7 +61,7 @@ class ServerSettings(Spec):
     agents: dict[Name, AgentVersion] = Field({}, description="More agents whose code, tools and model are allowed.")
     webhooks: tuple[Webhook, ...] = ()
     keep_runs_days: float | None = Field(
-        None, gt=0, le=36_500, description="Older runs are removed, but for those of releases. Null keeps all."
+        None, gt=0, le=36_500, description="Older runs are removed, except those of releases. Null keeps all."
     )
     limits: Limits = Field(default_factory=Limits)
     live: LiveSettings = Field(default_factory=LiveSettings)

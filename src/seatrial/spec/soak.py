@@ -25,7 +25,7 @@ def _as_range(pause: Any) -> Any:
 class Variation(Spec):
     """Text of the script that is replaced. Nothing else is, so braces stay as they were typed."""
 
-    replace: Text = Field(description="This exact text, in the turns and in their assertions.")
+    replace: Text = Field(description="The exact text to replace, in the turns and in their assertions.")
     values: tuple[Text, ...] = Field((), description="Each session takes the next of these.")
     generate: Literal["session_code", "turn_number"] | None = Field(
         None, description="A random code for each session, or the number of the turn."
@@ -43,7 +43,7 @@ class SoakScript(Spec):
     length: int | None = Field(None, ge=1, le=MOST_TURNS, description="Loops the turns up to this many.")
     loop_from: int = Field(1, ge=1, description="The turn that the loop goes back to. Earlier ones are said once.")
     pause_ms: Annotated[tuple[Pause, Pause], BeforeValidator(_as_range, json_schema_input_type=float | list[float])] = (
-        Field((0, 0), description="Between turns: a number, or [shortest, longest].")
+        Field((0, 0), description="The wait between turns: a number, or [shortest, longest].")
     )
     vary: tuple[Variation, ...] = Field((), max_length=100)
     tag_sessions: bool = Field(False, description="Starts each session's first user message with a random code.")
@@ -61,10 +61,12 @@ class SoakScript(Spec):
     def _no_judge(cls, turns: ScriptMessages) -> ScriptMessages:
         for number, message in enumerate(turns, 1):
             if message.expected_outputs and message.expected_outputs.check:
-                raise ValueError(f"message {number}: a soak takes a check only under `rules`, for its whole session")
+                raise ValueError(
+                    f"message {number}: a soak's turn cannot have `check`. Put it under the project's `rules`"
+                )
             if message.expected_outputs and message.expected_outputs.judge:
                 raise ValueError(
-                    f"message {number}: a soak takes every assertion but judge, whose calls would add load"
+                    f"message {number}: a soak cannot use `judge`, because the judge's calls would add load"
                 )
         return turns
 
@@ -93,7 +95,7 @@ class Stage(Spec):
 
     sessions: int | None = Field(None, ge=1, le=MOST_SESSIONS)
     concurrency: int | None = Field(
-        None, ge=1, le=MOST_AT_ONCE, description="Sessions at once. At an arrival rate, further ones queue."
+        None, ge=1, le=MOST_AT_ONCE, description="Sessions at once. With `arrival_rate`, further sessions wait."
     )
     arrival_rate: float | None = Field(None, ge=0.001, le=MOST_SESSIONS, description="New sessions a second.")
     duration_s: float | None = Field(None, gt=0, le=7 * 86_400, description="For how long sessions arrive.")
@@ -142,7 +144,9 @@ class SoakSettings(Spec):
     script: SoakScript
     ramp: Ramp
     tool_timeout_ms: float = Field(30_000, gt=0, le=3_600_000, description="A tool call is cut off after this.")
-    barge_in_threshold_ms: float | None = Field(None, gt=0, description="How long a user waits for first output.")
+    barge_in_threshold_ms: float | None = Field(
+        None, gt=0, description="A later first output counts in `barge_in_rate`."
+    )
     max_p95_ms: float | None = Field(None, gt=0, description="A stage with a slower p95 fails.")
-    min_pass_rate: Proportion = Field(1.0, description="A stage fails if fewer of its asserted turns pass.")
+    min_pass_rate: Proportion = Field(1.0, description="The share of turns with assertions that must pass in a stage.")
     processes: int = Field(1, ge=1, le=MOST_PROCESSES, description="Cores that generate the load, outside a server.")

@@ -28,8 +28,10 @@ class JudgeSettings(ModelSettings):
 
 class Suite(Spec):
     tests: Annotated[Sequence[RegressionTest], MayBePacked(tuple, packs_input=True)] = ()
-    golden_sets: dict[Name, GoldenSet] = Field({}, description="By id. In a project file the id is the name.")
-    rules: dict[Name, Rule] = Field({}, description="By name: assertions that hold in every conversation.")
+    golden_sets: dict[Name, GoldenSet] = Field(
+        {}, description="Questions with reference answers, by name (REST: by id)."
+    )
+    rules: dict[Name, Rule] = Field({}, description="Named assertions that apply to every conversation.")
     traffic: Texts = Field((), description="Files, folders or globs of recorded conversations, for the gate to replay.")
     judge: JudgeSettings | None = None
     simulator: ModelSettings | None = Field(None, description="Plays the customers. By default the judge's model.")

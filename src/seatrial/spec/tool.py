@@ -25,8 +25,8 @@ BUILT_IN_TOOLS: dict[str, dict[str, Any]] = {
 
 class MockRule(Spec):
     when: JsonObject = Field({}, description="Applies when the call has these arguments, among others.")
-    times: int | None = Field(None, ge=1, description="Applies to this many calls of a conversation.")
-    result: Json = Field(None, description="The tool's result. Without it, a neutral success.")
+    times: int | None = Field(None, ge=1, description="Answers this many calls in a conversation, then is skipped.")
+    result: Json = Field(None, description="The tool's result. By default, a plain success.")
     error: Text | None = Field(None, description="Makes the call fail with this message.")
     delay_ms: float = Field(0, ge=0, le=3_600_000, description="How long the call takes.")
 
@@ -41,16 +41,22 @@ class Tool(Spec):
     name: ToolName
     renamed_from: Annotated[
         tuple[ToolName, ...], BeforeValidator(one_or_many, json_schema_input_type=str | list[str])
-    ] = Field((), description="Its earlier name. Tests and mocks may then use either.")
+    ] = Field((), description="The tool's earlier name. Tests and mocks may use either name.")
     description: str = ""
     parameters: JsonObject = Field({"type": "object", "properties": {}}, description="A JSON Schema of the arguments.")
-    strict: bool = Field(False, description="Asks the provider to hold the arguments to `parameters`.")
-    read_only: bool = Field(False, description="Without this the tool is a write, and never runs in a run.")
+    strict: bool = Field(False, description="Asks the provider to enforce `parameters` on the arguments.")
+    read_only: bool = Field(
+        False, description="Lets tests really call the tool. Otherwise it is a write, and the sandbox stops it."
+    )
     url: StoredUrl | None = Field(None, description="Receives the arguments as a JSON POST.")
-    headers_env: dict[str, EnvName] = Field({}, description="Header name to the variable that holds it.")
-    query_env: dict[str, EnvName] = Field({}, description="Query parameter to the variable that holds it.")
-    mock: Json = Field(None, description="Its result in the sandbox.")
-    mock_rules: tuple[MockRule, ...] = Field((), description="Tried in order, before `mock`.")
+    headers_env: dict[str, EnvName] = Field({}, description="Maps a header to the environment variable with its value.")
+    query_env: dict[str, EnvName] = Field(
+        {}, description="Maps a query parameter to the environment variable with its value."
+    )
+    mock: Json = Field(None, description="The result that the tool returns in the sandbox.")
+    mock_rules: tuple[MockRule, ...] = Field(
+        (), description="Results for particular calls. Tried in order, before `mock`."
+    )
     approval: Literal["required"] | None = Field(None, description="A person must approve each call.")
     allow_arguments: JsonSchema | None = Field(
         None, description="A JSON Schema. A call whose arguments do not fit it is refused."

@@ -64,7 +64,7 @@ class Translation:
     def _add(self, named: str, assertion: dict[str, Any]) -> None:
         kind = named.replace("icontains", "contains")
         if kind not in (*_RUBRICS, *_LISTS, *_PATTERNS, "contains-any"):
-            raise CannotImportError("Seatrial has none like it")
+            raise CannotImportError("Seatrial has no such assertion")
         values = self._values(kind, assertion.get("value"))
         if kind in _RUBRICS:
             self._add_rubric(_RUBRICS[kind].format("\n".join(values)), has_threshold="threshold" in assertion)

@@ -116,7 +116,7 @@ class _Reader:
         reference = str(entry["path"] if isinstance(entry, dict) else entry).removeprefix(FILE)
         paths = [path for path in matching(reference, self._folder) if path.suffix.lower() in DATA_ENDINGS]
         if not paths:
-            why = "is code, which an import never runs" if is_code(reference) else "is no data file on this machine"
+            why = "is code, which an import never runs" if is_code(reference) else "is not a data file on this machine"
             self._notes.add(place, f"{NOT_IMPORTED}: the tests in {reference}, which {why}")
         for path in paths:
             yield from self.in_file(path)

@@ -17,7 +17,7 @@ from seatrial.importers.recording import NOT_IMPORTED, CannotImportError, Note, 
 from seatrial.spec.regression import MOST_TESTS
 
 ANY_REPLY = {"matches": [r"\S"]}
-ONLY_A_REPLY = "There is nothing to hold the agent to, so the test checks only that it replies. Add an assertion"
+ONLY_A_REPLY = "The test has no assertion, so it checks only that the agent replies. Add an assertion"
 
 _SIMULATED_USER = "promptfoo:simulated-user"
 _HISTORY = "_conversation"

@@ -65,7 +65,7 @@ def _unknown_key(model: type[BaseModel], location: Location) -> str:
             keys = _keys(_models_in(keys[str(step)]))
     key = str(location[-1])
     if key in keys:
-        return "is given under both of its names"
+        return "is given twice, under two names that mean the same. Keep one"
     for outer, annotation in keys.items():
         if key in _keys(_models_in(annotation)) and not resembling(key, keys, CLOSELY):
             return f"unknown key here; did you mean to put it under {outer!r}?"
