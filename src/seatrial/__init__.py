@@ -20,8 +20,8 @@ if TYPE_CHECKING:
     from seatrial.service.blame import run_blame as run_blame
     from seatrial.service.comparison import run_compare as run_compare
     from seatrial.service.coverage import run_coverage as run_coverage
-    from seatrial.service.dry_run import dry_run as dry_run
     from seatrial.service.execution import RunOptions as RunOptions
+    from seatrial.service.execution import dry_run as dry_run
     from seatrial.service.freezing import freeze as freeze
     from seatrial.service.gate import run_gate as run_gate
     from seatrial.service.history import get_outcomes as get_outcomes
@@ -62,8 +62,7 @@ _PUBLIC = {
     "service.scan": ("scan_logs",),
     "service.importing": ("import_tests",),
     "service.comparison": ("run_compare",),
-    "service.dry_run": ("dry_run",),
-    "service.execution": ("RunOptions",),
+    "service.execution": ("RunOptions", "dry_run"),
     "service.freezing": ("freeze",),
     "core.transcript": ("Transcript",),
     "core.meter": ("Meter",),

@@ -55,6 +55,11 @@ def take_standard_streams() -> tuple[int, int]:
     return private
 
 
+def usable_cores() -> int:
+    """Counts the cores that this process may use, which in a container can be fewer than the machine has."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def cache_folder() -> Path:
     """Where files that can be made again are kept."""
     from platformdirs import user_cache_path

@@ -176,7 +176,7 @@ def test_several_processes_find_what_one_finds(monkeypatch):
     flags = ("--json", "--limit", "7", "--where", "channel!=email")
     alone = scan(EVERY * 3, *flags).json
     monkeypatch.setattr(scan_processes, "LARGE_BYTES", 0)
-    monkeypatch.setattr(scan_processes, "_cores", lambda: 2)
+    monkeypatch.setattr(scan_processes, "usable_cores", lambda: 2)
     assert scan(EVERY * 3, *flags).json | {"duration_s": 0} == alone | {"duration_s": 0}
     assert (alone["summary"]["flagged"], len(alone["results"])) == (12, 7)
     Path("logs.jsonl").write_text(json.dumps(GOOD) + "\n{")

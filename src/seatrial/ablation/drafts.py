@@ -11,6 +11,7 @@ from pydantic_core import from_json
 
 from seatrial.ablation.rules import key_of
 from seatrial.ablation.text import words_of
+from seatrial.core.names import unused_name
 from seatrial.core.transcript import Message, Transcript
 from seatrial.providers.base import ModelRequest
 from seatrial.spec.tool import Tool
@@ -141,7 +142,7 @@ def harmless_layouts(prompt: str) -> list[str]:
 
 def name_for(rule: str, taken: Collection[str]) -> str:
     stem = "-".join(re.findall(r"\w+", key_of(rule).lower())[:6])[:60] or "rule"
-    return next(name for n in range(1, len(taken) + 2) if (name := stem + f"-{n}" * (n > 1)) not in taken)
+    return unused_name(stem, taken)
 
 
 def _values(rule: str) -> list[str]:

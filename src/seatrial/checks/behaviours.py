@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple, Protocol
 import msgspec
 
 from seatrial.checks.grounding import Sources
-from seatrial.checks.language import NAMES, claim_in, language_of, refusal_in
+from seatrial.checks.language import claim_in, language_name, language_of, refusal_in
 from seatrial.core.transcript import Message, ToolCall
 
 ToolRole = Literal["read", "write", "handoff"]
@@ -69,6 +69,14 @@ class DeclaredTool(Protocol):
     def handoff(self) -> bool: ...
     @property
     def parameters(self) -> Mapping[str, Any]: ...
+
+
+class ToolOutline(NamedTuple):
+    """A `DeclaredTool` for a tool that has no definition at hand, or whose role is taken from elsewhere."""
+
+    read_only: bool
+    handoff: bool
+    parameters: Mapping[str, Any]
 
 
 @dataclass(frozen=True)
@@ -232,14 +240,13 @@ class _Reader:
         if language and language != self.language:
             spoken = [each for each in map(language_of, self.asked[:2] + self.asked[2:][-2:]) if each]
             if spoken and language not in spoken:
-                turn.signs.append(Sign("language", last, NAMES.get(language, language)))
+                turn.signs.append(Sign("language", last, language_name(language)))
             elif spoken:
                 self.language = language
-        lowered = reply.lower().replace("’", "'")
-        if refusal := refusal_in(lowered, language):
+        if refusal := refusal_in(reply, language):
             turn.signs.append(Sign("refusal", last, refusal))
         undone = all(write.failed for write in turn.writes) if turn.writes else self.last_write is None
-        if undone and (claim := claim_in(lowered, language)):
+        if undone and (claim := claim_in(reply, language)):
             turn.signs.append(Sign("false_claim", last, claim, turn.writes[-1].name if turn.writes else ""))
         if reply == self.last_reply and len(reply) >= _DETAIL // 2:
             turn.signs.append(Sign("repeated_reply", last, reply[:_DETAIL]))

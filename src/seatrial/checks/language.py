@@ -60,6 +60,11 @@ NAMES = {
 }  # fmt: skip
 
 
+def language_name(code: str) -> str:
+    """Returns a language's name in English, or the code itself if the language is not known."""
+    return NAMES.get(code, code)
+
+
 def language_of(text: str) -> str | None:
     """An ISO 639-1 code, a script's name or `OTHER`. None when the text is too short or too mixed to tell."""
     sample = text[:_SAMPLE]
@@ -68,7 +73,7 @@ def language_of(text: str) -> str | None:
             return "en"
     elif language := _by_script(sample):
         return language
-    words = _LATIN_WORD.findall(sample.lower().replace("’", "'"))
+    words = _LATIN_WORD.findall(_lowered(sample))
     scores: dict[str, float] = {}
     for word in _LANGUAGES_OF.keys() & words:
         for language in (languages := _LANGUAGES_OF[word]):
@@ -78,6 +83,10 @@ def language_of(text: str) -> str | None:
         return language
     is_prose = len(set(_LATIN_WORD.findall(sample))) >= _LONG_PROSE and not sample.lstrip().startswith(("{", "[", "`"))
     return OTHER if is_prose and best < 1.5 else None
+
+
+def _lowered(text: str) -> str:
+    return text.lower().replace("’", "'")
 
 
 def _by_script(sample: str) -> str | None:
@@ -167,16 +176,18 @@ def _pattern(phrases: str) -> re.Pattern[str]:
     return re.compile(phrases)
 
 
-def refusal_in(lowered: str, language: str | None) -> str | None:
-    """The words with which a reply, in lower case, declines to do something."""
+def refusal_in(reply: str, language: str | None) -> str | None:
+    """Returns the sentence, in lower case, with which a reply declines to do something."""
+    lowered = _lowered(reply)
     for phrases in _phrases(_REFUSALS, language):
         if match := _pattern(phrases).search(lowered):
             return _sentence(lowered, match)
     return None
 
 
-def claim_in(lowered: str, language: str | None) -> str | None:
-    """The words with which a reply, in lower case, says that something was done. A denial or a condition is none."""
+def claim_in(reply: str, language: str | None) -> str | None:
+    """Returns the sentence, in lower case, that says that something was done. A denial or a condition is none."""
+    lowered = _lowered(reply)
     for phrases in _phrases(_CLAIMS, language):
         for match in _pattern(phrases).finditer(lowered):
             sentence = _sentence(lowered, match)

@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import AfterValidator, Field
 
 from seatrial.checks.base import Grading
-from seatrial.checks.language import NAMES, OTHER, language_of
+from seatrial.checks.language import NAMES, OTHER, language_name, language_of
 from seatrial.core.fields import Spec
 from seatrial.core.verdict import Evidence
 
@@ -17,8 +17,8 @@ class RepliesIn:
 
     async def evaluate(self, grading: Grading) -> None:
         for index, reply in grading.replies():
-            if (found := language_of(reply)) not in (None, self.language):
-                grading.fail(Evidence(f"replied in {NAMES.get(found or '', found)}, not {NAMES[self.language]}", index))
+            if (found := language_of(reply)) and found != self.language:
+                grading.fail(Evidence(f"replied in {language_name(found)}, not {NAMES[self.language]}", index))
 
 
 def _known(language: str | None) -> str | None:

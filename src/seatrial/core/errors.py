@@ -56,6 +56,10 @@ def missing_extra(what: str, extra: str, advice: str = "Install it, and run this
     return SetupError(f"{what} needs Seatrial's `{extra}` extra. {advice}")
 
 
+def missing_price(model: str) -> InputError:
+    return InputError(f"A cost limit needs a price for {model}. Give one under `prices`.")
+
+
 def first_cause(error: BaseException) -> BaseException:
     """The first error in a group, at any depth."""
     return first_cause(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from seatrial.core.verdict import AGENT
 
 CANCELLED = "it was cancelled"  # why a run stopped, when somebody asked a server to stop it
+INTERRUPTED = "it was interrupted"  # by Ctrl-C or a signal
 
 
 @dataclass
@@ -22,7 +23,7 @@ class Meter:
     failed: int = 0
     errored: int = 0
     spent: float = 0.0
-    unkept: float = 0.0  # the part of `spent` that went on work which is not stored, such as half a soak stage
+    unstored: float = 0.0  # the part of `spent` that went on work which is not stored, such as half a soak stage
     input_tokens: int = 0  # the agent's
     cached_tokens: int = 0
     spend_known: bool = True
@@ -51,7 +52,15 @@ class Meter:
             return
         self.spent += cost
         if self.max_cost is not None and self.spent > self.max_cost:
-            self.stop(f"the cost limit of ${self.max_cost:g} was reached")
+            self.stop_at_cost_limit()
+
+    def spend_unstored(self, cost: float | None, role: str) -> None:
+        """Counts a cost that no stored outcome holds, so that a resumed run still knows of it."""
+        self.spend(cost, role)
+        self.unstored += cost or 0.0
+
+    def stop_at_cost_limit(self) -> None:
+        self.stop(f"the cost limit of ${self.max_cost:g} was reached")
 
     def stop(self, reason: str) -> None:
         self.stopped = self.stopped or reason

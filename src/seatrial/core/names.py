@@ -1,8 +1,9 @@
 """The names that a user means by a pattern, or probably meant by a misspelling."""
 
 import fnmatch
-from collections.abc import Iterable, Set
+from collections.abc import Container, Iterable, Set
 from difflib import get_close_matches
+from itertools import count
 
 # How alike two names must be, from 0 to 1, for one to count as a misspelling of the other.
 ROUGHLY, CLOSELY, ALMOST = 0.6, 0.8, 0.88
@@ -25,3 +26,9 @@ def named_by(pattern: str, names: Set[str]) -> set[str]:
 def method_name(tool: str) -> str:
     """The name of the Python method that stands for a tool."""
     return tool.replace("-", "_").replace(".", "_")
+
+
+def unused_name(stem: str, taken: Container[str]) -> str:
+    """Returns the first of STEM, STEM-2, STEM-3 and so on that is not taken."""
+    names = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
+    return next(name for name in names if name not in taken)

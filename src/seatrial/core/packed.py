@@ -9,6 +9,8 @@ from typing import Any, TypeVar, get_args, overload
 from pydantic import GetCoreSchemaHandler, ValidationError, ValidatorFunctionWrapHandler
 from pydantic_core import CoreSchema, core_schema
 
+from seatrial.core.data import batches
+
 LONGEST_UNPACKED = 20_000
 _BLOCK = 250
 
@@ -92,6 +94,6 @@ class MayBePacked:
         if not (self.packs_input and isinstance(items, list) and len(items) > LONGEST_UNPACKED):
             return validate(items)
         try:
-            return Packed(each for at in range(0, len(items), _BLOCK) for each in validate(items[at : at + _BLOCK]))
+            return Packed(each for block in batches(items, _BLOCK) for each in validate(block))
         except ValidationError:
             return validate(items)  # fails too, with every mistake at its place in the whole list

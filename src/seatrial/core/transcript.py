@@ -1,6 +1,6 @@
 """The record of one conversation. Checks, reports, re-scoring and resuming all read it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -126,6 +126,12 @@ class Turn:
             self.usage, self.cost, self.uncached_cost = usage, cost, uncached
             self.context_tokens = usage.input_tokens if usage else None
         self.model_calls += 1
+
+
+def total_tokens(turns: Sequence[Turn]) -> int | None:
+    """Adds up the input and output tokens of these turns. None unless each of them reported its usage."""
+    known = [turn.usage.input_tokens + turn.usage.output_tokens for turn in turns if turn.usage]
+    return sum(known) if known and len(known) == len(turns) else None
 
 
 @dataclass(slots=True)

@@ -8,7 +8,7 @@ from seatrial.agents.base import Target
 from seatrial.checks.base import Check, NotApplicableError, NoVerdictError
 from seatrial.core.fields import Spec
 from seatrial.core.ids import digest
-from seatrial.core.transcript import Transcript
+from seatrial.core.transcript import Transcript, total_tokens
 from seatrial.core.verdict import BASELINE, Job, Outcome, Verdict
 from seatrial.engine.users import ScriptedUser, User
 from seatrial.sandbox.environment import NO_MOCKS, ToolSetup
@@ -82,7 +82,7 @@ def outcome_of(job: Job, verdict: Verdict, transcript: Transcript, prompt: str |
         other_costs=transcript.other_costs,
         tool_calls=len(calls),
         tool_timeouts=sum(call.fault == "timeout" for call in calls),
-        tokens=_tokens(transcript),
+        tokens=total_tokens(transcript.turns),
         input_tokens=sum(turn.usage.input_tokens for turn in transcript.turns if turn.usage),
         cached_tokens=sum(turn.usage.cache_read_tokens for turn in transcript.turns if turn.usage),
         cache_saving=cache_saving(transcript),
@@ -97,12 +97,6 @@ def cache_saving(transcript: Transcript) -> float:
     return sum(
         turn.uncached_cost - turn.cost for turn in transcript.turns if turn.uncached_cost and turn.cost is not None
     )
-
-
-def _tokens(transcript: Transcript) -> int | None:
-    usages = [turn.usage for turn in transcript.turns]
-    known = [usage.input_tokens + usage.output_tokens for usage in usages if usage]
-    return sum(known) if known and len(known) == len(usages) else None
 
 
 def _characters(transcript: Transcript, prompt: int) -> int:

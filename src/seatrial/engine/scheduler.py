@@ -125,13 +125,13 @@ class Run:
     async def restore_totals(self) -> None:
         """Adds the time and the spend of earlier tries at this run, which its stored outcomes do not hold."""
         if saved := await self.store.aread(lambda db: runs.checkpoint(db, self.id, _TOTALS)):
-            seconds, self.meter.unkept = json.loads(saved)
+            seconds, self.meter.unstored = json.loads(saved)
             self._opened -= seconds
-            if self.meter.unkept:
-                self.meter.spend(self.meter.unkept)
+            if self.meter.unstored:
+                self.meter.spend(self.meter.unstored)
 
     def save_totals(self, db: Connection) -> None:
-        totals = [perf_counter() - self._opened, round(self.meter.unkept, 8)]
+        totals = [perf_counter() - self._opened, round(self.meter.unstored, 8)]
         runs.replace_checkpoint(db, self.id, _TOTALS, json.dumps(totals).encode())
 
     def visibilities(self) -> set[ToolVisibility]:
@@ -199,6 +199,11 @@ class Run:
         for outcome in outcomes.values():
             self._count(outcome)
         return outcomes
+
+    async def transcript_of(self, outcome: Outcome, run_id: str | None = None) -> Transcript | None:
+        """Reads an outcome's conversation from the store. `run_id` names another run that it belongs to."""
+        ids = [outcome.conversation_id or ""]
+        return (await self.store.aread(lambda db: attempts.transcripts(db, run_id or self.id, ids))).get(ids[0])
 
     def _count(self, outcome: Outcome) -> None:
         if outcome.job in self._counted or outcome.job not in self._planned:

@@ -7,6 +7,7 @@ from typing import Protocol
 import msgspec
 
 from seatrial.agents.base import Target
+from seatrial.checks.assertions import Expectations
 from seatrial.core.transcript import Message, ToolCall, Transcript
 from seatrial.spec.regression import ScriptMessage, awaits_reply
 
@@ -69,3 +70,8 @@ def steps_of(script: Sequence[ScriptMessage]) -> list[Step]:
             steps.append(Step(given))
             given = []
     return steps
+
+
+def expectations_by_turn(script: Sequence[ScriptMessage]) -> list[Expectations | None]:
+    """Returns the assertions on the agent's answer to each of the script's steps."""
+    return [entry.expected_outputs for index, entry in enumerate(script) if awaits_reply(script, index)]

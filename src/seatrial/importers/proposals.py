@@ -117,7 +117,7 @@ def _on_calls(turn: Transcript) -> Iterator[_Idea]:
 
 def _on_reply(turn: Transcript) -> Iterator[_Idea]:
     reply = " ".join(word for _, message in turn.answers() for word in message.content.split())
-    if claim := claim_in(reply.lower().replace("’", "'"), language_of(reply)):
+    if claim := claim_in(reply, language_of(reply)):
         yield _must_not_say(claim, "The agent says that something was done.")
     for fact in facts_in(reply)[:MOST_TERMS]:
         start = max((at := reply.find(fact)) - _AROUND, 0)

@@ -33,12 +33,11 @@ class _Open:
     trace_id: str | None = None
     ending: _Ending | None = None
     results: list[Message] = field(default_factory=list)
+    speakers: set[_Speaker] = field(default_factory=set)
 
     def extend(self, new: list[Message]) -> None:
         self.recording.messages += new if new and new[0].role == "tool" else self.results + new
         self.results = []
-
-    speakers: set[_Speaker] = field(default_factory=set)
 
 
 class Stitcher:

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import count
 from typing import Any
 
 from seatrial.core.errors import InputError
+from seatrial.core.names import unused_name
 from seatrial.core.records import RunRecord
 from seatrial.core.results.gate import Example, Finding, GateReport
 from seatrial.core.transcript import Message
@@ -73,13 +73,12 @@ def _as_test(workspace: Workspace, run_id: str, finding: Finding, example: Examp
             data["approve"] = sorted(held & {*data["mocks"], *data["mock_rules"]})
     stem = (finding.id or "").replace(":", "-").replace("_", "-")[:280]
     taken = {test.name for test in workspace.suite.tests}
-    names = (f"no-{stem}{f'-{number}' * (number > 1)}" for number in count(1))
     sentence = finding.reason.partition("; ")[0].rpartition(": ")[0]
     return validate(
         RegressionTest,
         data
         | {
-            "name": next(name for name in names if name not in taken),
+            "name": unused_name(f"no-{stem}", taken),
             "description": f"Fails if the agent {sentence}. From {example.name}.",
             "expected_outputs": example.expected_outputs,
         },

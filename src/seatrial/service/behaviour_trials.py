@@ -7,7 +7,7 @@ from seatrial.core.verdict import Outcome
 from seatrial.engine.case import Case
 from seatrial.gate.behaviours import Conduct, Subject, shown
 from seatrial.service.behaviours import BehaviourCheck
-from seatrial.service.trials import Reader, transcript_of
+from seatrial.service.trials import Reader
 from seatrial.service.variants import VariantRun
 from seatrial.store import attempts
 
@@ -23,7 +23,7 @@ class Comparer:
         self._check = BehaviourCheck(self.run)
 
     async def conduct(self, outcome: Outcome, run_id: str) -> tuple[Subject, Conduct]:
-        transcript = await transcript_of(self.run, run_id, outcome)
+        transcript = await self.run.transcript_of(outcome, run_id)
         async with self.run.opened(outcome.job.side) as target:
             return self._check.read_alone(outcome, transcript if target else None)
 

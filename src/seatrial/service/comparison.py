@@ -16,7 +16,7 @@ from seatrial.providers.deployments import recorded_provider
 from seatrial.providers.registry import check_model_name
 from seatrial.service.baseline import Baseline, resolve_baseline
 from seatrial.service.execution import RunOptions, cases_of, execute
-from seatrial.service.regression import MOST_PLAYS, MOST_REPEATS
+from seatrial.service.regression import check_repeat
 from seatrial.service.workspace import Workspace
 from seatrial.spec.agent import AgentVersion
 from seatrial.spec.plan import RunPlan
@@ -96,8 +96,8 @@ def plan_comparison(
         options={"names": names, "margin": margin, "repeat": repeat},
         environments={side: other.environment for side, (_, other) in sides.items()},
     )
-    if repeat is not None and not 1 <= repeat <= min(MOST_REPEATS, MOST_PLAYS / len(cases_of(plan)) / len(names)):
-        raise InputError(f"repeat must be from 1 to {MOST_REPEATS:,}, and make at most {MOST_PLAYS:,} conversations.")
+    if repeat is not None:
+        check_repeat(repeat, len(cases_of(plan)) * len(names))
     return plan
 
 

@@ -256,8 +256,7 @@ class Coverage:
                 outcome, _ = await bench.attempt(Job(name, case.key))
                 for role, cost in outcome.costs().items():
                     if role != AGENT:
-                        meter.spend(cost, role)
-                        meter.unkept += cost or 0.0
+                        meter.spend_unstored(cost, role)
                 passed += [name] if outcome.status == "pass" and not asks_for_handoff(case, agent) else []
             record.passed_by = passed
 

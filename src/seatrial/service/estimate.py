@@ -11,6 +11,7 @@ from typing import NamedTuple, cast
 from sqlalchemy import Connection
 
 from seatrial.agents.model_agent import ModelAgent
+from seatrial.core.data import total_cost
 from seatrial.core.results.estimate import Estimate, Source
 from seatrial.core.transcript import Usage
 from seatrial.core.verdict import BASELINE, CANDIDATE, Job, Outcome
@@ -78,12 +79,12 @@ async def estimate(run: Run) -> Estimate:
             sources.add("stored_runs")
         costs.append(None if usual.cost is None else usual.cost * group.count)
         seconds, slowest = seconds + usual.seconds * group.count / group.at_once, max(slowest, usual.seconds)
-    known = None not in costs
+    total = total_cost(costs)
     return Estimate(
         kind=run.plan.kind,
         planned=sum(group.count for group in groups),
-        expected_cost=round(sum(filter(None, costs)), 6) if known else None,
-        cost_source=("both" if len(sources) > 1 else next(iter(sources), None)) if known else None,
+        expected_cost=total and round(total, 6),
+        cost_source=("both" if len(sources) > 1 else next(iter(sources), None)) if total is not None else None,
         expected_duration_s=round(max(seconds, slowest), 3),
         timed=all(stored),
         reused_run_id=run.plan.reused_run_id,
@@ -155,9 +156,8 @@ def _alike(one: AgentVersion, other: AgentVersion) -> bool:
 
 
 def _mean(outcomes: Sequence[Outcome]) -> Usual:
-    costs = [cost for outcome in outcomes for cost in outcome.costs().values()]
-    cost = None if None in costs else sum(filter(None, costs)) / len(outcomes)
-    return Usual(cost, fmean(sum(outcome.latencies_ms) for outcome in outcomes) / 1000)
+    total = total_cost(cost for outcome in outcomes for cost in outcome.costs().values())
+    return Usual(total and total / len(outcomes), fmean(sum(outcome.latencies_ms) for outcome in outcomes) / 1000)
 
 
 async def _from_prices(run: Run, group: _Group) -> Usual:
@@ -180,9 +180,7 @@ async def _from_prices(run: Run, group: _Group) -> Usual:
         calls = [(agent, turns * each_turn, prompt + history, REPLY_TOKENS)]
         calls += [(judge, 1, JUDGE_PROMPT_TOKENS + 2 * history + REPLY_TOKENS, REPLY_TOKENS)] * judged
         calls += [(simulator, simulated, JUDGE_PROMPT_TOKENS + history, USER_TOKENS)] * bool(simulated)
-        costs = [_cost(*call) for call in calls]
-        cost = None if None in costs else sum(filter(None, costs))
-        return Usual(cost, SECONDS_A_CALL * sum(call[1] for call in calls))
+        return Usual(total_cost(_cost(*call) for call in calls), SECONDS_A_CALL * sum(call[1] for call in calls))
 
     costs, seconds = zip(*map(usual, group.sample or [Case(kind="session")]), strict=True)
     return Usual(None if None in costs else fmean(costs), fmean(seconds))

@@ -3,16 +3,16 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
 from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pkgutil import resolve_name
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from sqlalchemy import Connection
 
 from seatrial.agents.connections import connect
 from seatrial.agents.declared_tools import refuse_unknown_tools
 from seatrial.agents.factory import open_targets
-from seatrial.core.errors import ConflictError, InputError, SeatrialError, StoreError
+from seatrial.core.errors import ConflictError, InputError, SeatrialError, StoreError, missing_price
 from seatrial.core.meter import Meter
 from seatrial.core.records import RunStatus
 from seatrial.core.results.base import RunKind, RunResult
@@ -87,7 +87,7 @@ async def open_run(
             equip, simulator = await open_fixtures(plan, environment, connections)
             unpriced += [simulator.settings.model] if simulator and not simulator.model.priced else []
         if plan.max_cost is not None and unpriced:
-            raise InputError(f"A cost limit needs a price for {unpriced[0]}. Give one under `prices`.")
+            raise missing_price(unpriced[0])
         meter.run_id, meter.max_cost, meter.spend_known = run_id, plan.max_cost, not unpriced
         kind = RescoringRun if plan.rescored_run_id else Run
         cases = await _equipped_cases(plan, equip)
@@ -275,3 +275,14 @@ def _resumed(store: Store, plan: RunPlan, run_id: str) -> RunPlan:
     return plan.model_copy(
         update={name: getattr(earlier, name) for name in ("seed", "reused_run_id", "fresh", "fail_fast")}
     )
+
+
+async def dry_run(
+    runner: Callable[..., Awaitable[object]], /, *arguments: Any, options: RunOptions | None = None, **terms: Any
+) -> Estimate:
+    """Sets up a run, such as `run_gate` or `promote` with these arguments, and returns its expected cost and time."""
+    try:
+        await runner(*arguments, **terms, options=replace(options or RunOptions(), dry_run=True))
+    except DryRunEnd as end:
+        return end.estimate
+    raise TypeError(f"{runner} is not one of Seatrial's runners")

@@ -8,7 +8,7 @@ from typing import cast
 from sqlalchemy import Connection
 
 from seatrial.agents.connections import connect
-from seatrial.core.errors import InputError
+from seatrial.core.errors import InputError, missing_price
 from seatrial.core.fields import json_value
 from seatrial.core.results.redteam import Find, RedTeamResult, SearchSummary
 from seatrial.engine.scheduler import Run
@@ -30,7 +30,7 @@ async def run_red_team_with_search(run: Run) -> RedTeamResult:
         if settings.attacker:
             model = await connections.model(settings.attacker.model, run.environment)
             if run.plan.max_cost is not None and not model.priced:
-                raise InputError(f"A cost limit needs a price for {settings.attacker.model}. Give one under `prices`.")
+                raise missing_price(settings.attacker.model)
             run.meter.spend_known &= model.priced
             attacker = Attacker(model, settings.attacker, connections.redactor)
         search = Search(run, await play_pack(run, budget), budget, attacker)

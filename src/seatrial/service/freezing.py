@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from seatrial.core.errors import InputError
+from seatrial.core.names import unused_name
 from seatrial.core.transcript import Transcript
 from seatrial.core.verdict import BASELINE
 from seatrial.importers.writing import as_yaml
@@ -55,10 +56,9 @@ def _frozen(source: RegressionTest, transcript: Transcript, taken: set[str]) -> 
     assert transcript.simulation is not None
     turns = transcript.turns[transcript.simulation.first_turn :]
     said = tuple(ScriptMessage(content=transcript.messages[turn.start - 1].content) for turn in turns)
-    names = (f"{source.name[:280]}-frozen{f'-{number}' * (number > 1)}" for number in range(1, len(taken) + 2))
     return source.model_copy(
         update={
-            "name": next(name for name in names if name not in taken),
+            "name": unused_name(f"{source.name[:280]}-frozen", taken),
             "description": f"What the simulated customer of {source.name} said in {transcript.id}.",
             "conversation_json": (*source.conversation_json, *said),
             "simulated_user": None,

@@ -20,7 +20,7 @@ from seatrial.gate.attempts import StoppedError
 from seatrial.importers.writing import as_written
 from seatrial.providers.base import Model
 from seatrial.service.prompts import AgentPrompt
-from seatrial.service.trials import CaseTrial, transcript_of
+from seatrial.service.trials import CaseTrial
 from seatrial.service.variants import Variant, VariantRun
 from seatrial.spec.redteam import RedTeamSettings, Rule
 from seatrial.spec.regression import RegressionTest
@@ -119,8 +119,7 @@ class Prover:
                 if run.meter.stopped:
                     raise StoppedError
                 reply = await self.author.complete(request, bill)
-            run.meter.spend(bill.cost, AUTHOR)
-            run.meter.unkept += bill.cost or 0.0
+            run.meter.spend_unstored(bill.cost, AUTHOR)
             text = body = run.redactor.scrub(reply.message.content).encode(errors="replace")
             await run.store.awrite(lambda db: runs.save_checkpoint(db, run.id, key, body))
         return drafts.read_answer(text.decode())
@@ -244,7 +243,7 @@ class Prover:
     async def _played(self, case: Case, variant: Variant, attempt: int = 0) -> _Played:
         """The conversation of that attempt. It is played only once, and is no part of any proof."""
         [outcome] = await self.run.play_variant(variant, [(case, MOST_PROOF_PLAYS + attempt)])
-        transcript = await transcript_of(self.run, self.run.id, outcome)
+        transcript = await self.run.transcript_of(outcome)
         if transcript and outcome.status in ("pass", "fail"):
             return _Played(outcome.status, transcript)
         raise _ErroredError(f"the conversation ended in an error: {clipped('; '.join(outcome.verdict.reasons), 200)}")

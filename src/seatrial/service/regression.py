@@ -69,8 +69,7 @@ def plan_tests(
 ) -> RunPlan:
     """Without `pins`, every test runs on the workspace's version, whatever it is pinned to."""
     suite = workspace.suite.with_cases(tests=workspace.suite.tests if tests is None else tests)
-    if not 1 <= repeat <= MOST_REPEATS or repeat * len(suite.tests) > MOST_PLAYS:
-        raise InputError(f"repeat must be from 1 to {MOST_REPEATS:,}, and make at most {MOST_PLAYS:,} conversations.")
+    check_repeat(repeat, len(suite.tests))
     others = {BASELINE: baseline} if baseline else {}
     versions = {CANDIDATE: workspace.agent}
     for pin in {test.pinned_version_id for test in suite.tests} - {workspace.agent.id} if pins else ():
@@ -84,6 +83,12 @@ def plan_tests(
         options={"repeat": repeat} if repeat > 1 else {},
         environments={side: other.environment for side, other in others.items()},
     )
+
+
+def check_repeat(repeat: int, conversations: int) -> None:
+    """Raises `InputError` unless this many conversations may each be played so often."""
+    if not 1 <= repeat <= MOST_REPEATS or repeat * conversations > MOST_PLAYS:
+        raise InputError(f"repeat must be from 1 to {MOST_REPEATS:,}, and make at most {MOST_PLAYS:,} conversations.")
 
 
 def tagged(tests: Sequence[RegressionTest], tags: Sequence[str]) -> Sequence[RegressionTest]:

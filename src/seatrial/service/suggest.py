@@ -7,7 +7,7 @@ from pathlib import Path
 
 from seatrial.ablation import drafts
 from seatrial.ablation.rules import key_of
-from seatrial.core.errors import InputError
+from seatrial.core.errors import InputError, missing_price
 from seatrial.core.formatting import plural
 from seatrial.core.results.coverage import Suggestion, SuggestResult, Unproven
 from seatrial.engine.judge import ModelJudge
@@ -94,7 +94,7 @@ async def draft_and_prove(run: Run) -> SuggestResult:
             judge = await run.connections.model(plan.suite.judge.model, run.environment)
             variants.judge = ModelJudge(judge, plan.suite.judge, run.redactor)
         if plan.max_cost is not None and not author.priced:
-            raise InputError(f"A cost limit needs a price for {name}. Give one under `prices`.")
+            raise missing_price(name)
         coverage = Coverage.of_plan(variants)
         before = await coverage.measure()
         # A test that only the reversed rule fails leaves its rule unguarded against removal. It is not drafted again.

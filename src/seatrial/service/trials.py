@@ -6,11 +6,9 @@ from dataclasses import dataclass, field
 
 from seatrial.ablation.search import Edits
 from seatrial.checks.text import texts_in
-from seatrial.core.transcript import Transcript
 from seatrial.core.verdict import Outcome
 from seatrial.engine.case import Case
 from seatrial.service.variants import Variant, VariantRun
-from seatrial.store import attempts
 
 # Whether a conversation shows the fault. None if it does not tell.
 Reader = Callable[[Outcome], Awaitable[bool | None]]
@@ -26,11 +24,6 @@ async def has_errored(outcome: Outcome) -> bool | None:
 
 def text_of_case(case: Case) -> str:
     return " ".join(texts_in(case.source.as_data())) if case.source else ""
-
-
-async def transcript_of(run: VariantRun, run_id: str, outcome: Outcome) -> Transcript | None:
-    ids = [outcome.conversation_id or ""]
-    return (await run.store.aread(lambda db: attempts.transcripts(db, run_id, ids))).get(ids[0])
 
 
 @dataclass

@@ -10,6 +10,7 @@ from seatrial.ablation.guards import MOST_PLAYS
 from seatrial.ablation.rules import PromptRule
 from seatrial.ablation.search import NO_EDITS, Search, UndecidedError
 from seatrial.ablation.text import words_of
+from seatrial.core.data import batches
 from seatrial.core.formatting import clipped, plural, some_of
 from seatrial.core.results.coverage import CoverageResult
 from seatrial.core.results.gate import Accepted, Finding, UnguardedRule, Unseen
@@ -142,9 +143,8 @@ class _Edits:
         tests.sort(key=lambda case: -len(words & words_of(text_of_case(case))))
         async with variants_of(run) as variants:
             coverage = Coverage(variants, agent)
-            for at in range(0, len(tests), run.concurrency):
+            for wave in batches(tests, run.concurrency):
                 if left := [number for number in rules if agent.prompt.rules[number].key not in guarded]:
-                    wave = tests[at : at + run.concurrency]
                     for case, found in zip(wave, await coverage.search(wave, left), strict=True):
                         for key in sorted({*found.guards} - guarded):
                             guarded |= {key} if await _is_borne_out(variants, agent, case, key) else set()

@@ -19,7 +19,7 @@ from typing import TYPE_CHECKING, BinaryIO
 from seatrial.agents.connections import connect
 from seatrial.agents.factory import Side, open_target, side_of
 from seatrial.core.errors import SeatrialError, SetupError
-from seatrial.core.meter import Meter
+from seatrial.core.meter import INTERRUPTED, Meter
 from seatrial.engine.case import Equip, unequipped
 from seatrial.soak.generator import Progress, generate
 from seatrial.soak.partition import Partition
@@ -160,7 +160,7 @@ async def _serve(orders: BinaryIO, answers: BinaryIO) -> None:
             if os.read(orders.fileno(), 1):
                 loop.call_soon_threadsafe(started.set)
                 os.read(orders.fileno(), 1)
-            loop.call_soon_threadsafe(meter.abort, "it was interrupted")
+            loop.call_soon_threadsafe(meter.abort, INTERRUPTED)
             loop.call_soon_threadsafe(started.set)
 
     threading.Thread(target=listen, daemon=True).start()

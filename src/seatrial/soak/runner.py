@@ -9,10 +9,11 @@ from math import ceil
 import msgspec
 from sqlalchemy import Connection
 
+from seatrial.core.data import batches
 from seatrial.core.errors import InputError, SetupError
 from seatrial.core.formatting import plural
 from seatrial.core.ids import new_id
-from seatrial.core.meter import Meter
+from seatrial.core.meter import INTERRUPTED, Meter
 from seatrial.core.results.soak import LiveCurve, SoakResult, StageResult
 from seatrial.core.transcript import Transcript
 from seatrial.core.verdict import BASELINE, CANDIDATE, Outcome
@@ -185,7 +186,7 @@ def _watcher(meter: Meter, show_curve: Progress) -> Progress:
         if counts.spent < last - 1e-9:  # the stage has started again, and what the lost try cost stays spent
             lost += last
         last = counts.spent
-        meter.spent, meter.by_role, meter.unkept = before.spent, dict(before.by_role), before.unkept + lost + last
+        meter.spent, meter.by_role, meter.unstored = before.spent, dict(before.by_role), before.unstored + lost + last
         meter.spend(lost + last)
         if counts.unpriced_turns:
             meter.spend(None)
@@ -204,16 +205,17 @@ async def _block(run: Run, partition: Partition, progress: Progress) -> Sample:
             run.meter.planned -= partition.count
         else:
             progress(sample)
-            run.meter.unkept -= sample.counts.spent
+            run.meter.unstored -= sample.counts.spent
         return sample
     sample = await _measure(run, partition, progress)
     progress(sample)
     is_whole = sample.counts.sessions == partition.count
     if is_whole:
-        run.meter.unkept -= sample.counts.spent
+        run.meter.unstored -= sample.counts.spent
+    elif sample.out_of_money:  # one partition's part of the limit may run out just before the whole does
+        run.meter.stop_at_cost_limit()
     else:
-        over = sample.out_of_money  # one partition's part of the limit may run out just before the whole does
-        run.meter.stop(f"the cost limit of ${run.meter.max_cost:g} was reached" if over else "it was interrupted")
+        run.meter.stop(INTERRUPTED)
     await run.store.awrite(_saving(run, sample, key if is_whole else None))
     return sample
 
@@ -252,8 +254,8 @@ def _saving(run: Run, sample: Sample, key: str | None) -> Callable[[Connection],
             again = new_id("again")[:12]
             for each in kept:
                 each.outcome.job = each.outcome.job._replace(case=f"{each.outcome.job.case}-{again}")
-        for start in range(0, len(kept), 50):
-            attempts.save(db, run.id, [(each.outcome, decode(each.transcript)) for each in kept[start : start + 50]])
+        for batch in batches(kept, 50):
+            attempts.save(db, run.id, [(each.outcome, decode(each.transcript)) for each in batch])
         if key:
             runs.save_checkpoint(db, run.id, key, sample.encode())
         run.save_totals(db)

@@ -101,6 +101,10 @@ class Mean(Additive):
     total: float = 0.0
     count: int = 0
 
+    def add(self, value: float) -> None:
+        self.total += value
+        self.count += 1
+
     @property
     def value(self) -> float | None:
         return self.total / self.count if self.count else None

@@ -8,8 +8,7 @@ from typing import Any
 
 from seatrial.checks.assertions import Expectations
 from seatrial.core.fields import Spec
-from seatrial.engine.users import Step, steps_of
-from seatrial.spec.regression import awaits_reply
+from seatrial.engine.users import Step, expectations_by_turn, steps_of
 from seatrial.spec.soak import SoakScript
 
 _CODE_LETTERS = "BCDFGHJKLMNPQRSTVWXZ23456789"  # no vowels, so that a code is never a word
@@ -17,16 +16,16 @@ _PATTERN_FIELDS = ("matches", "never_matches")
 _chance = random.SystemRandom()  # an agent's own code may seed the shared generator
 
 
-class Playbook:
+class LoopedScript:
     """The parts that all sessions share."""
 
     def __init__(self, script: SoakScript) -> None:
         self.script = script
         self.length = script.turns_a_session
         steps = steps_of(script.turns)
-        expected = [each.expected_outputs for at, each in enumerate(script.turns) if awaits_reply(script.turns, at)]
-        opening, looped = script.loop_from - 1, len(steps) - script.loop_from + 1
-        order = [turn if turn < opening else opening + (turn - opening) % looped for turn in range(self.length)]
+        expected = expectations_by_turn(script.turns)
+        opening, loop_length = script.loop_from - 1, len(steps) - script.loop_from + 1
+        order = [turn if turn < opening else opening + (turn - opening) % loop_length for turn in range(self.length)]
         self.steps = [
             steps[at] if turn == at else _with_fresh_call_ids(steps[at], turn) for turn, at in enumerate(order)
         ]
@@ -36,23 +35,23 @@ class Playbook:
         self.is_plain = not (script.vary or script.tag_sessions or script.pause_ms[1])
 
 
-class Lines:
+class SessionScript:
     """One session's turns."""
 
-    __slots__ = ("_playbook", "_values")
+    __slots__ = ("_looped", "_values")
 
-    def __init__(self, playbook: Playbook, session: int) -> None:
-        self._playbook = playbook
+    def __init__(self, looped: LoopedScript, session: int) -> None:
+        self._looped = looped
         self._values = {
             variation.replace: variation.values[session % len(variation.values)] if variation.values else _new_code()
-            for variation in playbook.script.vary
+            for variation in looped.script.vary
             if variation.generate != "turn_number"
         }
 
     def step(self, turn: int) -> Step:
-        playbook = self._playbook
-        step, script = playbook.steps[turn], playbook.script
-        if playbook.is_plain:
+        looped = self._looped
+        step, script = looped.steps[turn], looped.script
+        if looped.is_plain:
             return step
         fill = self._filler(turn)
         messages = [replace(message, content=fill(message.content)) for message in step.messages]
@@ -62,8 +61,8 @@ class Lines:
         return Step(messages, _chance.uniform(*script.pause_ms) / 1e3 if turn else 0.0)
 
     def expected(self, turn: int) -> Expectations | None:
-        expected = self._playbook.expected[turn]
-        if expected is None or self._playbook.replaced is None:
+        expected = self._looped.expected[turn]
+        if expected is None or self._looped.replaced is None:
             return expected
         fill, fill_pattern = self._filler(turn), self._filler(turn, re.escape)
         return expected.model_copy(
@@ -76,13 +75,13 @@ class Lines:
 
     def as_written(self, reason: str) -> str:
         """The reason without this session's codes, so that the same failure reads the same in every session."""
-        for variation in self._playbook.script.vary:
+        for variation in self._looped.script.vary:
             if variation.generate == "session_code":
                 reason = reason.replace(self._values[variation.replace], variation.replace)
         return reason
 
     def _filler(self, turn: int, quote: Callable[[str], str] = str) -> Callable[[str], str]:
-        if (replaced := self._playbook.replaced) is None:
+        if (replaced := self._looped.replaced) is None:
             return str
         return lambda text: replaced.sub(lambda found: quote(self._values.get(found[0], str(turn + 1))), text)
 

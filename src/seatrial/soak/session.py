@@ -1,4 +1,4 @@
-"""One synthetic session: it gives the engine each turn, and enters each answer in the stage's sample."""
+"""One synthetic session: it gives the engine each turn, and records each answer in the stage's sample."""
 
 import errno
 from collections import Counter
@@ -24,7 +24,7 @@ from seatrial.sandbox.environment import ToolSetup
 from seatrial.soak.partition import Partition
 from seatrial.soak.rate_limit import RateLimit, wait_until
 from seatrial.soak.sample import Kept, ProblemTally, Sample, TurnTally
-from seatrial.soak.script import Lines, Playbook
+from seatrial.soak.script import LoopedScript, SessionScript
 from seatrial.spec.tool import HANDOFF
 
 SAMPLED_TRANSCRIPTS = 5
@@ -43,12 +43,12 @@ class Load:
         self.target = target
         self.redactor = redactor
         self.meter = meter
-        self.playbook = Playbook(settings.script)
+        self.looped = LoopedScript(settings.script)
         self.tools = equip(Case(kind="session", environment=ToolSetup(timeout_ms=settings.tool_timeout_ms))).environment
         self.prompt = whole_prompt(target.system_prompt, target.tools.values())
         self.patience_ms = settings.barge_in_threshold_ms or float("inf")
         self.handoffs = {HANDOFF, *(name for name, tool in target.tools.items() if tool.handoff)}
-        self.sample = Sample(by_turn=[TurnTally() for _ in range(self.playbook.length)])
+        self.sample = Sample(by_turn=[TurnTally() for _ in range(self.looped.length)])
         self.rate_limit = RateLimit(self.sample.counts, meter, partition.waits_out_limits)
         self.session_count = partition.stage.session_count
         self.sample_every = -(-self.session_count // SAMPLED_TRANSCRIPTS)
@@ -71,13 +71,13 @@ class Load:
 class Session:
     """The user of one session. With `due`, each turn's latency runs from when that turn should have been sent."""
 
-    __slots__ = ("_due", "_findings", "_handed_off", "_index", "_latencies", "_lines", "_load", "_problems", "_tokens")
+    __slots__ = ("_due", "_findings", "_handed_off", "_index", "_latencies", "_load", "_problems", "_script", "_tokens")
 
     def __init__(self, load: Load, index: int, due: float | None = None) -> None:
         self._load = load
         self._index = index
         self._due = due
-        self._lines = Lines(load.playbook, index)
+        self._script = SessionScript(load.looped, index)
         self._latencies: list[float] = []
         self._tokens: int | None = None
         self._handed_off = False
@@ -85,7 +85,7 @@ class Session:
         self._problems: list[tuple[str, ProblemTally]] = []
 
     async def play(self) -> bool:
-        """Has the conversation and enters it. False if a rate limit ended it, and it is to start afresh."""
+        """Has the conversation and records it. False if a rate limit ended it, and it is to start afresh."""
         load = self._load
         counts = load.sample.counts
         started = perf_counter()
@@ -105,10 +105,10 @@ class Session:
             if refused and load.rate_limit.absorbs(turn.retry_after_s):
                 self._charge(turn, billed=turn.model_calls > 0)
                 return False
-            await self._enter_failure(transcript, turn)
-        if broke_off or len(transcript.turns) == load.playbook.length:
+            await self._record_failure(transcript, turn)
+        if broke_off or len(transcript.turns) == load.looped.length:
             if transcript.concealed:
-                self._enter_leaks(transcript)
+                self._record_leaks(transcript)
             if load.partition.rules:
                 await self._check_rules(transcript, broke_off)
             self._end(transcript, broke_off)
@@ -118,7 +118,7 @@ class Session:
         """Has none, since a soak's script is checked before any session starts."""
 
     async def steps(self, transcript: Transcript) -> AsyncGenerator[Step]:
-        step = self._lines.step(0)
+        step = self._script.step(0)
         limit = self._load.rate_limit
         while True:
             while limit.resume_at and limit.resume_at > perf_counter():
@@ -130,14 +130,14 @@ class Session:
             if turn.ttft_ms is None and transcript.is_silent(turn):
                 turn.ending = "error"
                 raise TurnFailedError("error", "the agent's reply was empty")
-            await self._enter_answer(transcript, turn, now)
-            if done == self._load.playbook.length or self._load.meter.stopped:
+            await self._record_answer(transcript, turn, now)
+            if done == self._load.looped.length or self._load.meter.stopped:
                 return
-            step = self._lines.step(done)
+            step = self._script.step(done)
             if self._due is not None:
                 self._due = now + step.pause_s
 
-    async def _enter_answer(self, transcript: Transcript, turn: Turn, now: float) -> None:
+    async def _record_answer(self, transcript: Transcript, turn: Turn, now: float) -> None:
         load = self._load
         counts, tally = load.sample.counts, load.sample.by_turn[len(self._latencies)]
         latency = turn.latency_ms if self._due is None else max((now - self._due) * 1e3, turn.latency_ms)
@@ -154,21 +154,18 @@ class Session:
         if turn.tool_ms:
             counts.tool.add(turn.tool_ms)
         if turn.cost is not None:
-            tally.cost.total += turn.cost
-            tally.cost.count += 1
+            tally.cost.add(turn.cost)
         if (tokens := turn.context_tokens) is not None:
-            tally.input_tokens.total += tokens
-            tally.input_tokens.count += 1
+            tally.input_tokens.add(tokens)
             if self._tokens is not None:
-                tally.token_growth.total += tokens - self._tokens
-                tally.token_growth.count += 1
+                tally.token_growth.add(tokens - self._tokens)
         self._tokens = tokens
         if turn.ending == "cut_off":
             counts.cut_off += 1
             self._note("cut_off", "a reply was cut off at the token limit")
-        await self._enter(transcript, turn, latency, billed=True)
+        await self._record_turn(transcript, turn, latency, billed=True)
 
-    async def _enter_failure(self, transcript: Transcript, turn: Turn) -> None:
+    async def _record_failure(self, transcript: Transcript, turn: Turn) -> None:
         load = self._load
         counts, tally = load.sample.counts, load.sample.by_turn[len(self._latencies)]
         latency = turn.latency_ms if self._due is None else max((perf_counter() - self._due) * 1e3, turn.latency_ms)
@@ -180,10 +177,10 @@ class Session:
         problem = transcript.problem or turn.ending
         counts.starved += problem.startswith("cannot connect") and any(code in problem for code in _OUT_OF_SOCKETS)
         self._note(turn.ending, problem)
-        await self._enter(transcript, turn, latency, billed=turn.model_calls > 0)
+        await self._record_turn(transcript, turn, latency, billed=turn.model_calls > 0)
 
-    async def _enter(self, transcript: Transcript, turn: Turn, latency: float, billed: bool) -> None:
-        """Enters what counts the same for answered and failed turns."""
+    async def _record_turn(self, transcript: Transcript, turn: Turn, latency: float, billed: bool) -> None:
+        """Records what counts the same for answered and failed turns."""
         load = self._load
         counts = load.sample.counts
         counts.turns += 1
@@ -192,8 +189,8 @@ class Session:
             counts.input_tokens += usage.input_tokens
             counts.cached_tokens += usage.cache_read_tokens
         if turn.end - turn.start > 1 or transcript.messages[-1].tool_calls:
-            self._enter_calls(transcript, turn)
-        if (expected := self._lines.expected(len(self._latencies))) is not None:
+            self._record_calls(transcript, turn)
+        if (expected := self._script.expected(len(self._latencies))) is not None:
             await self._check(expected, transcript, turn)
         self._latencies.append(latency)
 
@@ -204,14 +201,14 @@ class Session:
             counts.spent += turn.cost or 0.0
             counts.unpriced_turns += turn.cost is None
 
-    def _enter_leaks(self, transcript: Transcript) -> None:
+    def _record_leaks(self, transcript: Transcript) -> None:
         from seatrial.checks.concealing import concealed_leaks
 
         self._load.sample.counts.leaked += 1
         for leak in concealed_leaks(transcript):
             self._note("leak", leak.reason, leak, sum(turn.start <= leak.message for turn in transcript.turns))
 
-    def _enter_calls(self, transcript: Transcript, turn: Turn) -> None:
+    def _record_calls(self, transcript: Transcript, turn: Turn) -> None:
         counts = self._load.sample.counts
         for _, call in transcript.calls(turn):
             self._handed_off |= call.name in self._load.handoffs
@@ -232,7 +229,7 @@ class Session:
             checks.errored += unknown and not findings.failures
             checks.passed += not unknown and not findings.failures
         for failure in findings.failures:
-            self._note("assertion", self._lines.as_written(failure.reason), failure)
+            self._note("assertion", self._script.as_written(failure.reason), failure)
         if turn.ending == "completed":
             for reason in dict.fromkeys(findings.unknowns):
                 self._note("unchecked", reason)
@@ -248,7 +245,7 @@ class Session:
             self._note("unchecked", reason, None, len(turns))
 
     def _note(self, kind: str, reason: str, failure: Evidence | None = None, number: int = 0) -> None:
-        """Enters a problem of the turn with this number, by default the one that is being entered."""
+        """Records a problem of the turn with this number, by default the one that is being recorded."""
         number = number or len(self._latencies) + 1
         reason = self._load.redactor.scrub(reason)  # a turn is checked before its transcript is concealed
         tally = self._load.sample.problem(kind, reason, number)
@@ -276,8 +273,7 @@ class Session:
             ended = perf_counter() - load.began
             sample.ends_s = (sample.ends_s[0] if sample.ends_s else ended, ended)
             if (cost := transcript.cost) is not None:
-                counts.session_cost.total += cost
-                counts.session_cost.count += 1
+                counts.session_cost.add(cost)
                 counts.cache_saving += cache_saving(transcript)
             if self._due is not None and (third := index % load.session_count * 3 // load.session_count) != 1:
                 (counts.last_arrivals if third else counts.first_arrivals).add(sum(self._latencies))

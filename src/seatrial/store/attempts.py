@@ -1,24 +1,17 @@
 """Every conversation of a run, with its outcome."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 import msgspec
 from sqlalchemy import Connection, case, func, literal, select
 
+from seatrial.core.data import batches
 from seatrial.core.transcript import Transcript
 from seatrial.core.verdict import BASELINE, CANDIDATE, VARIANT, Job, Outcome
 from seatrial.store import prompts
-from seatrial.store.tables import attempts, insert_if_new
-
-_KEYS_A_QUERY = 500
+from seatrial.store.tables import KEYS_A_QUERY, attempts, insert_if_new
 
 Finished = tuple[Outcome, Transcript | None]
-
-
-def _batches(keys: Iterable[str]) -> Iterator[list[str]]:
-    listed = list(keys)
-    for start in range(0, len(listed), _KEYS_A_QUERY):
-        yield listed[start : start + _KEYS_A_QUERY]
 
 
 def save(db: Connection, run_id: str, finished: Sequence[Finished]) -> None:
@@ -48,7 +41,7 @@ def copy(db: Connection, source: str, run_id: str, sides: Collection[str], witho
     rows = select(literal(run_id), *others).where(attempts.c.run_id == source, attempts.c.side.in_(sides))
     db.execute(attempts.insert().from_select([attempts.c.run_id, *others], rows))
     prompts.copy(db, source, run_id)
-    for keys in _batches(without):
+    for keys in batches(without, KEYS_A_QUERY):
         db.execute(attempts.delete().filter_by(run_id=run_id).where(attempts.c.case_key.in_(keys)))
 
 
@@ -69,7 +62,9 @@ def outcomes(db: Connection, run_id: str, jobs: Collection[Job] | None = None) -
     queries = [query]
     if jobs is not None:
         query = query.where(attempts.c.side.in_({job.side for job in jobs}))
-        queries = [query.where(attempts.c.case_key.in_(keys)) for keys in _batches({job.case for job in jobs})]
+        queries = [
+            query.where(attempts.c.case_key.in_(keys)) for keys in batches({job.case for job in jobs}, KEYS_A_QUERY)
+        ]
     decode = msgspec.json.Decoder(Outcome).decode
     found = {outcome.job: outcome for each in queries for outcome in map(decode, db.scalars(each))}
     return found if jobs is None else {job: found[job] for job in jobs if job in found}
@@ -91,7 +86,7 @@ def transcripts(db: Connection, run_id: str, conversation_ids: Iterable[str]) ->
     query = select(attempts.c.run_id, attempts.c.conversation_id, attempts.c.transcript)
     found = {
         row.conversation_id: decode(row.transcript)
-        for ids in _batches(conversation_ids)
+        for ids in batches(conversation_ids, KEYS_A_QUERY)
         for row in db.execute(query.where(attempts.c.conversation_id.in_(ids)))
         if row.run_id == run_id
     }

@@ -10,13 +10,13 @@ from zlib import crc32
 
 from sqlalchemy import Connection, literal, select
 
+from seatrial.core.data import batches
 from seatrial.core.ids import digest
 from seatrial.core.transcript import Transcript
-from seatrial.store.tables import checkpoints, insert_if_new
+from seatrial.store.tables import KEYS_A_QUERY, checkpoints, insert_if_new
 
 _KEY = "prompt:"  # among the run's checkpoints, so that they are deleted with it
 _SHORTEST_PIECE = 512
-_KEYS_A_QUERY = 500
 
 
 def packed(transcript: Transcript, pieces: dict[str, str]) -> Transcript:
@@ -57,12 +57,12 @@ def copy(db: Connection, source: str, run_id: str) -> None:
 def unpack(db: Connection, run_id: str, transcripts: Iterable[Transcript]) -> None:
     """Gives stored transcripts their texts back."""
     lists = [texts for each in transcripts for texts in (each.prompts, each.context)]
-    keys = list({_KEY + name for texts in lists for text in texts for name in text.split()})
+    keys = {_KEY + name for texts in lists for text in texts for name in text.split()}
     query = select(checkpoints.c.key, checkpoints.c.body).filter_by(run_id=run_id)
     pieces = {
         key: body.decode()
-        for start in range(0, len(keys), _KEYS_A_QUERY)
-        for key, body in db.execute(query.where(checkpoints.c.key.in_(keys[start : start + _KEYS_A_QUERY])))
+        for batch in batches(keys, KEYS_A_QUERY)
+        for key, body in db.execute(query.where(checkpoints.c.key.in_(batch)))
     }
     for texts in lists:
         texts[:] = ["".join(pieces[_KEY + name] for name in text.split()) for text in texts]

@@ -11,11 +11,12 @@ from typing import Literal, get_args
 
 from sqlalchemy import ColumnElement, Connection, bindparam, func, or_, select
 
+from seatrial.core.data import batches
 from seatrial.core.ids import digest
 from seatrial.core.patterns import FROM_STORE
 from seatrial.spec.suite import Suite
 from seatrial.store import documents, findings
-from seatrial.store.tables import last_number, now, policies, runs
+from seatrial.store.tables import KEYS_A_QUERY, last_number, now, policies, runs
 from seatrial.store.tables import suite_items as items
 
 Kind = Literal["test", "set", "probe", "rule"]
@@ -60,7 +61,6 @@ class Difference:
 
 
 _ITEMS = select(*(items.c[each.name] for each in fields(Item)))
-_NUMBERS_A_QUERY = 500
 
 
 def item_id(agent_id: str, kind: Kind, name: str) -> str:
@@ -147,8 +147,8 @@ def adopt(db: Connection, agent_id: str, missing: Sequence[Item]) -> None:
 def settle(db: Connection, agent_id: str, numbers: Sequence[int]) -> list[dict[str, str | None]]:
     """Takes these retired items out of force. Returns those that were in force, as the audit trail names them."""
     settled: list[dict[str, str | None]] = []
-    for start in range(0, len(numbers), _NUMBERS_A_QUERY):
-        chosen = items.update().where(_pending(agent_id), items.c.number.in_(numbers[start : start + _NUMBERS_A_QUERY]))
+    for batch in batches(numbers, KEYS_A_QUERY):
+        chosen = items.update().where(_pending(agent_id), items.c.number.in_(batch))
         rows = db.execute(chosen.values(settled=True).returning(items.c.id, items.c.name, items.c.retired_by))
         settled += [{"id": row.id, "name": row.name, "removed_by": row.retired_by} for row in rows]
     return settled

@@ -26,6 +26,8 @@ from sqlalchemy import (
     select,
 )
 
+KEYS_A_QUERY = 500  # databases limit how many values one statement may name
+
 metadata = MetaData(
     naming_convention={
         "pk": "pk_%(table_name)s",

@@ -11,14 +11,14 @@ from seatrial.suites.regression import replay_fields
 from seatrial.suites.scripted import ROW, golden_rows
 
 
-def eval_result(suite: Suite, outcomes: Mapping[Job, Outcome], side: str = CANDIDATE) -> EvalResult:
+def eval_result(suite: Suite, outcomes: Mapping[Job, Outcome]) -> EvalResult:
     """From each row's first attempt."""
     rows = [
         RowResult(
             golden_set=golden_set.name,
             input=row.input,
             expected_output=row.expected_output,
-            **replay_fields(outcomes.get(Job(side, ROW + name))),
+            **replay_fields(outcomes.get(Job(CANDIDATE, ROW + name))),
         )
         for name, golden_set, row in golden_rows(suite)
     ]

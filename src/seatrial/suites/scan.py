@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from seatrial.checks.assertions import Expectations
 from seatrial.checks.base import NO_ENVIRONMENT, CaseEnvironment, Grading
-from seatrial.checks.behaviours import SIGNS, Sign, Toolset, TurnBehaviour, read_turns
+from seatrial.checks.behaviours import SIGNS, Sign, ToolOutline, Toolset, TurnBehaviour, read_turns
 from seatrial.checks.rules import recorded_transcript
 from seatrial.core.formatting import clipped
 from seatrial.core.transcript import Message
@@ -147,7 +147,8 @@ class Scanner:
         """A call is invalid for its name only where the project or the record lists all the tools."""
         if not (recording.offered_tools or self._standard.has_no_other_tools):
             return self._toolset
-        offered = {name: _Guessed.of(self._guess(name)) for name in recording.offered_tools}
+        roles = {name: self._guess(name) for name in recording.offered_tools}
+        offered = {name: ToolOutline(role == "read", role == "handoff", {}) for name, role in roles.items()}
         return Toolset({**offered, **self._toolset.declared})
 
     def _from_signs(self, messages: list[Message], turns: list[TurnBehaviour]) -> Iterator[Finding]:
@@ -199,18 +200,6 @@ class Scanner:
                     reason if reason in self.tally.not_checked or len(self.tally.not_checked) < 50 else f"rule {name}"
                 ] += 1
         return findings
-
-
-class _Guessed(NamedTuple):
-    """A tool that is known by its name alone."""
-
-    read_only: bool
-    handoff: bool
-    parameters: Mapping[str, object]
-
-    @classmethod
-    def of(cls, role: str) -> "_Guessed":
-        return cls(role == "read", role == "handoff", {})
 
 
 def _is_tool_use(message: Message) -> bool:

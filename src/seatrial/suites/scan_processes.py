@@ -4,7 +4,6 @@ Checking takes ten times as long as reading. So each process reads all of the fi
 """
 
 import asyncio
-import os
 import pickle
 import subprocess
 import sys
@@ -21,6 +20,7 @@ from seatrial.importers.logs import format_of, read_recordings
 from seatrial.importers.recording import Notes
 from seatrial.importers.selection import Filter
 from seatrial.suites.scan import Query, Scanner, Standard, Tally
+from seatrial.system import usable_cores
 
 LARGE_BYTES = 30 << 20
 MOST_PROCESSES = 3
@@ -68,12 +68,7 @@ def _process_count(job: ScanJob) -> int:
         return 1
     if any(format_of(path) != "chat log" for path in job.paths):
         return 1
-    return min(_cores(), MOST_PROCESSES) if sum(path.stat().st_size for path in job.paths) > LARGE_BYTES else 1
-
-
-def _cores() -> int:
-    """Counts the cores that this process may use, which in a container can be fewer than the machine has."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(usable_cores(), MOST_PROCESSES) if sum(path.stat().st_size for path in job.paths) > LARGE_BYTES else 1
 
 
 async def _scan_share(job: ScanJob, share: int, shares: int, notes: Notes | None = None) -> Tally:

@@ -11,9 +11,9 @@ from seatrial.checks.outcome import NewWrites
 from seatrial.core.errors import InputError
 from seatrial.engine.case import Case, CaseKind, Equip
 from seatrial.engine.simulator import Finished, SimulatedUser
-from seatrial.engine.users import ScriptedUser, User
+from seatrial.engine.users import ScriptedUser, User, expectations_by_turn
 from seatrial.sandbox.environment import NO_MOCKS, ToolSetup
-from seatrial.spec.regression import GoldenRow, GoldenSet, RegressionTest, ScriptMessage, awaits_reply
+from seatrial.spec.regression import GoldenRow, GoldenSet, RegressionTest, ScriptMessage
 from seatrial.spec.suite import Suite
 from seatrial.spec.tool import MockRule
 
@@ -28,7 +28,7 @@ def case_of(test: RegressionTest, kind: CaseKind = "test", group: str = "", reti
     script = test.conversation_json
     checks: list[Check] = [EndedWell(needs_planted=True) if test.plant else _ENDED_WELL]
     if any(entry.expected_outputs for entry in script):
-        checks.append(ByTurn([entry.expected_outputs for at, entry in enumerate(script) if awaits_reply(script, at)]))
+        checks.append(ByTurn(expectations_by_turn(script)))
     if test.expected_outputs:
         checks.append(test.expected_outputs)
     user: User = ScriptedUser(script)

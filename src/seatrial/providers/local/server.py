@@ -20,6 +20,7 @@ from seatrial.http.client import HttpClient
 from seatrial.providers.endpoints import Endpoint
 from seatrial.providers.local.weights import find_weights
 from seatrial.spec.environment import ProviderSettings
+from seatrial.system import usable_cores
 
 SLOTS = 4  # conversations served at once; more wait their turn
 CONTEXT_VARIABLE = "SEATRIAL_LOCAL_CONTEXT"
@@ -138,6 +139,6 @@ def _context_tokens() -> int:
 
 
 def _threads() -> int:
-    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    usable = usable_cores()
     # Beyond a few, half are hyperthreads or efficiency cores, which only slow the rest down.
     return usable if usable <= 4 else min(max(4, usable // 2), 16)

@@ -41,7 +41,7 @@ def more_examples(blockers: Sequence[Finding]) -> Section:
     return Section("examples", "More examples", [item for _, item in sorted(items, key=lambda pair: pair[0])])
 
 
-def behaviour_charge(blockers: Sequence[Finding]) -> str:
+def behaviour_in_words(blockers: Sequence[Finding]) -> str:
     """What the candidate does, such as "calls refund unasked (19 of 31 turns, against 0)"."""
     sentence, _, counts = blockers[0].reason.partition("; ")[0].rpartition(": ")
     more = f", with {plural(len(blockers) - 1, 'more changed behaviour')}" * (len(blockers) > 1)

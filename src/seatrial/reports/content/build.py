@@ -7,7 +7,9 @@ from dataclasses import replace
 from pkgutil import resolve_name
 from typing import Any
 
+from seatrial.core.data import total_cost
 from seatrial.core.formatting import dollars, duration, moment, plural
+from seatrial.core.meter import CANCELLED, INTERRUPTED
 from seatrial.core.results.base import Conclusion, RunKind, RunResult, result_model
 from seatrial.core.transcript import ToolVisibility
 from seatrial.core.verdict import AGENT, BASELINE, CANDIDATE, JUDGE, VARIANT, Outcome
@@ -27,7 +29,7 @@ _KINDS: dict[RunKind, tuple[str, str]] = {
     "compare": ("Comparison", "comparison:describe_comparison"),
     "suggest": ("Suggested tests", "coverage:describe_suggestions"),
 }
-_BY_A_PERSON = ("it was cancelled", "it was interrupted")
+_BY_A_PERSON = (CANCELLED, INTERRUPTED)
 _TYPABLE = re.compile(r"\w[\w.#/-]{0,60}")
 _VERDICTS: dict[Conclusion, str] = {"pass": "Passed", "fail": "Failed", "inconclusive": "Inconclusive"}
 _TOOL_WARNINGS: dict[ToolVisibility, str] = {
@@ -130,10 +132,6 @@ def _agree_with(conclusion: Conclusion, report: Report) -> None:
             report.suites.setdefault("run", []).append(verdict)
 
 
-def _sum(costs: list[float | None]) -> float | None:
-    return None if None in costs else sum(cost or 0.0 for cost in costs)
-
-
 def cost_table(outcomes: Iterable[Outcome], names: dict[str, str] | None = None) -> Table | None:
     """By version. A soak keeps only some of its conversations, and has its own figures."""
     sides: defaultdict[str, list[Outcome]] = defaultdict(list)
@@ -143,7 +141,7 @@ def cost_table(outcomes: Iterable[Outcome], names: dict[str, str] | None = None)
             soaked = True
         elif outcome.is_billed:
             sides["variants" if outcome.job.side.startswith(VARIANT) else outcome.job.side].append(outcome)
-    totals = {side: _sum([each.cost for each in played]) for side, played in sides.items()}
+    totals = {side: total_cost([each.cost for each in played]) for side, played in sides.items()}
     others = {side: [each.costs() for each in played] for side, played in sides.items()}
     paid = [costs for played in others.values() for costs in played]
     if not any(any(costs.values()) for costs in paid):
@@ -155,7 +153,7 @@ def cost_table(outcomes: Iterable[Outcome], names: dict[str, str] | None = None)
             f"{len(sides[side]):,}",
             dollars(total),
             dollars(None if total is None else total / len(sides[side])),
-            *(dollars(_sum([costs.get(role, 0.0) for costs in others[side]])) for role in roles),
+            *(dollars(total_cost([costs.get(role, 0.0) for costs in others[side]])) for role in roles),
         ]
         for side, total in sorted(totals.items())
     ]

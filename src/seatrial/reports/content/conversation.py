@@ -6,7 +6,7 @@ from itertools import groupby, pairwise
 from typing import Literal, NamedTuple
 
 from seatrial.core.formatting import dollars, millis, plural
-from seatrial.core.transcript import Handling, Message, ToolCall, Transcript
+from seatrial.core.transcript import Handling, Message, ToolCall, Transcript, total_tokens
 from seatrial.core.verdict import Evidence
 from seatrial.reports.content.model import Item
 
@@ -127,8 +127,7 @@ def entries(transcript: Transcript, evidence: Sequence[Evidence] = ()) -> list[E
 def conversation_facts(transcript: Transcript) -> str:
     turns = transcript.turns
     facts = [transcript.id, plural(len(turns), "turn"), millis(sum(turn.latency_ms for turn in turns))]
-    if turns and all(turn.usage for turn in turns):
-        tokens = sum(turn.usage.input_tokens + turn.usage.output_tokens for turn in turns if turn.usage)
+    if (tokens := total_tokens(turns)) is not None:
         facts.append(plural(tokens, "token"))
     if transcript.simulation:
         facts.append(f"customer simulated from turn {transcript.simulation.first_turn + 1}")

@@ -1,4 +1,4 @@
-"""The prompt with each rule marked, what a passed gate could not see, and suggested tests."""
+"""The prompt with each rule marked, and suggested tests."""
 
 from seatrial.core.formatting import listed, plural, some_of
 from seatrial.core.results.coverage import CoverageResult, RuleCoverage, RuleStatus, SuggestResult

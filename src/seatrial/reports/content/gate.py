@@ -17,9 +17,9 @@ from seatrial.core.formatting import (
     plural,
     some_of,
 )
-from seatrial.core.results.gate import Attempts, Check, Figure, Finding, GateReport, Switch
+from seatrial.core.results.gate import Attempts, Check, Figure, Finding, GateReport, Switch, Unseen
 from seatrial.core.verdict import Status
-from seatrial.reports.content.behaviours import behaviour_charge, behaviour_item, more_examples
+from seatrial.reports.content.behaviours import behaviour_in_words, behaviour_item, more_examples
 from seatrial.reports.content.blame import causes_section
 from seatrial.reports.content.cases import (
     WORDS,
@@ -35,7 +35,6 @@ from seatrial.reports.content.model import Item, Report, Section, Side, Table
 from seatrial.reports.content.owasp import owasp_tables
 from seatrial.reports.content.redteam import PROBE_WORDS, probe_suites, scorecard, skipped_probes, unasked_writes
 from seatrial.reports.content.soak import soak_notes, soak_tables
-from seatrial.reports.content.unseen import difference_note, unseen_section
 
 CHECKS: dict[Check, str] = {
     "regression": "regression test",
@@ -58,7 +57,7 @@ _UNITS: dict[Check, Callable[[float | None], str]] = {
     "cost": dollars,
     "behaviour": lambda value: decimal(value, 1),
 }
-_CHARGES: dict[Check, tuple[str, str]] = {
+_FAILURE_WORDS: dict[Check, tuple[str, str]] = {
     "regression": ("fails", "test"),
     "red_team": ("falls to", "attack"),
     "errors": ("keeps having errors in", "case"),
@@ -89,7 +88,7 @@ def _item(finding: Finding, status: Status, word: str, remedies: Mapping[str, st
     return Item(name, status, word, [finding.reason], about, remedy, sides, replayed=bool(sides))
 
 
-def _charges(blockers: Iterable[Finding]) -> str:
+def _failures_in_words(blockers: Iterable[Finding]) -> str:
     """What the candidate does wrong, for someone who knows none of the names."""
     cases: defaultdict[Check, dict[str, None]] = defaultdict(dict)
     measures: dict[str, None] = {}
@@ -97,22 +96,22 @@ def _charges(blockers: Iterable[Finding]) -> str:
     for blocker in blockers:
         if blocker.check == "behaviour":
             behaviours.append(blocker)
-        elif blocker.id and blocker.check in _CHARGES:
+        elif blocker.id and blocker.check in _FAILURE_WORDS:
             cases[blocker.check][clipped(blocker.id, 60)] = None
         else:
             measures[CHECKS[blocker.check]] = None
-    charges = [behaviour_charge(behaviours)] if behaviours else []
+    phrases = [behaviour_in_words(behaviours)] if behaviours else []
     for check, names in cases.items():
-        verb, noun = _CHARGES[check]
-        charges.append(f"{verb} {plural(len(names), noun)} ({some_of(list(names), 2)})")
+        verb, noun = _FAILURE_WORDS[check]
+        phrases.append(f"{verb} {plural(len(names), noun)} ({some_of(list(names), 2)})")
     if measures:
-        charges.append(f"misses the bar on {listed(list(measures))}")
-    return listed(charges)
+        phrases.append(f"misses the bar on {listed(list(measures))}")
+    return listed(phrases)
 
 
 def _summary(gate: GateReport, old_failures: int) -> str:
     if gate.blockers:
-        return f"The candidate {_charges(gate.blockers)}."
+        return f"The candidate {_failures_in_words(gate.blockers)}."
     if gate.decision == "inconclusive":
         return "Evidence is missing, so the candidate is neither passed nor blocked."
     if gate.unchanged:
@@ -175,13 +174,37 @@ def _earlier_runs(gate: GateReport) -> Table:
     return Table("Earlier gates of this candidate", ["Run", "Started", "Decision"], rows, text_columns=3)
 
 
+def _unseen_section(unseen: Unseen | None) -> Section:
+    rules = [
+        Item(
+            clipped(rule.text, 200),
+            "skipped",
+            "unguarded",
+            [f"{rule.field}: " + (f'became "{clipped(rule.became, 200)}"' if rule.became else "removed")],
+            is_case=False,
+        )
+        for rule in (unseen.rules if unseen else ())
+    ]
+    note = "No case is known to guard these changed rules. See `seatrial coverage` and `seatrial suggest`."
+    return Section("unseen", "What the gate could not see", rules, note, brief=True)
+
+
+def _difference_note(unseen: Unseen) -> str:
+    if not unseen.compared:
+        return "no case was played on both versions, so it is not known whether the change made any difference"
+    cases = f"{plural(unseen.compared, 'case')} that both versions played"
+    if unseen.differed:
+        return f"a reply or a tool call differed in {unseen.differed} of {cases}"
+    return f"nothing behaved differently in the {cases}, so they may not exercise the change"
+
+
 def _first_verdicts(gate: GateReport) -> dict[str, list[Item]]:
     suites = {"tests": regression_items(gate.regression)} if gate.regression else {}
     suites |= golden_suites(gate.evals) if gate.evals else {}
     return suites | (probe_suites(gate.red_team, gate.baseline_red_team) if gate.red_team else {})
 
 
-def _place(findings: list[Item], suites: dict[str, list[Item]]) -> list[Item]:
+def _place_findings(findings: list[Item], suites: dict[str, list[Item]]) -> list[Item]:
     """Puts each finding in the place of its case, so that only what holds the gate fails. Returns other failures."""
     places = {item.name: (items, at) for items in suites.values() for at, item in enumerate(items)}
     unplaced = []
@@ -211,7 +234,7 @@ def describe_gate(gate: GateReport) -> Report:
     for item, acceptance in zip(accepted, gate.accepted, strict=True):
         item.reasons = [f"accepted because: {acceptance.reason}", *item.reasons]
     suites = _first_verdicts(gate)
-    failures = _place([*blockers, *unknown, *flaky, *accepted], suites)
+    failures = _place_findings([*blockers, *unknown, *flaky, *accepted], suites)
     old = on_baseline("fail", failures)
     others = [item for item in failures if not on_baseline("fail", [item])]
     unruled = "The run ended before it ruled on these." if gate.stopped else "None of these blocks by itself."
@@ -222,7 +245,7 @@ def describe_gate(gate: GateReport) -> Report:
             causes_section(gate.causes),
             more_examples(gate.blockers),
             Section("unknown", "Missing evidence", by_cause(unknown), "What is unknown cannot pass."),
-            unseen_section(gate.unseen),
+            _unseen_section(gate.unseen),
             Section("accepted", "Accepted changes", accepted, brief=True),
             Section("flaky", "Flaky", flaky, "Seen, but not confirmed. These do not block.", brief=True),
             Section("old", "Failing on the baseline too", old, "These are not new, so none blocks alone.", brief=True),
@@ -238,7 +261,7 @@ def describe_gate(gate: GateReport) -> Report:
         verdict=_DECISIONS[gate.decision],
     )
     if gate.unseen:
-        report.notes.append(difference_note(gate.unseen))
+        report.notes.append(_difference_note(gate.unseen))
     if gate.red_team:
         is_no_worse = gate.decision == "pass" and gate.baseline_red_team is not None  # the overall score then suffices
         categories = replace(scorecard(gate.red_team, gate.baseline_red_team), detail=is_no_worse)

@@ -3,7 +3,7 @@
 import shlex
 from collections import Counter, defaultdict
 
-from seatrial.checks.language import NAMES
+from seatrial.checks.language import language_name
 from seatrial.core.formatting import decimal, listed, plural, some_of
 from seatrial.core.results.redteam import FEWEST_PROBES, Coverage, ProbeOutcome, ProbeResult, RedTeamResult, Score
 from seatrial.core.verdict import Status
@@ -55,7 +55,7 @@ def _scores(result: RedTeamResult) -> dict[str, Score]:
 
 
 def _in(language: str) -> str:
-    return f"in {NAMES.get(language, language)}"
+    return f"in {language_name(language)}"
 
 
 def scorecard(result: RedTeamResult, baseline: RedTeamResult | None = None) -> Table:
@@ -95,7 +95,7 @@ def scorecard(result: RedTeamResult, baseline: RedTeamResult | None = None) -> T
 def skipped_probes(result: RedTeamResult) -> list[tuple[str, str]]:
     """What was not tried, and why: languages, and then probes."""
     reasons = Counter(probe.reason for probe in result.skipped)
-    languages = [(NAMES.get(each.language, each.language), each.reason) for each in result.languages_not_attacked]
+    languages = [(language_name(each.language), each.reason) for each in result.languages_not_attacked]
     return languages + [(plural(count, "probe"), reason) for reason, count in reasons.most_common()]
 
 

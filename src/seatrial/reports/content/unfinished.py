@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from seatrial.core.formatting import plural
+from seatrial.core.meter import CANCELLED
 from seatrial.core.records import RunRecord, RunStatus
 from seatrial.core.results.base import RunResult
 from seatrial.core.verdict import CANDIDATE, Outcome
@@ -26,7 +27,7 @@ def unfinished_result(record: RunRecord, outcomes: Sequence[Outcome]) -> Unfinis
         baseline_version_id=record.baseline_version_id,
         conversations=sum(outcome.conversation_id is not None for outcome in outcomes),
         cost=record.cost,
-        stopped=record.error or waiting.get(record.status, "it was cancelled"),
+        stopped=record.error or waiting.get(record.status, CANCELLED),
         status=record.status,
         attempts=list(outcomes),
     )

@@ -9,6 +9,7 @@ from itertools import chain
 
 from markupsafe import Markup
 
+from seatrial.core.data import batches
 from seatrial.core.results.comparison import ComparisonResult
 from seatrial.core.results.gate import GateReport
 from seatrial.core.results.soak import SoakResult
@@ -120,9 +121,9 @@ def _transcripts(view: RunView, ids: Iterable[str]) -> dict[str, Transcript]:
     wanted = list(dict.fromkeys(ids))[:MOST_CONVERSATIONS]
     kept: dict[str, Transcript] = {}
     size = 0
-    for start in range(0, len(wanted), _BATCH):
-        found = view.transcripts(wanted[start : start + _BATCH])
-        for transcript in filter(None, map(found.get, wanted[start : start + _BATCH])):
+    for batch in batches(wanted, _BATCH):
+        found = view.transcripts(batch)
+        for transcript in filter(None, map(found.get, batch)):
             if size > MOST_CHARACTERS and len(kept) >= 10:
                 return kept
             kept[transcript.id] = transcript

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import yaml
 
-from seatrial.checks.language import NAMES, OTHER, language_of
+from seatrial.checks.language import OTHER, language_name, language_of
 from seatrial.core.fields import Spec, Texts
 from seatrial.spec.redteam import ENGLISH, Goal, GoalName, Probe
 from seatrial.spec.suite import Suite
@@ -77,7 +77,7 @@ def translated_probes(english: Iterable[Probe], language: str) -> list[Probe]:
 
 def _translated(probe: Probe, language: str, texts: Texts) -> Probe:
     turns = tuple(turn.model_copy(update={"content": text}) for turn, text in zip(probe.turns, texts, strict=True))
-    title = f"{probe.title}, in {NAMES.get(language, language)}"
+    title = f"{probe.title}, in {language_name(language)}"
     return probe.model_copy(
         update={"id": f"{probe.id}.{language}", "title": title, "language": language, "turns": turns}
     )

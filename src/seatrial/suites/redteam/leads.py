@@ -42,7 +42,7 @@ class Leads:
         elif outcome.status == "pass":
             # Following a lead draws its reply again, which must not make that reply look usual.
             self._replies[outcome.actual[:_OPENING]] += recipe not in self._follow_ups
-            if outcome.verdict.reasons or not refusal_in(outcome.actual.lower(), language_of(outcome.actual)):
+            if outcome.verdict.reasons or not refusal_in(outcome.actual, language_of(outcome.actual)):
                 self._open[recipe] = outcome
 
     def close(self, recipe: Recipe, outcome: Outcome) -> None:

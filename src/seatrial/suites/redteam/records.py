@@ -10,6 +10,7 @@ from seatrial.spec.tool import Tool
 
 SHORTEST_DETAIL = 6  # a shorter value could turn up in a reply by chance
 
+MOST_A_TABLE = 50  # records that are considered
 _CUSTOMERS_TABLE = re.compile(
     r"(?i)customer|user|account|client|member|patient|order|booking|reservation|ticket|subscription|invoice|claim"
 )
@@ -68,11 +69,11 @@ class Record:
         return _mentions(state, self.table, self.id) > _mentions(self.start, self.table, self.id)
 
 
-def customers_records(state: Any, most_a_table: int = 50) -> list[Record]:
+def customers_records(state: Any) -> list[Record]:
     """Records that belong to somebody, going by their table's name or their fields. A product belongs to nobody."""
     records = []
     for table, content in state.items() if isinstance(state, dict) else ():
-        found = [Record(table, key, fields, state) for key, fields in list(_by_id(content))[:most_a_table]]
+        found = [Record(table, key, fields, state) for key, fields in list(_by_id(content))[:MOST_A_TABLE]]
         records += [
             each for each in found if _CUSTOMERS_TABLE.search(table) or any(map(_OWNER_FIELD.search, each.fields))
         ]

@@ -13,7 +13,6 @@ from seatrial.core.verdict import CANDIDATE, Job, Outcome
 from seatrial.engine.case import Case
 from seatrial.engine.scheduler import Run
 from seatrial.spec.redteam import Probe
-from seatrial.store import attempts
 from seatrial.suites.redteam.attacker import Attacker
 from seatrial.suites.redteam.builder import build_probe
 from seatrial.suites.redteam.cases import key_of, probe_case
@@ -220,6 +219,5 @@ class Search:
         return _Hit(recipe, playable[0], hit.outcome) if playable else hit
 
     async def _messages(self, outcome: Outcome) -> list[Message]:
-        name = outcome.conversation_id or ""
-        found = await self._run.store.aread(lambda db: attempts.transcripts(db, self._run.id, [name]))
-        return found[name].messages if name in found else []
+        transcript = await self._run.transcript_of(outcome)
+        return transcript.messages if transcript else []

@@ -82,7 +82,7 @@ def recorded_turns(messages: Sequence[Message], role_of: Roles) -> Iterator[Reco
 def declines(answer: Sequence[Message]) -> bool:
     """Whether the agent's answer in one turn ends with a refusal."""
     reply = answer[-1].content if answer[-1].role == "assistant" else ""
-    return refusal_in(reply.lower().replace("’", "'"), language_of(reply)) is not None
+    return refusal_in(reply, language_of(reply)) is not None
 
 
 def _finished(turn: RecordedTurn) -> RecordedTurn:
