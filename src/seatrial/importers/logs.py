@@ -56,7 +56,7 @@ def format_of(path: Path) -> Format:
         if is_trace(record):
             return "traces"
         if _is_seatrials(record):
-            raise InputError(f"{name}: is a file of Seatrial's own. Name it in the project file as it is")
+            raise InputError(f"{name}: is already in Seatrial's format. Name it in the project file as it is")
         if is_chat_log(record):
             return "chat log"
         if is_promptfoo(record):

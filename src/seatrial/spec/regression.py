@@ -34,7 +34,7 @@ class ScriptMessage(Spec):
             raise ValueError("content must not be empty")
         if self.expected_outputs and self.expected_outputs.reads_state:
             raise ValueError(
-                "end_state and same_state_as cannot check one turn. Put them in the test's expected_outputs"
+                "end_state and same_state_as check the whole test. Move them to the test's expected_outputs"
             )
         return self
 
@@ -73,7 +73,7 @@ def _playable(messages: tuple[ScriptMessage, ...]) -> tuple[ScriptMessage, ...]:
             raise ValueError(f"message {index + 1}: each given tool call needs one tool message, right after it")
         unanswered += -1 if message.role == "tool" else len(message.tool_calls)
         if message.expected_outputs is not None and not awaits_reply(messages, index):
-            raise ValueError(f"message {index + 1}: given history is never asserted on; remove expected_outputs")
+            raise ValueError(f"message {index + 1}: gets no new reply to check; remove expected_outputs")
     if unanswered or not awaits_reply(messages, len(messages) - 1):
         raise ValueError("must end with a user turn, or with the results of all given tool calls")
     return messages

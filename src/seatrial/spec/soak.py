@@ -61,9 +61,7 @@ class SoakScript(Spec):
     def _no_judge(cls, turns: ScriptMessages) -> ScriptMessages:
         for number, message in enumerate(turns, 1):
             if message.expected_outputs and message.expected_outputs.check:
-                raise ValueError(
-                    f"message {number}: a soak's turn cannot have `check`. Put it under the project's `rules`"
-                )
+                raise ValueError(f"message {number}: a soak's turn cannot have `check`. Put it under `rules`")
             if message.expected_outputs and message.expected_outputs.judge:
                 raise ValueError(
                     f"message {number}: a soak cannot use `judge`, because the judge's calls would add load"

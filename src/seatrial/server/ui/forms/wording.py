@@ -55,7 +55,7 @@ _WORDINGS = {
     r"needs a backend to hold the state\. Add .*": "this needs pretend records. Set them up under Gate settings",
     r"the backend's tools use": "the pretend records use",
     r"must map each id to a record, as in .*": "must be a table of records",
-    r"given history is never asserted on; remove expected_outputs": (
+    r"gets no new reply to check; remove expected_outputs": (
         "the answer to this turn is written below it, so it cannot be checked. Remove its checks, or that answer"
     ),
     r"each given tool call needs one tool message, right after it": (
@@ -90,7 +90,7 @@ _WORDINGS = {
     r"Take it out of golden_set_ids first": "Untick it under Gate settings first",
     r" \(limits\.\w+\)": "",
     r"(the pack has no probes in .*?)\. It has .*": r"\1",
-    r"is a file of Seatrial's own\. .*": "holds tests, and no log. Upload it under Tests",
+    r"is already in Seatrial's format\. .*": "holds tests, and no log. Upload it under Tests",
     r"\. Say what is bad with --bad": "",
     r"Choose some with --best N .*": "Set the most tests to make.",
     r"^files(?: \d+)?(?: › name)?: ": "",
