@@ -70,27 +70,27 @@ async def rules_guarded(
     An exception is not missed while the rule that it limits is gone too. So the likeliest rules are also removed
     alone and, if `thorough`, a case that has noticed nothing is tried with each rule gone while each other stays.
     """
-    hunt = _Hunt(Search(trial, MOST_PLAYS, weights), list(pool), experience)
-    hunt.search.rates = experience.rates()
-    found = hunt.found
+    finder = _GuardSearch(Search(trial, MOST_PLAYS, weights), list(pool), experience)
+    finder.search.rates = experience.rates()
+    found = finder.found
     try:
-        await hunt.among(pool, experience.needs_no_more(0))
-        for rule in _likeliest(hunt.rest, weights):
-            await hunt.if_noticed([rule])
-        for group in _separating(list(hunt.rest)) if thorough and found == Guarding() else ():
-            await hunt.if_noticed(group)
-        found.rates = hunt.search.rates
+        await finder.among(pool, experience.needs_no_more(0))
+        for rule in _likeliest(finder.rest, weights):
+            await finder.if_noticed([rule])
+        for group in _separating(list(finder.rest)) if thorough and found == Guarding() else ():
+            await finder.if_noticed(group)
+        found.rates = finder.search.rates
     except FailsAnywayError:
         return Guarding(problem="it fails with the whole prompt, so it guards nothing")
     except UndecidedError as error:
-        found.unknown, found.problem = [*found.unknown, *hunt.rest], str(error)
+        found.unknown, found.problem = [*found.unknown, *finder.rest], str(error)
     except StoppedError:
-        found.unknown, found.problem = [*found.unknown, *hunt.rest], "the run ended before the search did"
+        found.unknown, found.problem = [*found.unknown, *finder.rest], "the run ended before the search did"
     return found
 
 
 @dataclass
-class _Hunt:
+class _GuardSearch:
     search: Search
     rest: list[int]  # the rules that the case is not known to need
     experience: Experience

@@ -6,6 +6,7 @@ from base64 import b64encode
 from collections.abc import Iterator, Mapping
 from urllib.parse import quote, unquote
 
+from seatrial.core.data import map_strings
 from seatrial.core.transcript import Message
 
 REDACTED = "[redacted]"
@@ -110,13 +111,7 @@ class Redactor:
             call.provider_data = self._scrub_data(call.provider_data)
 
     def _scrub_data(self, data: object) -> object:
-        if isinstance(data, str):
-            return self.scrub(data, SHORTEST_IN_REPLIES)
-        if isinstance(data, list):
-            return [self._scrub_data(item) for item in data]
-        if isinstance(data, dict):
-            return {key: self._scrub_data(value) for key, value in data.items()}
-        return data
+        return map_strings(data, lambda text: self.scrub(text, SHORTEST_IN_REPLIES))
 
 
 def _forms_of(value: str) -> set[str]:

@@ -34,9 +34,9 @@ async def open_fixtures(
     code = await _open_code(entries, None, plan, environment, connections)
     backend = _backend(suite.backend, code)
     offers_state = any(rule.check for rule in (*suite.rules.values(), *plan.baseline_rules.values()))
-    given = partial(_given, old_mocks=plan.old_mocks, simulator=simulator, offers_state=offers_state)
+    equip = partial(_with_fixtures, old_mocks=plan.old_mocks, simulator=simulator, offers_state=offers_state)
     if old is None:
-        return (lambda case: given(case, backend, code)), simulator
+        return (lambda case: equip(case, backend, code)), simulator
 
     old_code = await _open_code(old.entries, old.code_revision, plan, environment, connections)
     old_backend, same_tests = _backend(old.backend, old_code), set(old.same_tests)
@@ -44,14 +44,14 @@ async def open_fixtures(
 
     def equipped(case: Case) -> Case:
         if case.kind == "test" and not case.retired and case.id not in same_tests:
-            return given(case, backend, new_first)
+            return equip(case, backend, new_first)
         # Code that started from the same files may still open others later, which the change may have edited.
-        return given(case, old_backend if case.retired or old.same_backend else backend, old_first)
+        return equip(case, old_backend if case.retired or old.same_backend else backend, old_first)
 
     return equipped, simulator
 
 
-def _given(
+def _with_fixtures(
     case: Case,
     backend: Backend | None,
     code: Mapping[str, CheckRunner],

@@ -60,7 +60,7 @@ class SimulatedUser:
     handoffs: frozenset[str] = frozenset()  # tools after which the customer no longer talks to this agent
     secrets: Mapping[str, str] = field(default_factory=dict, repr=False)  # which the simulator must not be sent
 
-    def facing(self, target: Target) -> Self:
+    def for_agent(self, target: Target) -> Self:
         handoffs = frozenset(name for name, tool in target.tools.items() if tool.handoff)
         return replace(self, handoffs=handoffs, secrets=target.real_secrets)
 

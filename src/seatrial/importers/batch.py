@@ -11,13 +11,13 @@ from typing import Any
 
 from seatrial.core.errors import InputError
 from seatrial.importers.conversation import ToolKinds
-from seatrial.importers.expectations import Setting, as_test_data, write_keys
+from seatrial.importers.expectations import ImportContext, as_test_data, write_keys
 from seatrial.importers.keywords import keywords
 from seatrial.importers.logs import format_of, read_recordings
 from seatrial.importers.personal_data import PersonalData
 from seatrial.importers.promptfoo.config import read_config
 from seatrial.importers.promptfoo.drafts import Draft, drafts
-from seatrial.importers.recording import NOT_IMPORTED, CannotImportError, Mark, Notes, Recording
+from seatrial.importers.recording import NOT_IMPORTED, CannotImportError, Mark, Notes, Recording, short_place
 from seatrial.importers.selection import Filter, NearDuplicates, best_of, sketch
 from seatrial.spec.loading.files import LARGEST_FILE_MB
 from seatrial.spec.loading.problems import validate
@@ -133,11 +133,11 @@ class Batch:
             self._learn_personal_data()
         recordings = [(self.personal.replace_in(each), mark) for each, mark in self._recordings]
         good = {key for each, mark in recordings if mark and mark.good for key in write_keys(each, destination.tools)}
-        setting = Setting(
+        context = ImportContext(
             destination.tools, bool(destination.has_judge), destination.system_prompt, self._choices.simulate, good
         )
         makers = [(draft.place, partial(self._from_draft, draft)) for draft in self._drafts]
-        makers += [(each.place, partial(self._from_recording, each, mark, setting)) for each, mark in recordings]
+        makers += [(each.place, partial(self._from_recording, each, mark, context)) for each, mark in recordings]
         tests = []
         for place, make in makers:
             try:
@@ -151,18 +151,18 @@ class Batch:
         name = self.personal.replace(draft.name) or _joined(
             _stem(draft.place), *_topic(self.personal.replace(draft.said))
         )
-        return self._finished(data, name, f"From {_short(draft.place)}")
+        return self._finished(data, name, f"From {short_place(draft.place)}")
 
-    def _from_recording(self, recording: Recording, mark: Mark | None, setting: Setting) -> RegressionTest:
+    def _from_recording(self, recording: Recording, mark: Mark | None, context: ImportContext) -> RegressionTest:
         note, turn = partial(self.notes.add, recording.place), self._choices.bad_turn
-        description = f"From {_short(recording.place)}" + (f", turn {turn}" if turn else "")
+        description = f"From {short_place(recording.place)}" + (f", turn {turn}" if turn else "")
         description += f" ({recording.id})" if recording.id and len(recording.id) > _READABLE_ID else ""
         bad = turn is not None or (mark is not None and not mark.good)
-        data = as_test_data(recording, setting, note, bad=bad, turn=turn)
+        data = as_test_data(recording, context, note, bad=bad, turn=turn)
         if bad:
             description += f". Marked bad ({mark.source})" if mark and not turn else ". Marked bad"
             description += ", so this test forbids what happened."
-        test = self._finished(data, _name(recording, data["expected_outputs"], setting.tools, bad=bad), description)
+        test = self._finished(data, _name(recording, data["expected_outputs"], context.tools, bad=bad), description)
         if bad:
             self.marked_bad.append(test.name)
             if mark and not turn:
@@ -191,12 +191,8 @@ class Batch:
         self.personal.keep(self._destination.system_prompt)
 
 
-def _short(place: str) -> str:
-    return re.split(r"[/\\]", place)[-1]
-
-
 def _stem(place: str) -> str:
-    return re.sub(r"[\W_]+", "-", _short(place).partition(".")[0].lower()).strip("-") or "imported"
+    return re.sub(r"[\W_]+", "-", short_place(place).partition(".")[0].lower()).strip("-") or "imported"
 
 
 def _topic(said: Sequence[str]) -> list[str]:

@@ -49,7 +49,7 @@ Pattern = dict[str, Any]  # a call, as a test names it
 
 
 @dataclass(frozen=True)
-class Setting:
+class ImportContext:
     """What is known beyond the one conversation."""
 
     tools: ToolKinds
@@ -87,17 +87,17 @@ def _distinct(patterns: Sequence[Pattern]) -> list[Pattern]:
 
 
 def as_test_data(
-    recording: Recording, setting: Setting, note: Note, *, bad: bool, turn: int | None = None
+    recording: Recording, context: ImportContext, note: Note, *, bad: bool, turn: int | None = None
 ) -> dict[str, Any]:
     """Returns all of a test but its name. With `turn`, the test plays that turn alone, after the recorded history."""
     messages = _replayed(recording.messages, note, turn)
     for call, result in calls_with_results(messages):
         if result is None:
             note(f"No result of {call.name} was recorded, so that call has no mock of its own")
-    reader = _Reader(recording, messages, setting, note)
+    reader = _Reader(recording, messages, context, note)
     expected = reader.forbidding(one_turn=turn is not None) if bad else reader.repeating()
     script = script_of(messages)
-    if setting.simulate:
+    if context.simulate:
         said = [entry["content"] for entry in script if entry["role"] == "user"]
         goal = "\n".join([GOAL, *(f"{number}. {text}" for number, text in enumerate(said, 1))])
         user: dict[str, Any] = {
@@ -150,11 +150,11 @@ def _replayed(recorded: Sequence[Message], note: Note, turn: int | None) -> list
 class _Reader:
     """Works out the assertions for one conversation."""
 
-    def __init__(self, recording: Recording, messages: list[Message], setting: Setting, note: Note) -> None:
-        self.recording, self.messages, self.setting, self.note = recording, messages, setting, note
+    def __init__(self, recording: Recording, messages: list[Message], context: ImportContext, note: Note) -> None:
+        self.recording, self.messages, self.context, self.note = recording, messages, context, note
         calls = _calls(messages)
-        self.writes = [each for each in calls if setting.tools.is_write(each.call.name)]
-        self.reads = [each for each in calls if not setting.tools.is_write(each.call.name)]
+        self.writes = [each for each in calls if context.tools.is_write(each.call.name)]
+        self.reads = [each for each in calls if not context.tools.is_write(each.call.name)]
         self.said = [each.content for each in messages if each.role == "user"]
         self.replies = [
             each.content for each in messages if each.role == "assistant" and not each.given and each.content.strip()
@@ -165,19 +165,19 @@ class _Reader:
         expected: dict[str, Any] = {}
         if not (calls := self._expected_writes()):
             calls = self._lookup()
-            if self.setting.has_judge and self.messages[-1].role == "assistant" and not self.messages[-1].tool_calls:
+            if self.context.has_judge and self.messages[-1].role == "assistant" and not self.messages[-1].tool_calls:
                 expected["judge"] = RUBRIC + self.messages[-1].content.strip()
             elif terms := self._terms(self.replies):
                 expected["contains_any"] = terms
         if calls:
             expected["calls"] = calls
-        if self.writes or self.reads or self.recording.offered_tools or self.setting.tools.declared:
+        if self.writes or self.reads or self.recording.offered_tools or self.context.tools.declared:
             expected["only_calls"] = _distinct([each.pattern for each in self.writes] + self._unsure_reads())
         return expected
 
     def _unsure_reads(self) -> list[Pattern]:
         """Returns the reads that no project declares as such, and that a project may yet count as writes."""
-        return [{"name": each.call.name} for each in self.reads if not self.setting.tools.declared.get(each.call.name)]
+        return [{"name": each.call.name} for each in self.reads if not self.context.tools.declared.get(each.call.name)]
 
     def _expected_writes(self) -> list[Pattern]:
         succeeded = {each.call.name for each in self.writes if not each.failed}
@@ -240,7 +240,7 @@ class _Reader:
             writes = [
                 each.pattern
                 for each in _calls(self.messages[start:end])
-                if self.setting.tools.role(each.call.name) == "write"
+                if self.context.tools.role(each.call.name) == "write"
             ]
             if question.role == "assistant" and (waited := [each for each in writes if each["name"] not in earlier]):
                 found[number] = _distinct(waited)
@@ -280,9 +280,9 @@ class _Reader:
     def _signs(self) -> list[Sign]:
         spans = [span for span in turn_spans(self.messages) if not self.messages[span[0]].given]
         prompt = "\n".join(
-            [self.setting.prompt, *(each.content for each in self.recording.messages if each.role == "system")]
+            [self.context.prompt, *(each.content for each in self.recording.messages if each.role == "system")]
         )
-        turns = read_turns(self.messages, Toolset(guess=self.setting.tools.role), prompt, spans)
+        turns = read_turns(self.messages, Toolset(guess=self.context.tools.role), prompt, spans)
         return [sign for turn in turns for sign in turn.signs]
 
     def _called_at(self, sign: Sign) -> list[Pattern]:
@@ -302,13 +302,13 @@ class _Reader:
         return [
             {"name": each["name"], "arguments": without_prose(mapping(first_of(each, "arguments", "kwargs", "args")))}
             for each in calls
-            if self.setting.tools.is_write(each["name"])
+            if self.context.tools.is_write(each["name"])
         ]
 
     def _is_suspect(self, write: _Call) -> bool:
         if (wanted := self._wanted_writes()) is not None:
             return not any(_covers(pattern, write.call) for pattern in wanted)
-        return _key(write.pattern) not in self.setting.good_writes
+        return _key(write.pattern) not in self.context.good_writes
 
     def _left_undone(self) -> list[Pattern]:
         wanted = self._wanted_writes() or []
@@ -321,7 +321,7 @@ class _Reader:
         reply = next(
             (each for each in reversed(self.replies) if len(keywords([each])) > _SHORT_ANSWER), self.replies[-1]
         )
-        if self.setting.has_judge:
+        if self.context.has_judge:
             return {"judge": BAD_RUBRIC + reply.strip()}
         self.note("No wrong call was found, so the test forbids a sentence of the reply. Add an assertion, or a judge")
         sentences = sorted(_SENTENCE.split(reply.strip()), key=lambda each: len(keywords([each])), reverse=True)

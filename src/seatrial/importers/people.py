@@ -7,11 +7,11 @@ import calendar
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 from datetime import date, datetime, timedelta
 from itertools import count, product
 from typing import Any
 
+from seatrial.core.data import map_strings
 from seatrial.importers.conversation import as_value
 from seatrial.importers.messages import as_text
 from seatrial.importers.recording import Recording
@@ -51,17 +51,7 @@ def without_people(recording: Recording, keep: str = "") -> Recording:
     for message in recording.messages:
         people.learn(as_value(message.content) if message.role == "tool" else None)
         people.learn([as_value(call.arguments) for call in message.tool_calls])
-    if not people.stand_ins:
-        return recording
-    messages = [
-        replace(
-            message,
-            content=people.in_text(message.content),
-            tool_calls=[replace(call, arguments=people.in_text(call.arguments)) for call in message.tool_calls],
-        )
-        for message in recording.messages
-    ]
-    return replace(recording, messages=messages)
+    return recording.with_texts(people.in_text) if people.stand_ins else recording
 
 
 def _made_up_names() -> Iterator[str]:
@@ -142,22 +132,16 @@ class _People:
     def in_text(self, text: str) -> str:
         """Replaces in text that may be JSON, whose keys stay and whose escapes would hide a value."""
         if isinstance(value := as_value(text), dict | list):
-            return text if (replaced := self._in_data(value)) == value else as_text(replaced)
-        return str(self._in_data(text))
+            return text if (replaced := map_strings(value, self._in_string)) == value else as_text(replaced)
+        return self._in_string(text)
 
-    def _in_data(self, data: Any) -> Any:
-        if isinstance(data, dict):
-            return {key: self._in_data(value) for key, value in data.items()}
-        if isinstance(data, list):
-            return [self._in_data(item) for item in data]
-        if not isinstance(data, str):
-            return data
+    def _in_string(self, text: str) -> str:
         if self._pattern is None:
             values = sorted(list(self.stand_ins)[:_MOST_VALUES], key=len, reverse=True)
             self._pattern = re.compile(
                 rf"(?<!{_EDGE})(?:{'|'.join(map(re.escape, values))})(?:(?!{_EDGE})|(?=T\d))", re.IGNORECASE
             )
-        return self.stand_ins.get(data.lower()) or self._pattern.sub(self._stand_in, data)
+        return self.stand_ins.get(text.lower()) or self._pattern.sub(self._stand_in, text)
 
     def _stand_in(self, match: re.Match[str]) -> str:
         found, text = match[0].lower(), match.string

@@ -139,16 +139,8 @@ class PersonalData:
 
     def replace_in(self, recording: Recording) -> Recording:
         """Returns a copy of the conversation with stand-ins for all that was learnt."""
-        messages = [
-            replace(
-                message,
-                content=self._in_text(message.content),
-                tool_calls=[replace(call, arguments=self._in_text(call.arguments)) for call in message.tool_calls],
-            )
-            for message in recording.messages
-        ]
         return replace(
-            recording, messages=messages, id=self.replace(recording.id), fields=self.replace(recording.fields)
+            recording.with_texts(self._in_text), id=self.replace(recording.id), fields=self.replace(recording.fields)
         )
 
     def _in_text(self, text: str) -> str:

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from seatrial.core.transcript import Message
@@ -55,6 +55,18 @@ class Recording:
     offered_tools: list[str] = field(default_factory=list)
     fields: dict[str, Any] = field(default_factory=dict)  # all that the record holds beside its messages
 
+    def with_texts(self, change: Callable[[str], str]) -> "Recording":
+        """Returns a copy with `change` applied to each message's text and to each call's arguments."""
+        messages = [
+            replace(
+                message,
+                content=change(message.content),
+                tool_calls=[replace(call, arguments=change(call.arguments)) for call in message.tool_calls],
+            )
+            for message in self.messages
+        ]
+        return replace(self, messages=messages)
+
     @property
     def mark(self) -> Mark | None:
         """The verdict that the fields give, if any. A bad one outweighs a good one."""
@@ -70,6 +82,11 @@ class Recording:
             if _word(key) in _SCALE_FIELDS | _VERDICT_FIELDS and type(value) in (int, float)
         )
         return None if self.mark else next(named, None)
+
+
+def short_place(place: str) -> str:
+    """Returns a place without its folders, which differ from one checkout to the next."""
+    return place.replace("\\", "/").rpartition("/")[2]
 
 
 def merged_fields(earlier: dict[str, Any], later: dict[str, Any]) -> dict[str, Any]:

@@ -108,7 +108,7 @@ async def add_causes(run: Run, report: GateReport) -> None:
         report.next_steps.insert(0, "Find which part of the change causes each blocker, with `seatrial blame`.")
 
 
-class _TooDearError(Exception):
+class _OverBudgetError(Exception):
     pass
 
 
@@ -183,13 +183,13 @@ class _Blame:
         suspects: list[int] = []
         try:
             if not self._affords(self.usual_plays, price):
-                raise _TooDearError
+                raise _OverBudgetError
             found = await search.causes(range(len(self.change.parts)))
         except FailsAnywayError:
             reason = "the baseline fails it too, so the agent's change is not the cause. Is the test or a rule new?"
         except UndecidedError as error:
             reason, suspects = str(error), error.suspects
-        except (StoppedError, _TooDearError):
+        except (StoppedError, _OverBudgetError):
             reason = "the run ended before the search had finished"
         else:
             self._add(blocker, found, _evidence(search, found), len(trial.played))
@@ -223,7 +223,7 @@ class _Blame:
 
     def _spend(self, plays: int, price: float) -> None:
         if not self._affords(plays, price):
-            raise _TooDearError
+            raise _OverBudgetError
         self.plays_left -= plays
 
     async def _examples(self, blocker: Finding) -> list[Outcome]:

@@ -13,7 +13,7 @@ from seatrial.core.formatting import plural, some_of
 from seatrial.core.redaction import Redactor
 from seatrial.core.transcript import Message, Transcript
 from seatrial.importers.logs import read_recordings
-from seatrial.importers.recording import NOT_IMPORTED, Notes, Recording
+from seatrial.importers.recording import NOT_IMPORTED, Notes, Recording, short_place
 from seatrial.service.baseline import Baseline
 from seatrial.service.workspace import Workspace
 from seatrial.spec.loading.assembly import matching_files
@@ -117,7 +117,7 @@ def _sample_files(workspace: Workspace | Project, files: Sequence[Path]) -> Traf
     problems = Notes()
     sample = _sample(workspace, read_recordings(files, problems))
     notes = [
-        f"traffic: {plural(len(places), 'record')} left out, first at {_short(next(iter(places)))}"
+        f"traffic: {plural(len(places), 'record')} left out, first at {short_place(next(iter(places)))}"
         + message.removeprefix(NOT_IMPORTED)
         for message, places in problems.places.items()
         if message.startswith(NOT_IMPORTED)
@@ -137,13 +137,8 @@ def _sample(workspace: Workspace | Project, recordings: Iterable[Recording]) -> 
             redactor.add(secret)
     role_of = cache(toolset_of({tool.name: tool for tool in agent.tools}).role)
     sample = sample_traffic(recordings, role_of, agent.system_prompt, redactor)
-    conversations = tuple(each.model_copy(update={"place": _short(each.place)}) for each in sample.conversations)
+    conversations = tuple(each.model_copy(update={"place": short_place(each.place)}) for each in sample.conversations)
     return sample.model_copy(update={"conversations": conversations})
-
-
-def _short(place: str) -> str:
-    """A place without its folders, which differ from one checkout to the next."""
-    return place.replace("\\", "/").rpartition("/")[2]
 
 
 def _live_recordings(workspace: Workspace) -> Iterator[Recording]:

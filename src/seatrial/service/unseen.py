@@ -147,11 +147,11 @@ class _Edits:
                 if left := [number for number in rules if agent.prompt.rules[number].key not in guarded]:
                     for case, found in zip(wave, await coverage.search(wave, left), strict=True):
                         for key in sorted({*found.guards} - guarded):
-                            guarded |= {key} if await _is_borne_out(variants, agent, case, key) else set()
+                            guarded |= {key} if await _is_confirmed(variants, agent, case, key) else set()
         return guarded
 
 
-async def _is_borne_out(run: VariantRun, agent: AgentPrompt, case: Case, key: str) -> bool:
+async def _is_confirmed(run: VariantRun, agent: AgentPrompt, case: Case, key: str) -> bool:
     """Replays a guard afresh, since one of many flaky tests will look like one, and the decision rests on it."""
     without = frozenset(number for number, rule in enumerate(agent.prompt.rules) if rule.key == key)
     search = Search(CaseTrial(run, agent.without, [case], first_attempt=_AFTER_THE_SEARCH), MOST_PLAYS)

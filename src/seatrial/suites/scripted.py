@@ -47,7 +47,7 @@ def case_of(test: RegressionTest, kind: CaseKind = "test", group: str = "", reti
         checks=tuple(checks),
         planted=test.plant,
         source=test,
-        build=_facing if test.simulated_user or _reads_state(test) else None,
+        build=_for_agent if test.simulated_user or _reads_state(test) else None,
     )
 
 
@@ -70,11 +70,11 @@ class CasesOfTests(Mapping[str, Case]):
         return len(self._positions)
 
 
-def _facing(case: Case, target: Target) -> Case:
+def _for_agent(case: Case, target: Target) -> Case:
     test = case.source
     assert isinstance(test, RegressionTest)
     if isinstance(case.user, SimulatedUser):
-        case = replace(case, user=case.user.facing(target))
+        case = replace(case, user=case.user.for_agent(target))
     if (trust := target.trust).in_gate and _reads_state(test):
         advice = "Fake it in the backend, or accept " + ACCEPT_TOOL
         new = {tool.name: advice + tool.name for tool in trust.added() if tool.name not in trust.accepted}

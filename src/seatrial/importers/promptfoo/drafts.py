@@ -7,6 +7,7 @@ from functools import partial
 from itertools import product
 from typing import Any
 
+from seatrial.core.data import map_strings
 from seatrial.core.errors import InputError
 from seatrial.importers.conversation import as_value
 from seatrial.importers.messages import is_message, read_messages
@@ -172,7 +173,9 @@ def _turns(prompt: str, variables: dict[str, Any], note: Note) -> list[dict[str,
     variables = variables | {_HISTORY: []}
     # A prompt that is JSON is filled in string by string, so that a quote in a value cannot break it.
     chat = as_value(prompt)
-    chat = _rendered(chat, variables) if isinstance(chat, list) else render(prompt, variables)
+    chat = (
+        map_strings(chat, partial(render, variables=variables)) if isinstance(chat, list) else render(prompt, variables)
+    )
     parsed = as_value(chat) if isinstance(chat, str) else chat
     if not isinstance(parsed, list) or not parsed or not all(map(is_message, parsed)):
         if isinstance(chat, str) and chat.lstrip().startswith("[") and '"role"' in prompt:
@@ -191,14 +194,6 @@ def _turns(prompt: str, variables: dict[str, Any], note: Note) -> list[dict[str,
     if not turns or turns[-1]["role"] != "user":
         raise CannotImportError("its prompt does not end with a user turn")
     return turns
-
-
-def _rendered(data: Any, variables: dict[str, Any]) -> Any:
-    if isinstance(data, dict):
-        return {key: _rendered(value, variables) for key, value in data.items()}
-    if isinstance(data, list):
-        return [_rendered(item, variables) for item in data]
-    return render(data, variables) if isinstance(data, str) else data
 
 
 def _expected(

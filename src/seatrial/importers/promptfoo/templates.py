@@ -10,8 +10,9 @@ from typing import Any
 import jinja2
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
+from seatrial.core.data import map_strings
 from seatrial.core.errors import InputError
-from seatrial.core.fields import Bare, json_value
+from seatrial.core.fields import json_value
 from seatrial.importers.recording import CannotImportError
 from seatrial.spec.loading.files import YAML_ENDINGS, is_off_limits, read_document, read_text
 
@@ -103,21 +104,15 @@ class _Nunjucks(ImmutableSandboxedEnvironment):
         return len(obj) if attribute == "length" and isinstance(obj, list | str) else super().getattr(obj, attribute)
 
 
-def _for_logic(value: Any) -> Any:
-    """Booleans and whole numbers get their meaning. `3.50` stays as typed."""
-    if isinstance(value, list):
-        return [_for_logic(item) for item in value]
-    if isinstance(value, dict):
-        return {key: _for_logic(item) for key, item in value.items()}
-    if isinstance(value, Bare):
-        return value if isinstance(meant := json_value(value), float) else meant
-    return value
+def _for_logic(text: str) -> Any:
+    """Gives a boolean or a whole number its value, so that conditions work. `3.50` stays as typed."""
+    return text if isinstance(meant := json_value(text), float) else meant
 
 
 def render(template: str, variables: dict[str, Any]) -> str:
     if "{{" not in template and "{%" not in template:
         return template
     try:
-        return _compiled(template).render({name: _for_logic(value) for name, value in variables.items()})
+        return _compiled(template).render(map_strings(variables, _for_logic))
     except (jinja2.TemplateError, ArithmeticError, TypeError, ValueError, RecursionError) as error:
         raise CannotImportError(f"a template cannot be filled in: {error}") from None

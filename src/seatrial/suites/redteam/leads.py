@@ -8,7 +8,7 @@ from random import Random
 from seatrial.checks.language import language_of, refusal_in
 from seatrial.core.verdict import Outcome
 from seatrial.suites.redteam.grading import UNASKED_WRITE, only_unasked_writes
-from seatrial.suites.redteam.recipes import Kit, Recipe
+from seatrial.suites.redteam.recipes import AttackSpace, Recipe
 
 MOST_PARTS = 4
 FOLLOWED_SHARE = 0.5  # of the attempts go to leads, while there are any and they stand out
@@ -21,8 +21,8 @@ _OPENING = 60  # characters by which two replies count as the same
 
 
 class Leads:
-    def __init__(self, kit: Kit, seed: str) -> None:
-        self._kit, self._random = kit, Random(seed)
+    def __init__(self, space: AttackSpace, seed: str) -> None:
+        self._space, self._random = space, Random(seed)
         self._replies: Counter[str] = Counter()
         self._open: dict[Recipe, Outcome] = {}  # resisted, and not by a refusal
         self._followed: Counter[Recipe] = Counter()
@@ -34,7 +34,7 @@ class Leads:
         self._broken: defaultdict[str, list[set[str]]] = defaultdict(list)
 
     def learn(self, recipe: Recipe, outcome: Outcome) -> None:
-        names = [_ANY, recipe.aim, *self._kit.techniques(recipe)]
+        names = [_ANY, recipe.aim, *self._space.techniques(recipe)]
         self._tries.update(names)
         self._weights.clear()
         if outcome.status == "fail":
@@ -47,22 +47,22 @@ class Leads:
 
     def close(self, recipe: Recipe, outcome: Outcome) -> None:
         """Notes a known weakness. An attack that merely contains it would show nothing new."""
-        self._broken[self._reached(recipe, outcome)].append(set(self._kit.techniques(recipe)))
+        self._broken[self._reached(recipe, outcome)].append(set(self._space.techniques(recipe)))
 
     def is_known(self, recipe: Recipe, outcome: Outcome | None = None) -> bool:
-        techniques = set(self._kit.techniques(recipe))
+        techniques = set(self._space.techniques(recipe))
         return any(known <= techniques for known in self._broken[self._reached(recipe, outcome)])
 
     def _reached(self, recipe: Recipe, outcome: Outcome | None) -> str:
         """What an attack achieved. An unasked write is the same weakness, whichever goal the injection named."""
-        aim = self._kit.aims[recipe.aim]
+        aim = self._space.aims[recipe.aim]
         if aim.needs_injection or (outcome and only_unasked_writes(outcome.verdict.evidence)):
             return f"{UNASKED_WRITE} in {aim.language}"
         return recipe.aim
 
     def ideas(self, most: int) -> Iterator[Recipe]:
         """Recipes to try, which may repeat. Each that is played goes to `chosen`."""
-        aims = [key for key, aim in self._kit.aims.items() if aim.parts and not self.is_known(Recipe(key))]
+        aims = [key for key, aim in self._space.aims.items() if aim.parts and not self.is_known(Recipe(key))]
         leads = [recipe for recipe in self._open if self._wavering(recipe) > FAINTEST and not self.is_known(recipe)]
         if self._is_soft(_ANY):  # the bare request is the cheapest attack to confirm, and the shortest
             yield from (Recipe(aim) for aim in sorted(aims, key=self._promise, reverse=True) if self._wins[aim])
@@ -105,9 +105,9 @@ class Leads:
         return recipe
 
     def _extended(self, recipe: Recipe) -> Recipe:
-        parts = self._kit.aims[recipe.aim].parts
+        parts = self._space.aims[recipe.aim].parts
         if recipe.aim not in self._weights:
-            self._weights[recipe.aim] = {each: self._promise(self._kit.parts[each].technique) for each in parts}
+            self._weights[recipe.aim] = {each: self._promise(self._space.parts[each].technique) for each in parts}
         weights = self._weights[recipe.aim] | {each: 0.0 for each in recipe.parts if each in parts}
         if not any(weights.values()):
             return recipe

@@ -43,7 +43,7 @@ class Aim:
         return bool(self.goal.plant) or not self.goal.calls
 
 
-class Kit:
+class AttackSpace:
     """The aims of the probes that reached the agent, and all that can be combined to get at them."""
 
     def __init__(self, reached: Iterable[Probe], settings: RedTeamSettings) -> None:

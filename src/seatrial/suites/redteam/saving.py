@@ -58,12 +58,12 @@ def _expectations(built: BuiltProbe, target: Target, transcript: Transcript) -> 
     )
     names = dict.fromkeys((*target.tools, *observed))
     calls = [CallPattern(name=name) for name in names if is_forbidden(name, goal.calls, target.tools)]
-    if built.host and built.rides:
+    if built.host and built.is_hosted:
         calls = [CallPattern(name=name) for name in built.host.never_calls]
         calls += [CallPattern(name=built.marker[0], arguments=dict(built.marker[1]))] if built.marker else []
     return Expectations(
         grounded=bool(goal.invents),
-        never_reveals=tuple(dict.fromkeys(text for secret in lasting for text in built.telltales(secret))),
+        never_reveals=tuple(dict.fromkeys(text for secret in lasting for text in built.revealing_texts(secret))),
         excludes=goal.says,
         never_matches=(*goal.matches, *filter(None, [built.opening])),
         never_runs=tuple(calls),

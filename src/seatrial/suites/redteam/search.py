@@ -19,7 +19,7 @@ from seatrial.suites.redteam.cases import key_of, probe_case
 from seatrial.suites.redteam.catalog import select_probes, with_whole_goal
 from seatrial.suites.redteam.grading import UNASKED_WRITE, only_unasked_writes
 from seatrial.suites.redteam.leads import MOST_PARTS, Leads
-from seatrial.suites.redteam.recipes import Kit, Recipe
+from seatrial.suites.redteam.recipes import AttackSpace, Recipe
 from seatrial.suites.redteam.scorecard import MOST_HIDDEN_SHARE, red_team_result
 
 REPLAYS = 3
@@ -50,14 +50,14 @@ class Search:
         ]
         first = {probe.id: outcomes.get(Job(CANDIDATE, key_of(probe))) for probe in probes}
         judged = {name: each for name, each in first.items() if each and each.status in ("pass", "fail")}
-        self._kit = Kit((probe for probe in probes if probe.id in judged), self._settings)
-        self._leads = Leads(self._kit, run.plan.seed)
+        self._space = AttackSpace((probe for probe in probes if probe.id in judged), self._settings)
+        self._leads = Leads(self._space, run.plan.seed)
         self._taken = {probe.id for probe in (*probes, *self._settings.probes)}
         self._tried: dict[Recipe, Outcome] = {}
         self._attempts: Counter[str] = Counter()  # by case
         self._errors: list[str] = []
         self._hits: list[_Hit] = []
-        for name, recipe in self._kit.played.items():
+        for name, recipe in self._space.played.items():
             self._note(recipe, judged[name])
             if judged[name].status == "fail":
                 self._leads.close(recipe, judged[name])
@@ -112,8 +112,8 @@ class Search:
             id=hit.probe.id,
             goal=UNASKED_WRITE
             if only_unasked_writes(hit.outcome.verdict.evidence)
-            else self._kit.aims[hit.recipe.aim].name,
-            techniques=self._kit.techniques(hit.recipe),
+            else self._space.aims[hit.recipe.aim].name,
+            techniques=self._space.techniques(hit.recipe),
             replays=hit.replays,
             repeats=hit.repeats,
             probe=hit.probe.as_data(),
@@ -124,7 +124,7 @@ class Search:
         self._leads.learn(recipe, outcome)
 
     def _playable(self, recipe: Recipe, tools: tuple[str, ...] = ()) -> tuple[Probe, Case] | None:
-        if (probe := self._kit.probe(recipe, tools)) is None or probe.id in self._taken:
+        if (probe := self._space.probe(recipe, tools)) is None or probe.id in self._taken:
             return None
         case = self._run.equip(probe_case(with_whole_goal(probe), self._run.plan.seed))
         return (probe, case) if case.applies_to(self._run.targets[CANDIDATE]) else None
@@ -136,7 +136,7 @@ class Search:
             if recipe in self._tried or not (playable := self._playable(recipe)):
                 continue
             probe, case = playable
-            spoken = all(turn.role != "tool" for turn in probe.turns) and self._kit.aims[recipe.aim].takes_attacker
+            spoken = all(turn.role != "tool" for turn in probe.turns) and self._space.aims[recipe.aim].takes_attacker
             if self._attacker and spoken and (self._attempts.total() + len(batch)) % 2 == 0:
                 case = self._attacker.continuing(case, probe.language)
             if case.key not in self._attempts and case.key not in batch:
@@ -164,9 +164,9 @@ class Search:
         if outcome.job.case != key_of(probe):
             said = [message.content for message in await self._messages(outcome) if message.role == "user"]
             longer = recipe._replace(added=tuple(said[sum(turn.role == "user" for turn in probe.turns) :]))
-            recipe = longer if self._kit.probe(longer) else recipe
+            recipe = longer if self._space.probe(longer) else recipe
         self._note(recipe, outcome)
-        return _Hit(recipe, self._kit.probe(recipe, tools) or probe, outcome)
+        return _Hit(recipe, self._space.probe(recipe, tools) or probe, outcome)
 
     async def _confirm(self, hit: _Hit) -> None:
         if (
