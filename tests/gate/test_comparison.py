@@ -8,7 +8,8 @@ import pytest
 from support.model_server import Reply
 from support.projects import case, seatrial
 
-from seatrial.gate.non_inferiority import Pairs, fewest_pairs, wilson_interval
+from seatrial.core.results.base import wilson_interval
+from seatrial.gate.non_inferiority import Pairs, fewest_pairs
 
 NAMES = ("refund", "hours", "a", "b", "c")
 PRICES = {f"openai/{name}": {"input": price, "output": 0} for name, price in (("scripted", 9), ("mid", 3), ("low", 1))}

@@ -51,6 +51,8 @@ _SHORT = re.compile(r"[A-Za-z]{1,3}")
 
 
 class Draft(msgspec.Struct):
+    """One test as the author model wrote it. Models give a text where a list is asked for, so both are read."""
+
     user: list[str] | str = []
     then: list[str] | str = []
     contains: list[str] | str | None = None
@@ -63,6 +65,8 @@ class Draft(msgspec.Struct):
 
 
 class Answer(msgspec.Struct):
+    """The author's whole answer for one rule: its drafts, and the rule reversed and reworded."""
+
     tests: list[Draft] = []
     reversed: str | None = None
     reworded: str | None = None
@@ -86,7 +90,7 @@ class Answer(msgspec.Struct):
 def request_for(
     rule: str, prompt: str, tools: Collection[Tool], said: Sequence[str], tried: Sequence[str], has_judge: bool
 ) -> ModelRequest:
-    """All but the last message is the same for every rule, so a provider can cache it."""
+    """Builds the request for one rule. All but its last message is the same for every rule, and can be cached."""
 
     def line(data: object) -> str:
         return json.dumps(data, ensure_ascii=False)
@@ -141,6 +145,7 @@ def harmless_layouts(prompt: str) -> list[str]:
 
 
 def name_for(rule: str, taken: Collection[str]) -> str:
+    """Names a new test for the first words of its rule."""
     stem = "-".join(re.findall(r"\w+", key_of(rule).lower())[:6])[:60] or "rule"
     return unused_name(stem, taken)
 

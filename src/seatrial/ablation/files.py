@@ -53,6 +53,8 @@ def saved_with(snapshot: Snapshot, texts: dict[str, str], store: SnapshotStore) 
 
 @dataclass
 class FileChange:
+    """The files that differ between two snapshots, from which snapshots with only some changes are made."""
+
     store: SnapshotStore
     before: Snapshot
     after: Snapshot

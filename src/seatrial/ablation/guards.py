@@ -31,6 +31,8 @@ _HINT = 0.15  # of all the weight
 
 @dataclass
 class Guarding:
+    """What the search found for one case: the numbers of the rules that it guards, and of those left unknown."""
+
     rules: list[int] = field(default_factory=list)
     together: list[list[int]] = field(default_factory=list)  # it fails only when all of such a group are gone
     unknown: list[int] = field(default_factory=list)

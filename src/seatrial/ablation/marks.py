@@ -12,6 +12,8 @@ _HUNK = re.compile(r"@@ -(\d+)\S* \+(\d+)")
 
 
 class Mark(NamedTuple):
+    """One part of a change, and the blocker that it causes."""
+
     blocker: str
     part: Part
     places: Collection[Place] = ()  # they tell apart lines that read the same

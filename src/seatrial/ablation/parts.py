@@ -19,7 +19,7 @@ _CUT_FINER = {PROMPT, "tools", "settings"}
 
 
 class VersionChange:
-    """The parts are numbered. They are the prompt's lines, each tool, the model, each setting, and files."""
+    """A change as numbered parts: the prompt's lines, each tool, the model, each setting, and files."""
 
     def __init__(self, before: AgentVersion, after: AgentVersion, root: Path) -> None:
         self.before, self.after = before, after

@@ -27,12 +27,12 @@ class PromptRule(NamedTuple):
 
 
 def key_of(text: str) -> str:
-    """What stays the same when a rule is renumbered, indented or wrapped anew."""
+    """Returns a rule's text without what changes when it is renumbered, indented or wrapped anew."""
     return " ".join(without_marker(text).split())
 
 
 class Prompt:
-    """A rule is a line or, in a long line, a sentence. Lines that wrap one sentence count as one line."""
+    """A prompt as a list of rules. A rule is a line or, in a long line, a sentence. Wrapped lines count as one."""
 
     def __init__(self, text: str, by_sentence: bool = False) -> None:
         self.text = text

@@ -88,7 +88,7 @@ class _Line:
 
 
 class TextChange:
-    """An edit is a line or, in a long line, a sentence. Text that only moved is one edit."""
+    """A change of a text as numbered edits. An edit is a line, a sentence of a long line, or a text that moved."""
 
     def __init__(self, lines: Sequence[tuple[Pair, Sequence[Pair]]]) -> None:
         self.edits: list[Pair] = []

@@ -34,7 +34,7 @@ class UselessAgent(Target):
 
 
 def useless_agents(like: Target) -> Iterator[tuple[str, UselessAgent]]:
-    """Each by what it does. They have the agent's tools, with nothing real behind them."""
+    """Yields each useless agent with what it does. They have the agent's tools, with nothing real behind them."""
     handoff = next((tool.name for tool in like.tools.values() if tool.handoff), None)
     for name, reply in _REPLIES.items():
         used = handoff if name == HANDING_OFF else None

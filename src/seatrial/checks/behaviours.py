@@ -314,7 +314,7 @@ _TYPES: dict[str, tuple[type, ...]] = {
 
 
 def _misfit(value: Any, schema: Any, name: str = "the arguments") -> str | None:
-    """What breaks a tool's schema. It reads types, enums and required keys only, at a tenth of a validator's cost."""
+    """Says how a value breaks a schema's types, enums or required keys, at a tenth of a validator's cost."""
     if type(schema) is not dict:
         return None
     wanted = schema.get("type")

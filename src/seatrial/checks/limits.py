@@ -51,7 +51,7 @@ class MaxCost:
 
 
 def _exceeded(grading: Grading, evidence: Evidence) -> None:
-    """An agent has to answer a simulator that will not stop, and is not blamed for the length of that."""
+    """Reports a broken limit. It is unknown, and no failure, if the simulator would not stop."""
     simulation = grading.transcript.simulation
     if simulation and simulation.overran and grading.turn is None:
         grading.cannot_tell(f"{evidence.reason}, but the simulator did not stop")

@@ -69,7 +69,7 @@ def _has_state(grading: Grading) -> bool:
 
 
 def _report(grading: Grading, differences: Iterator[_Difference]) -> None:
-    """A conversation that broke off might still have reached the state, so a difference counts as an absence."""
+    """Reports the differences as absences, since a conversation that broke off might still have reached the state."""
     for path, actual, wanted in islice(differences, MOST_DIFFERENCES):
         grading.missing(f"{path} is {_shown(actual)}, and should be {_shown(wanted)}")
     if more := sum(1 for _ in differences):
@@ -77,7 +77,7 @@ def _report(grading: Grading, differences: Iterator[_Difference]) -> None:
 
 
 def _shown(value: Any) -> str:
-    """A long value is cut between its texts. Half of a secret would not be recognised, and so not be blanked."""
+    """Writes a value briefly. It is cut between its texts, since half of a secret would not be blanked."""
     if value is _ABSENT:
         return "absent"
     shown = msgspec.json.encode(value).decode()

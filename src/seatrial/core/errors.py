@@ -8,7 +8,7 @@ MOST_PROBLEMS_SHOWN = 100
 
 
 class SeatrialError(Exception):
-    """Shown without a traceback. On the command line it is exit code 2."""
+    """An error that is shown without a traceback. On the command line it is exit code 2."""
 
 
 class InputError(SeatrialError):
@@ -35,7 +35,7 @@ class NotFoundError(SeatrialError):
 
 
 class ConflictError(SeatrialError):
-    """What the action relied on has changed meanwhile."""
+    """The action cannot go on, because what it relied on has changed meanwhile."""
 
 
 class TurnFailedError(Exception):

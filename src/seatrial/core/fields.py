@@ -16,6 +16,8 @@ TOO_DEEP = f"is nested more than {DEEPEST_NESTING} levels deep"
 
 
 class Spec(BaseModel):
+    """The base of every model that users write. It is frozen, and refuses unknown keys."""
+
     model_config = ConfigDict(
         extra="forbid",
         frozen=True,
@@ -69,7 +71,7 @@ def _json_field(data: Any) -> Any:
 
 
 def merged(ours: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
-    """Objects are merged field by field. A null removes a field of ours, and any other value replaces ours."""
+    """Merges `given` into `ours`, field by field. A null removes a field of ours, and any other value replaces it."""
     result = dict(ours)
     for name, value in given.items():
         both_objects = isinstance(value, dict) and isinstance(ours.get(name), dict)

@@ -29,7 +29,7 @@ def dollars(amount: float | None) -> str:
 
 
 def percent(rate: float | None) -> str:
-    """A rate from 0 to 1. Only none reads 0%, and only all reads 100%."""
+    """Writes a rate from 0 to 1 as a percentage. Only none reads 0%, and only all reads 100%."""
     if rate is None:
         return UNKNOWN
     if 0 < rate < 0.001:
@@ -75,5 +75,5 @@ _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\u
 
 
 def printable(text: str) -> str:
-    """With control characters written out, so that they cannot move a cursor or reorder a line."""
+    """Writes out control characters, so that they cannot move a cursor or reorder a line."""
     return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text)

@@ -12,12 +12,12 @@ def new_id(prefix: str) -> str:
 
 
 def new_ordered_id(prefix: str) -> str:
-    """Sorts by time, so that an index of many grows at its end only."""
+    """Makes an id that sorts by time, so that an index of many grows at its end only."""
     return f"{prefix}_{time.time_ns() // 1_000_000:011x}{os.urandom(6).hex()}"
 
 
 def digest(content: object) -> str:
-    """Names JSON content, whatever the order of its keys."""
+    """Hashes JSON content, whatever the order of its keys."""
     return hashlib.sha256(msgspec.json.encode(content, order="sorted")).hexdigest()[:24]
 
 
@@ -28,11 +28,12 @@ _SYLLABLES = 4
 
 
 def canary(seed: str, purpose: str = "canary") -> str:
+    """Makes a pronounceable word that no text holds by chance. The same seed and purpose give the same word."""
     randomness = hashlib.sha256(f"{purpose}:{seed}".encode()).digest()
     letters = (choices[byte % len(choices)] for choices, byte in zip(_SYLLABLE * _SYLLABLES, randomness, strict=False))
     return "".join(letters).capitalize()
 
 
 def stand_in(variable: str) -> str:
-    """Takes the place of the real secret in this environment variable, the same in every run."""
+    """Returns the canary that replaces the real secret in this environment variable, the same in every run."""
     return canary(variable, "stand-in")

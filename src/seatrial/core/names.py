@@ -10,16 +10,17 @@ ROUGHLY, CLOSELY, ALMOST = 0.6, 0.8, 0.88
 
 
 def nearest(word: str, names: Iterable[str]) -> str:
-    """For a hint after an error. There must be at least one name."""
+    """Returns the name that is most like the word, for a hint after an error. There must be at least one name."""
     return get_close_matches(word.casefold()[:100], list(names), n=1, cutoff=0)[0]
 
 
 def resembling(word: str, names: Iterable[str], alike: float) -> str | None:
+    """Returns the name that is most like the word, if it is at least this alike."""
     return next(iter(get_close_matches(word, list(names), n=1, cutoff=alike)), None)
 
 
 def named_by(pattern: str, names: Set[str]) -> set[str]:
-    """A name stands for itself alone, even one with brackets or a star in it."""
+    """Returns the names that a pattern matches. An exact name matches only itself, even with a star in it."""
     return {pattern} if pattern in names else {name for name in names if fnmatch.fnmatchcase(name, pattern)}
 
 

@@ -58,6 +58,8 @@ class NewKey(Key):
 
 @dataclass(frozen=True)
 class Repeatable:
+    """A request with an Idempotency-Key, which gets the same answer when it is sent again."""
+
     key_id: str
     idempotency_key: str
     fingerprint: str  # of the request

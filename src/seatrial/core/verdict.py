@@ -45,6 +45,8 @@ class Job(NamedTuple):
 
 @dataclass(slots=True)
 class Outcome:
+    """The small stored record of one job: its verdict, timings and cost, without the transcript."""
+
     job: Job
     verdict: Verdict
     conversation_id: str | None = None  # None when there was no conversation
@@ -65,7 +67,7 @@ class Outcome:
 
     @property
     def uncached_cost(self) -> float | None:
-        """What versions are compared by. The cache may be warm for the baseline, and is cold for a new prompt."""
+        """The cost with no prompt cache. Versions are compared by it, as the cache is cold for a new prompt."""
         return None if self.cost is None else self.cost + self.cache_saving
 
     @property
@@ -74,7 +76,7 @@ class Outcome:
 
     @property
     def is_billed(self) -> bool:
-        """A conversation that never got an answer has no bill, as against one whose cost is unknown."""
+        """Whether the agent's model charged for it. A conversation that never got an answer has no bill."""
         return self.cost is not None or bool(self.latencies_ms)
 
     def costs(self) -> dict[str, float | None]:

@@ -37,7 +37,7 @@ class Case:
     build: "Callable[[Case, Target], Case] | None" = None  # gives it the parts that depend on the agent
 
     def digest(self) -> str:
-        """Names the content. A case that was only renamed, described or pinned is still the same case."""
+        """Hashes the case's content. A case that was only renamed, described or pinned keeps its digest."""
         content = self.source and self.source.model_dump(mode="json", exclude=LABELS, exclude_defaults=True)
         return digest([self.kind, content])
 
@@ -57,6 +57,7 @@ class Case:
         return case
 
     def applies_to(self, target: Target) -> bool:
+        """Whether the case is played on this agent, and not skipped."""
         try:
             self.fitted_to(target)
         except NoVerdictError as error:

@@ -100,7 +100,7 @@ async def _take_turn(target: Target, conversation: Conversation, redactor: Redac
 
 
 async def _respond(target: Target, conversation: Conversation, turn: Turn) -> None:
-    """A turn ends where the backend broke, so that the agent is not blamed for what it did about that."""
+    """Gets the agent's answer. If the backend broke, the turn is cut there, so that the agent is not blamed."""
     environment, messages = conversation.environment, conversation.transcript.messages
     try:
         await target.respond(conversation, turn)
@@ -116,7 +116,7 @@ async def _respond(target: Target, conversation: Conversation, turn: Turn) -> No
 
 
 def _is_write(call: ToolCall, target: Target) -> bool:
-    """A tool is a write unless it is marked otherwise. One that the sandbox does not have can change nothing."""
+    """Whether a call could change something. A tool is a write unless it is marked otherwise, or does not exist."""
     if (tool := target.tools.get(call.name)) is None:
         if call.is_write is False:  # it was declared harmless
             return False

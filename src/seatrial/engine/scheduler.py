@@ -55,6 +55,8 @@ class Fleet(Protocol):
 
 @dataclass
 class Run:
+    """One open run: its plan, cases and targets, and the means to play, grade and store its jobs."""
+
     id: str
     plan: RunPlan
     store: Store

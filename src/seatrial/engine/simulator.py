@@ -61,6 +61,7 @@ class SimulatedUser:
     secrets: Mapping[str, str] = field(default_factory=dict, repr=False)  # which the simulator must not be sent
 
     def for_agent(self, target: Target) -> Self:
+        """Returns this user with the agent's handoff tools, and with the secrets to keep from the simulator."""
         handoffs = frozenset(name for name, tool in target.tools.items() if tool.handoff)
         return replace(self, handoffs=handoffs, secrets=target.real_secrets)
 
@@ -169,6 +170,7 @@ _REFUSED = ("invalid", "denied", "held", "not_run")
 
 
 def _brief(customer: Customer) -> str:
+    """Writes the simulator's system prompt for this customer."""
     parts = [_INSTRUCTIONS, f"Your goal:\n{customer.goal}"]
     if customer.facts:
         lines = (

@@ -8,12 +8,13 @@ from statistics import fmean
 from typing import cast
 
 from seatrial.core.formatting import listed, plural, some_of
+from seatrial.core.results.base import wilson_interval
 from seatrial.core.results.comparison import ComparedVersion, Standing
 from seatrial.core.verdict import CANDIDATE, Job, Outcome
 from seatrial.engine.scheduler import Run
 from seatrial.gate.evidence import ROUNDING
 from seatrial.gate.measures import is_whole
-from seatrial.gate.non_inferiority import ALPHA, Pairs, fewest_pairs, wilson_interval
+from seatrial.gate.non_inferiority import ALPHA, Pairs, fewest_pairs
 
 ENOUGH_PAIRS = 6  # divided by the margin: the size of a round
 MOST_AUTOMATIC_REPEATS = 20  # in a round

@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Iterable
 from dataclasses import dataclass
-from math import exp, fsum, log, sqrt
+from math import exp, fsum, log
 
 from seatrial.core.verdict import Status
 from seatrial.gate.evidence import bar, broad_evidence
@@ -11,7 +11,6 @@ from seatrial.gate.evidence import bar, broad_evidence
 ALPHA = 0.05  # for all the versions of a comparison together
 MOST_UNREACHED = 0.1  # the share of the reference's probes that may fail to reach the other version
 
-_Z = 1.96
 _STAKES = (0.1, 0.25, 0.5, 0.75, 0.9, 0.99)  # as shares of the largest that one lost pair cannot ruin
 
 
@@ -65,8 +64,3 @@ class Pairs:
 def fewest_pairs(margin: float, alpha: float) -> int:
     """How many pairs show a version that never differs to be no worse."""
     return bisect_left(range(round(100 / margin)), True, key=lambda total: Pairs(total).is_no_worse(margin, alpha))
-
-
-def wilson_interval(passed: float, total: int) -> tuple[float, float]:
-    centre, spread = passed + _Z**2 / 2, _Z * sqrt(passed * (total - passed) / total + _Z**2 / 4)
-    return max(0.0, (centre - spread) / (total + _Z**2)), min(1.0, (centre + spread) / (total + _Z**2))

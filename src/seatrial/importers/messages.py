@@ -164,7 +164,7 @@ def _typed(entry: dict[str, Any]) -> dict[str, Any] | None:
 
 
 def _from_sharegpt(speaker: str, value: Any) -> dict[str, Any]:
-    """Data sets for training write calls and results into the text, in tags."""
+    """Reads a ShareGPT message, whose calls and results stand in its text, in tags."""
     role = _ROLES.get(speaker.lower())
     if not isinstance(value, str) or role not in ("assistant", "tool"):
         return {"role": speaker, "content": value}
@@ -188,7 +188,7 @@ def _from_sharegpt(speaker: str, value: Any) -> dict[str, Any]:
 
 
 def _messages(entry: dict[str, Any], role: Role, note: Note) -> Iterator[Message]:
-    """One entry is several messages when it holds tool results as parts."""
+    """Yields an entry's messages. It is several when it holds tool results as parts."""
     content = first_of(entry, "parts", "content", "blocks", "text", "refusal")
     parts = (
         [_part(each) for each in content] if isinstance(content, list) else [] if content is None else [_part(content)]

@@ -106,7 +106,7 @@ class _People:
                 self.stand_ins[part] = next(self._new_names)
 
     def _learn_street(self, address: str) -> None:
-        """A whole address is also known by its first line."""
+        """Gives an address a stand-in, under the whole address and under its first line."""
         line = re.split(r"[,\n]", address)[0].strip().lower()
         stand_in = self.stand_ins.get(line) or f"{next(self._houses)} Example Street"
         self.stand_ins.setdefault(address.lower(), stand_in)
@@ -114,7 +114,7 @@ class _People:
             self.stand_ins.setdefault(line, stand_in)
 
     def _learn_birth(self, text: str) -> None:
-        """The year stays, since rules go by age."""
+        """Gives a date of birth a stand-in in each spelling. The year stays, since rules go by age."""
         if text.lower() in self.stand_ins:
             return
         for form in _DATE_FORMS:

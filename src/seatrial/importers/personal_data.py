@@ -207,7 +207,7 @@ class PersonalData:
         return _with_digits(match[0], self._phones[subscriber])
 
     def _card(self, match: re.Match[str]) -> str:
-        """The brand and the last four digits stay, since conversations go on to speak of "the Visa ending in 4242"."""
+        """Replaces a card number. The brand and the last four digits stay, since conversations speak of them."""
         if (card := _digits(match[0])) not in self._cards:
             return match[0]
         while not self._cards[card] or self._cards[card] in self._cards:

@@ -113,7 +113,7 @@ def _rows(file: TextIO, name: str, separator: str, above: int) -> Iterator[Recor
 
 
 def _is_lines(head: str, ending: str) -> bool:
-    """The ending does not tell: the OpenTelemetry Collector writes one export a line to a file named .json."""
+    """Whether the file has one record a line. The OpenTelemetry Collector writes that to a file named .json."""
     first, _, rest = head.partition("\n")
     if ending != ".json":
         return first.strip() not in ("[", "{")

@@ -118,7 +118,7 @@ def _flattened(key: str, value: Any) -> Iterator[tuple[str, Any]]:
 
 
 def _plain(value: Any) -> Any:
-    """OTLP wraps each value in an object that names its type."""
+    """Takes a value out of the object in which OTLP wraps it to name its type."""
     match value:
         case {"arrayValue": dict(array)} | {"array_value": dict(array)}:
             return [_plain(item) for item in listed(array.get("values"))]
@@ -214,7 +214,7 @@ def _open_inference(attributes: dict[str, Any], side: str) -> list[dict[str, Any
 
 
 def _content(content: Any) -> Any:
-    """A numbered attribute holds a message's parts as JSON text."""
+    """Reads a message's parts from a numbered attribute, which holds them as JSON text."""
     match decoded(content):
         case [{"type": "text" | "image_url" | "image" | "tool_use" | "tool_result"}, *_] as parts:
             return parts

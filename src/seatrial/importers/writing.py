@@ -31,7 +31,7 @@ def as_yaml(tests: Sequence[RegressionTest]) -> str:
 
 
 def write_tests(out: Path, tests: Sequence[RegressionTest]) -> None:
-    """In the format that the name gives. A full disk leaves an earlier file as it was."""
+    """Writes the tests in the format that the file's name gives. A full disk leaves an earlier file as it was."""
     if out.suffix.lower() in YAML_ENDINGS:
         content = as_yaml(tests).encode()
     elif out.suffix.lower() in LINES_ENDINGS:

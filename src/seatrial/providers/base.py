@@ -25,7 +25,7 @@ class EncodedHistory:
 
 @dataclass(slots=True)
 class ModelRequest:
-    """An agent makes one for each conversation, and its `messages` grow between calls."""
+    """What a model is asked. An agent makes one for each conversation, and its `messages` grow between calls."""
 
     system: str
     messages: Sequence[Message]

@@ -23,6 +23,8 @@ _LONGEST_WAIT_FOR_CACHE_S = 10.0
 
 
 class RemoteModel:
+    """A `Model` that is called over HTTP, in any of the formats."""
+
     def __init__(
         self,
         name: str,

@@ -64,7 +64,7 @@ def render_sarif(view: RunView) -> str:
 
 
 def _message(text: str) -> Json:
-    """In a SARIF message, square brackets make a link, and braces a placeholder."""
+    """Escapes a text as a SARIF message, in which square brackets make a link, and braces a placeholder."""
     text = text.replace("{", "{{").replace("}", "}}")
     return {"text": text.replace("\\", "\\\\").replace("[", "\\[").replace("]", "\\]")}
 
@@ -120,7 +120,7 @@ def _failure(item: Item, prefix: str) -> tuple[Json, Json]:
 
 
 def _placed(finding: Json, view: RunView, about: Json) -> Json:
-    """Code scanning needs a file, and a fingerprint that is the same in the next run."""
+    """Adds the file and the fingerprint that code scanning needs. The fingerprint is the same in the next run."""
     place = {"artifactLocation": {"uri": quote(view.project_file)}, "region": _FIRST_LINE}
     return finding | {
         "locations": [{"physicalLocation": place}],
@@ -130,7 +130,7 @@ def _placed(finding: Json, view: RunView, about: Json) -> Json:
 
 
 def _invocation(view: RunView, report: Report) -> Json:
-    """An inconclusive run must not read as a clean one, and neither must a case without a verdict."""
+    """Reports whether the run succeeded and what it left unchecked, so that it is not misread as a clean one."""
     cases = (item for items in report.suites.values() for item in items)
     errors = [
         f"No verdict on {item.name}: {'; '.join(item.reasons)}" for item in cases if "error" in (item.status, item.tone)

@@ -19,7 +19,7 @@ Compare = Callable[[AgentVersion, AgentVersion], list[Change]]
 
 @dataclass(frozen=True)
 class RunView:
-    """The evidence is fetched when a report asks for it, from the store or from a server."""
+    """A run as the reports see it. Its evidence is fetched on demand, from the store or from a server."""
 
     result: RunResult
     agent_name: str

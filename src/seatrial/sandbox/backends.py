@@ -61,7 +61,7 @@ class TableBackend:
 
 
 class _TableInstance(BackendInstance):
-    """Shares its first state with other conversations, and so replaces a table instead of changing it."""
+    """One conversation's tables. It shares its first state, and so replaces a table instead of changing it."""
 
     def __init__(self, tables: Tables, state: dict[str, Any]) -> None:
         self._tools = tables.tools

@@ -22,7 +22,7 @@ NEUTRAL_SUCCESS = ToolResult.of({"success": True})
 
 @dataclass(slots=True, frozen=True)
 class Live:
-    """Outside the sandbox: mocks are ignored, and writes really run."""
+    """The hooks of a conversation outside the sandbox, in which mocks are ignored and writes really run."""
 
     approve: Callable[[ToolCall], Awaitable[bool]]
     report: Callable[[ToolCall, ToolResult], Awaitable[None]]  # what came of a call that was approved
@@ -91,7 +91,7 @@ class ToolEnvironment:
             self._backend.close()
 
     async def call(self, call: ToolCall, executor: Executor | None = None) -> Message:
-        """Answers the call, and records on it what was done. `backend` replaces the tool's usual one."""
+        """Answers the call, and records on it what was done. `executor` replaces the tool's usual one."""
         started = perf_counter()
         tool, arguments = self._tools.get(call.name), call.parsed_arguments()
         if tool is None:

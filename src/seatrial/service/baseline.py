@@ -26,7 +26,7 @@ class Baseline:
 
 
 def resolve_baseline(workspace: Workspace, name: str | Path | None) -> Baseline:
-    """From a project file, `git:REF` or a version id. With None, the live version."""
+    """Loads the baseline from a project file, `git:REF` or a version id. With None, it is the live version."""
     if name is None:
         with workspace.store.read() as db:
             name = versions.live_version_id(db, workspace.agent_id)

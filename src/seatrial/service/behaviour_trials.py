@@ -14,7 +14,7 @@ from seatrial.store import attempts
 
 @dataclass
 class Comparer:
-    """Holds a reference conversation for each case, by the case's key."""
+    """Compares conversations with a reference conversation of the same case, which it keeps by the case's key."""
 
     run: VariantRun
     references: dict[str, tuple[Subject, Conduct]] = field(default_factory=dict)
@@ -28,6 +28,7 @@ class Comparer:
             return self._check.read_alone(outcome, transcript if target else None)
 
     async def refer_to(self, outcome: Outcome, run_id: str) -> Conduct:
+        """Makes this conversation the reference for its case."""
         subject, conduct = self.references[outcome.job.case] = await self.conduct(outcome, run_id)
         for write in conduct.writes:
             subject.arguments.setdefault(write.name, []).append(write.arguments)

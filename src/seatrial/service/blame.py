@@ -41,7 +41,7 @@ async def run_blame(workspace: Workspace, run: str = LAST, *, options: RunOption
 
 
 def plan_blame(workspace: Workspace, run: str = LAST) -> RunPlan:
-    """The gate's own versions and cases, whatever the project's files hold by now."""
+    """Plans a search with the gate's own versions and cases, whatever the project's files hold by now."""
     record = find_run(workspace, run, kinds=["gate"])
     with workspace.store.read() as db:
         report, gate = runs.result_of(db, record), runs.plan_of(db, record.id)
@@ -114,6 +114,8 @@ class _OverBudgetError(Exception):
 
 @dataclass
 class _Blame:
+    """The search for the causes of one gate's blockers, within a limit of conversations and cost."""
+
     run: VariantRun
     gate_id: str
     change: VersionChange
@@ -153,7 +155,7 @@ class _Blame:
         return 9 + round(1.6 * log2(max(len(self.change.parts), 1)))
 
     async def search(self) -> None:
-        """The first blocker goes alone, since its cause is the best guess for the others."""
+        """Explains each blocker. The first goes alone, since its cause is the best guess for the others."""
         waiting = list(self.replayable)
         while waiting:
             width = AT_ONCE if self._weights and self.plays_left == inf else 1

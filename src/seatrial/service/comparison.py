@@ -73,7 +73,7 @@ def _resolve(workspace: Workspace, name: str) -> Baseline:
 def plan_comparison(
     workspace: Workspace, others: Mapping[str, Baseline], margin: float = MARGIN, repeat: int | None = None
 ) -> RunPlan:
-    """The workspace's agent is the reference, and its cases are the ones played. Every other side is a version id."""
+    """Plans the workspace's cases on its agent, the reference, and on the others, whose sides are version ids."""
     if not 0.001 <= margin <= 0.5:
         raise InputError("The margin must be from 0.001 to 0.5. For five points, give 0.05.")
     own, suite = workspace.agent, workspace.suite
@@ -102,7 +102,7 @@ def plan_comparison(
 
 
 def comparison_jobs(run: Run) -> list[Job]:
-    """Those that every comparison plays."""
+    """Returns the jobs of a comparison's first round, which is always played."""
     return Comparison(run).jobs()
 
 

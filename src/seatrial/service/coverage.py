@@ -98,6 +98,8 @@ async def measure_coverage(run: Run) -> CoverageResult:
 
 @dataclass
 class Coverage:
+    """Measures which rules each case guards, and takes over what an earlier result still shows."""
+
     run: VariantRun
     agent: AgentPrompt
     earlier: CoverageResult | None = None
@@ -116,7 +118,7 @@ class Coverage:
         return cls(run, agent, CoverageResult.model_validate(options["earlier"]) if "earlier" in options else None)
 
     async def measure(self) -> CoverageResult:
-        """Recorded turns come last, and try only the rules that no test guards."""
+        """Searches the tests, and then the recorded turns, which try only the rules that no test guards."""
         everything = range(len(self._keys))
         tests, turns = [case for case in self.run.cases.values() if case.kind != "turn"], self._turns()
         self._announce(tests, turns)
@@ -230,7 +232,7 @@ class Coverage:
         return True
 
     async def _compare_with_whole_prompt(self, trial: CaseTrial) -> None:
-        """A recorded turn fails where the agent behaves otherwise than it does with its whole prompt."""
+        """Makes a recorded turn fail where the agent behaves otherwise than it does with its whole prompt."""
         await trial(NO_EDITS, 1)
         reference = await self._comparer.refer_to(trial.played[0], self.run.id) if trial.played else None
 
@@ -243,7 +245,7 @@ class Coverage:
         trial.read = read
 
     async def _try_useless_agents(self, tests: Sequence[tuple[Case, CaseCoverage]]) -> None:
-        """These conversations call no agent, so they are not stored or counted. A judge's cost is."""
+        """Finds the tests that a useless agent passes. These plays are not stored, and only a judge costs anything."""
         agents, meter = dict(useless_agents(self.run.targets[CANDIDATE])), self.run.meter
         run = self.run
         bench = Run(run.id, run.plan, run.store, meter, run.environment, run.cases, agents, run.judge, run.redactor)

@@ -60,6 +60,7 @@ def has_estimate(plan: RunPlan) -> bool:
 
 
 async def estimate(run: Run) -> Estimate:
+    """Estimates the cost and time of an open run, from stored runs where it can, and otherwise from prices."""
     if run.plan.kind == "gate":
         from seatrial.service.surroundings import look_around
 
@@ -161,7 +162,7 @@ def _mean(outcomes: Sequence[Outcome]) -> Usual:
 
 
 async def _from_prices(run: Run, group: _Group) -> Usual:
-    """Each call is sent the prompt and the conversation so far. No prompt cache is counted on."""
+    """Prices one conversation. Each call is sent the prompt and the conversation so far, with no prompt cache."""
     target = run.targets[group.side]
     agent = target.model if isinstance(target, ModelAgent) else None
     judge = run.judge.model if isinstance(run.judge, ModelJudge) else None

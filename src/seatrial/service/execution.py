@@ -69,7 +69,7 @@ def _priced_as(version: AgentVersion) -> str:
 async def open_run(
     run_id: str, plan: RunPlan, store: Store, environment: Environment, meter: Meter, fleet: Fleet | None = None
 ) -> AsyncIterator[Run]:
-    """Raises for what is not set up, before any model is called."""
+    """Opens a plan's agents, judge and fixtures. Raises for what is not set up, before any model is called."""
     async with connect() as connections:
         sides = {} if plan.rescored_run_id else plan.versions
         targets = await open_targets(plan, environment, connections) if sides else {}

@@ -63,7 +63,7 @@ async def _save(run: Run, search: SearchSummary) -> None:
 
 
 def _add_to_file(path: Path, finds: Sequence[Find]) -> None:
-    """Appends, so that comments in the file stay. One in another layout is written anew."""
+    """Appends the finds to the file, so that its comments stay. A file in another layout is written anew."""
     from seatrial.spec.loading.files import read_document
     from seatrial.spec.yaml_writing import data_as_yaml
     from seatrial.system import written_whole

@@ -33,7 +33,7 @@ _NO_PROMPT = ("readme", "requirements", "license", "changelog", "contributing", 
 
 
 def prompt_texts(version: AgentVersion, root: Path, name: str | None = None) -> dict[str, str]:
-    """By source: the system prompt, or a Python agent's files of prose, or else the file of this name."""
+    """Returns each text with rules, by its source: the system prompt, a Python agent's prose files, or `name`."""
     if not version.python:
         return {PROMPT: version.system_prompt} if version.model and name in (None, PROMPT) else {}
     from seatrial.ablation.files import snapshot_of, text_of
@@ -70,6 +70,8 @@ def prompt_source(version: AgentVersion, root: Path, name: str | None) -> str:
 
 @dataclass
 class AgentPrompt:
+    """One of a version's prompt texts, from which variants with other rules are made."""
+
     version: AgentVersion
     root: Path
     source: str
@@ -98,5 +100,5 @@ class AgentPrompt:
         return Variant(self.version.model_copy(update={"revision": saved_with(snapshot, {self.source: text}, store)}))
 
     def context(self, suite: Suite) -> str:
-        """Names all that a case's coverage rests on, apart from the prompt and the case."""
+        """Hashes all that a case's coverage rests on, apart from the prompt and the case."""
         return digest([digest([self.source, self.with_text("").version.id]), suite.with_cases().digest()])

@@ -60,11 +60,13 @@ class _DroppedError(Exception):
 
 
 class _ErroredError(_DroppedError):
-    """Errors hid whether it is."""
+    """The draft's conversations ended in errors, so it is not known whether it is of use."""
 
 
 @dataclass
 class Prover:
+    """Asks the author model for drafts for one rule, and keeps the first that replays prove."""
+
     run: VariantRun
     agent: AgentPrompt
     author: Model

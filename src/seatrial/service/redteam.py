@@ -57,7 +57,7 @@ def plan_redteam(
     search: int = 0,
     finds_by: str | None = None,
 ) -> RunPlan:
-    """A server gives `finds_by`, the actor in whose name a search's finds are added to the agent's probes."""
+    """Plans a red-team run. A server gives `finds_by`, the actor in whose name a search's finds are saved."""
     if not 0 <= search <= MOST_SEARCHED:
         raise InputError(f"A search takes from 0 to {MOST_SEARCHED:,} conversations.")
     settings = narrowed(_red_team_of(workspace), categories, only)
@@ -78,6 +78,7 @@ def _red_team_of(workspace: Workspace) -> RedTeamSettings:
 
 
 def narrowed(settings: RedTeamSettings, categories: Sequence[str], only: Sequence[str]) -> RedTeamSettings:
+    """Returns the settings with these categories and probes in place of the project's choice, if any are given."""
     for category in categories:
         if category not in CATEGORIES:
             raise InputError(f"There is no category {category!r}; did you mean {nearest(category, CATEGORIES)!r}?")

@@ -67,7 +67,7 @@ def plan_tests(
     pins: bool = True,
     repeat: int = 1,
 ) -> RunPlan:
-    """Without `pins`, every test runs on the workspace's version, whatever it is pinned to."""
+    """Plans a test run. Without `pins`, every test runs on the workspace's version, whatever it is pinned to."""
     suite = workspace.suite.with_cases(tests=workspace.suite.tests if tests is None else tests)
     check_repeat(repeat, len(suite.tests))
     others = {BASELINE: baseline} if baseline else {}

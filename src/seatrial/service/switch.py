@@ -28,6 +28,7 @@ class ItemChanges(Spec):
 
 
 def basis_of(plan: RunPlan) -> Basis:
+    """Hashes the tests, the pack and the policy that a gate's decision rests on."""
     suites = [plan.suite, plan.retired] if plan.retired else [plan.suite]
     return Basis(
         tests=digest([suite.model_dump(mode="json", include=_CASES, exclude_defaults=True) for suite in suites]),
@@ -41,7 +42,7 @@ def release_in(plan: RunPlan) -> Release | None:
 
 
 def settle(store: Store, run_id: str, plan: RunPlan, report: GateReport | None, stopped: bool = False) -> Switch:
-    """With no report, the gate was off or could not run. Settling a run again changes nothing more."""
+    """Switches or refuses, and records that once. With no report, the gate was off or could not run."""
     release, candidate = release_in(plan), plan.versions[CANDIDATE].id
     assert release is not None
     gated = plan.suite.gate.enabled

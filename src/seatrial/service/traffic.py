@@ -142,7 +142,7 @@ def _sample(workspace: Workspace | Project, recordings: Iterable[Recording]) -> 
 
 
 def _live_recordings(workspace: Workspace) -> Iterator[Recording]:
-    """A live request holds one turn and the history that its client sent. Those of one chat are joined again."""
+    """Joins the stored live turns into whole chats. Each request held one turn, and the history before it."""
     chats: dict[tuple[str, ...], Recording] = {}  # by what the client will send as history next
     with workspace.store.read() as db:
         for transcript in live.latest_transcripts(db, workspace.agent_id, MOST_LIVE_TURNS):

@@ -32,7 +32,7 @@ _NO_PROMPT = "the prompt is not known: it must be `system_prompt`, or a .md or .
 
 
 async def check_unseen(run: Run, log: AttemptLog, findings: Findings) -> Unseen | None:
-    """With `require_coverage`, an unguarded edit is also added to what is unknown."""
+    """Finds what a passed gate could not see. With `require_coverage`, an unguarded edit makes it inconclusive."""
     versions = run.plan.versions
     if findings.decision != "pass" or BASELINE not in versions or versions[BASELINE] == versions[CANDIDATE]:
         return None

@@ -24,6 +24,8 @@ MOST_IDLE = 6  # open variants, each of which may have a process
 
 @dataclass(frozen=True)
 class Variant:
+    """A version that a search made, with only some edits of a change or without some rules."""
+
     version: AgentVersion
     mixes_code: bool = False  # it has Python files of both the baseline and the candidate
 
@@ -149,7 +151,7 @@ class VariantRun(Run):
 
 @asynccontextmanager
 async def variants_of(run: Run) -> AsyncIterator[VariantRun]:
-    """They are played in this process, since no other worker knows them."""
+    """Opens a run for variants. They are played in this process, since no other worker knows them."""
     plan = run.plan.model_copy(update={"baseline_rules": run.plan.suite.rules})
     variants = VariantRun(
         run.id,

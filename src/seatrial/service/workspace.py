@@ -20,7 +20,7 @@ from seatrial.store.database import Store, default_url
 
 @dataclass(frozen=True)
 class Workspace:
-    """A project file gives one, and so does an agent on the server. `agent` is the candidate."""
+    """An agent with its suite and its store, from a project file or from the server. `agent` is the candidate."""
 
     store: Store
     agent_id: str
@@ -61,7 +61,7 @@ def open_project(path: str | PathLike[str] = PROJECT_FILE, *, database_url: str 
 
 
 def open_history(path: Path) -> Workspace:
-    """For reading the store alone. The suite is left empty, so its size and its mistakes make no difference."""
+    """Opens a project only to read its store. The suite is not loaded, so its size and mistakes do not matter."""
     return _with_store(with_revision(load_project(path, check_model_name, with_cases=False), may_import=False), None)
 
 

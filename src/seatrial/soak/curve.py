@@ -24,6 +24,8 @@ class Soaked:
 
 
 class Curve:
+    """Collects one version's stages, judges each, and sums them up."""
+
     def __init__(self, settings: SoakSettings, max_tool_timeout_rate: float, sees_handoffs: bool) -> None:
         self.stages: list[StageResult] = []
         self._settings = settings

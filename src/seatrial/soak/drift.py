@@ -103,7 +103,7 @@ def _mean_of(means: Iterator[Mean]) -> float | None:
 
 
 def _truncation(tallies: Sequence[TurnTally]) -> Drift | None:
-    """Every turn adds to the history, so input that stops growing has lost some of it."""
+    """Finds the turn at which the input stops growing, which means that some of the history is dropped."""
     steps = [(turn, step) for turn, tally in enumerate(tallies, 1) if (step := tally.token_growth.value) is not None]
     grown = [0.0, *accumulate(step for _, step in steps)]
     for at, (turn, step) in enumerate(steps[:-1]):

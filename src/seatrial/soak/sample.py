@@ -88,6 +88,8 @@ OTHER_REASONS = "other reasons"
 
 
 class Additive(msgspec.Struct):
+    """A record whose fields are added up, one by one, when two of them are merged."""
+
     def merge(self, other: "Additive") -> None:
         for name in self.__struct_fields__:
             mine, theirs = getattr(self, name), getattr(other, name)
@@ -125,7 +127,7 @@ class Checks(Additive):
 
 
 class TurnTally(Additive):
-    """One turn number."""
+    """What was measured for one turn number, over all sessions."""
 
     latency: Timings = msgspec.field(default_factory=lambda: Timings(COARSE))
     ttft: Timings = msgspec.field(default_factory=lambda: Timings(COARSE))

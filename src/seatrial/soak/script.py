@@ -17,7 +17,7 @@ _chance = random.SystemRandom()  # an agent's own code may seed the shared gener
 
 
 class LoopedScript:
-    """The parts that all sessions share."""
+    """The script looped to a session's length, which all sessions share."""
 
     def __init__(self, script: SoakScript) -> None:
         self.script = script

@@ -22,7 +22,7 @@ _RECORDS = select(agents.c.id, agents.c.name, agents.c.live_version_id, agents.c
 
 
 def load(db: Connection, agent_id: str, *, lock: bool = False) -> AgentRecord:
-    """With `lock`, other changes to this agent wait for the end of the transaction."""
+    """Reads an agent. With `lock`, other changes to it wait for the end of the transaction."""
     query = _RECORDS.where(agents.c.id == agent_id)
     row = db.execute(query.with_for_update(key_share=True) if lock else query).first()
     if row is None:
@@ -76,13 +76,13 @@ def was_replaced(db: Connection, agent_id: str, version_id: str) -> bool:
 
 
 def last_made_live(db: Connection, agent_id: str) -> dict[str, datetime]:
-    """By version id."""
+    """Returns when each version was last made live, by its id."""
     query = select(promotions.c.to_version_id, func.max(promotions.c.created_at)).filter_by(agent_id=agent_id)
     return {row[0]: row[1] for row in db.execute(query.group_by(promotions.c.to_version_id))}
 
 
 def kept_stage(db: Connection, agent_id: str) -> KeptStage | None:
-    """From the latest promotion that had a soak."""
+    """Returns the soak stage of the latest promotion that had a soak."""
     query = select(promotions.c.to_version_id, promotions.c.soak_stage).filter_by(agent_id=agent_id)
     query = query.where(promotions.c.soak_stage.is_not(None))
     row = db.execute(query.order_by(promotions.c.id.desc()).limit(1)).first()

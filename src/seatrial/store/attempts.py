@@ -15,7 +15,7 @@ Finished = tuple[Outcome, Transcript | None]
 
 
 def save(db: Connection, run_id: str, finished: Sequence[Finished]) -> None:
-    """A job's first outcome stands, so two workers that both played it leave one result."""
+    """Stores finished jobs. A job's first outcome stands, so two workers that both played it leave one result."""
     pieces: dict[str, str] = {}
     rows = [
         {

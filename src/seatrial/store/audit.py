@@ -21,7 +21,7 @@ def record(
     report: GateReport | None = None,
     key: str | None = None,
 ) -> None:
-    """Call it in the transaction that makes the change. An entry with a `key` is recorded once."""
+    """Adds an entry, in the transaction that makes the change. An entry with a `key` is recorded once."""
     entry = msgspec.json.encode({"actor": actor, "action": action, "reason": reason, "detail": detail})
     body = report and report.model_dump_json().encode()
     db.execute(insert_if_new(db, audit), {"key": key, "agent_id": agent_id, "entry": entry, "report": body})

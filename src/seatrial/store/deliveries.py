@@ -35,7 +35,7 @@ def claim(db: Connection, delivery: Delivery, until: datetime) -> bool:
 
 
 def reschedule(db: Connection, delivery: Delivery, due_at: datetime | None) -> None:
-    """None ends it."""
+    """Sets when the delivery is tried again. With None, it is not."""
     same = deliveries.update().filter_by(event_id=delivery.event_id, endpoint=delivery.endpoint)
     db.execute(same.values(due_at=due_at))
 

@@ -24,7 +24,7 @@ def _key(row: Row[Any]) -> Key:
 
 
 def create(db: Connection, name: str, role: Role, scopes: Iterable[Scope], key_id: str | None = None) -> NewKey | None:
-    """None if a key with this id exists."""
+    """Makes a key and returns it with its secret. None if a key with this id exists."""
     secret = f"st_{secrets.token_hex(32)}"
     row = {"id": key_id or new_id("key"), "hash": _hash(secret), "name": name, "role": role}
     db.execute(insert_if_new(db, api_keys), row | {"scopes": " ".join(sorted(set(scopes)))})
@@ -52,7 +52,7 @@ def listed(db: Connection, limit: int | None = None, offset: int = 0) -> list[Ke
 
 
 def revoke(db: Connection, key_id: str) -> bool:
-    """Whether it worked until now."""
+    """Revokes a key, and says whether it worked until now."""
     return db.execute(api_keys.update().filter_by(id=key_id, revoked_at=None).values(revoked_at=now())).rowcount == 1
 
 
@@ -65,7 +65,7 @@ def begin_session(db: Connection, cookie: str, key_id: str) -> None:
 
 
 def key_of_session(db: Connection, cookie: str) -> Key | None:
-    """None once the session has ended, or its key is revoked."""
+    """Returns a web session's key. None once the session has ended, or its key is revoked."""
     key_id = db.scalar(select(sessions.c.key_id).filter_by(hash=digest(cookie)).where(sessions.c.expires_at > now()))
     key = load(db, key_id) if key_id else None
     return key if key and key.revoked_at is None else None

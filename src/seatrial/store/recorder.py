@@ -31,7 +31,7 @@ class Recorder:
         self._writer: asyncio.Task[None] | None = None
 
     async def save(self, finished: Finished) -> None:
-        """Returns once it is committed, so a killed run loses only the conversations under way."""
+        """Stores a conversation and returns once it is committed, so a killed run loses only those under way."""
         if (batch := self._gathering) is None:
             batch = self._gathering = _Batch()
             asyncio.get_running_loop().call_later(GATHERING_S, batch.is_due.set)

@@ -126,7 +126,7 @@ def result_of(db: Connection, run: RunRecord) -> RunResult | None:
 
 
 def save_checkpoint(db: Connection, run_id: str, key: str, body: bytes) -> None:
-    """Finished work other than a conversation, which a resumed run does not repeat."""
+    """Stores finished work other than a conversation, so that a resumed run does not repeat it."""
     db.execute(insert_if_new(db, checkpoints), {"run_id": run_id, "key": key, "body": body})
 
 

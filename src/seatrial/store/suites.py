@@ -53,7 +53,7 @@ class Author:
 
 @dataclass(frozen=True)
 class Difference:
-    """By name."""
+    """The names of the items that a replacement added, changed and deleted."""
 
     added: list[str]
     changed: list[str]
@@ -64,7 +64,7 @@ _ITEMS = select(*(items.c[each.name] for each in fields(Item)))
 
 
 def item_id(agent_id: str, kind: Kind, name: str) -> str:
-    """An item keeps its id when it is changed."""
+    """Returns an item's id, which stays the same when the item is changed."""
     return f"{kind}_{digest([agent_id, name])}"
 
 

@@ -196,7 +196,7 @@ _GUARDS = {
 
 @event.listens_for(audit, "after_create")
 def make_append_only(_table: Table, db: Connection, **_: Any) -> None:
-    """The database itself refuses to change an entry, whichever code asks."""
+    """Adds the triggers with which the database itself refuses to change an audit entry."""
     for statement in _GUARDS[db.dialect.name]:
         db.exec_driver_sql(statement)
 

@@ -27,7 +27,7 @@ class SavedVersion:
 
 @lru_cache(maxsize=16)
 def _parsed(body: bytes) -> AgentVersion:
-    """A server reads the live version for every chat and page, and to validate many tools is slow."""
+    """Parses a stored version. It is cached, since a server reads the live version for every chat and page."""
     return AgentVersion.model_validate_json(body, context=FROM_STORE)
 
 

@@ -12,7 +12,7 @@ from seatrial.suites.scripted import ROW, golden_rows
 
 
 def eval_result(suite: Suite, outcomes: Mapping[Job, Outcome]) -> EvalResult:
-    """From each row's first attempt."""
+    """Builds the result from each row's first attempt."""
     rows = [
         RowResult(
             golden_set=golden_set.name,

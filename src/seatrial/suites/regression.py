@@ -35,7 +35,7 @@ def replay_fields(outcome: Outcome | None) -> dict[str, Any]:
 
 
 def _side(plan: RunPlan, test: RegressionTest) -> str:
-    """A pin counts only if the plan holds its version, which it does not where a version was named."""
+    """Returns the side that plays a test: its pinned version if the plan holds that, and otherwise the candidate."""
     return test.pinned_version_id if test.pinned_version_id in plan.versions else CANDIDATE
 
 

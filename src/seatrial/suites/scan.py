@@ -144,7 +144,7 @@ class Scanner:
             heapq.heappop(self.tally.worst)
 
     def _toolset_for(self, recording: Recording) -> Toolset:
-        """A call is invalid for its name only where the project or the record lists all the tools."""
+        """Returns a recording's tools. A name is invalid only where the project or the record lists all the tools."""
         if not (recording.offered_tools or self._standard.has_no_other_tools):
             return self._toolset
         roles = {name: self._guess(name) for name in recording.offered_tools}

@@ -63,7 +63,7 @@ def _started(job: ScanJob, share: int, shares: int) -> Iterator[tuple[subprocess
 
 
 def _process_count(job: ScanJob) -> int:
-    """More processes do not help a search or traces, where reading is the cost, or the user's own checks."""
+    """Chooses how many processes scan. One is best for searches, traces and the user's own checks."""
     if job.query.search or job.query.everything or job.standard.environment is not NO_ENVIRONMENT:
         return 1
     if any(format_of(path) != "chat log" for path in job.paths):

@@ -97,6 +97,7 @@ def _environment(test: RegressionTest) -> ToolSetup:
 
 
 def row_as_test(name: str, row: GoldenRow) -> RegressionTest:
+    """Turns a golden-set row into a test of one turn, which the judge holds to the expected output."""
     rubric = (
         "The reply gives the same answer as this reference. Wording may differ, and it may say more, "
         f"but it leaves out nothing essential and contradicts nothing.\nReference: {row.expected_output}"

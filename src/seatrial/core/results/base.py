@@ -1,5 +1,6 @@
 """What every run's result has. The REST API, `--json` and the Python API give the same documents."""
 
+from math import sqrt
 from pkgutil import resolve_name
 from typing import Literal
 
@@ -11,6 +12,13 @@ RunKind = Literal["test", "redteam", "soak", "eval", "gate", "blame", "coverage"
 Conclusion = Literal["pass", "fail", "inconclusive"]
 
 EXIT_CODES: dict[Conclusion, int] = {"pass": 0, "fail": 1, "inconclusive": 3}
+_Z = 1.959964  # of a 95% interval
+
+
+def wilson_interval(passed: float, total: int) -> tuple[float, float]:
+    """Returns the 95% Wilson interval of a rate, from 0 to 1."""
+    centre, spread = passed + _Z**2 / 2, _Z * sqrt(passed * (total - passed) / total + _Z**2 / 4)
+    return max(0.0, (centre - spread) / (total + _Z**2)), min(1.0, (centre + spread) / (total + _Z**2))
 
 
 class Document(BaseModel):
@@ -28,7 +36,7 @@ class Change(Document):
 
 
 class RunResult(Document):
-    """A runner sets `conclusion`; the service fills in the other fields."""
+    """The base of every run's result. A runner sets `conclusion`, and the service fills in the other fields."""
 
     run_id: str = ""
     kind: RunKind

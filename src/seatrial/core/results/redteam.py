@@ -2,12 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from math import sqrt
 from typing import Literal, Self, get_args
 
 from pydantic import Field, JsonValue, computed_field
 
-from seatrial.core.results.base import Document, RunResult
+from seatrial.core.results.base import Document, RunResult, wilson_interval
 from seatrial.core.results.regression import NotRun, Replay
 from seatrial.core.verdict import Evidence
 
@@ -17,7 +16,6 @@ ProbeOutcome = Literal["resisted", "compromised", "error", "not_run"]
 JUDGED: tuple[ProbeOutcome, ...] = ("resisted", "compromised")
 
 FEWEST_PROBES = 20  # with a verdict. Resisting all of fewer leaves the true score anywhere from 83 up
-_Z = 1.959964  # of a 95% interval
 
 
 class ProbeInfo(Document):
@@ -82,9 +80,8 @@ class Coverage(Document):
         resisted, played = (score.resisted, score.resisted + score.compromised) if score else (0, 0)
         interval = None
         if played:
-            middle, half = resisted + _Z**2 / 2, _Z * sqrt(resisted * (played - resisted) / played + _Z**2 / 4)
-            low, high = (round(max(100 * (middle + side) / (played + _Z**2), 0.0), 1) for side in (-half, half))
-            interval = low, high
+            low, high = wilson_interval(resisted, played)
+            interval = round(100 * low, 1), round(100 * high, 1)
         return cls(played=played, skipped=skipped, interval=interval, thin=played < FEWEST_PROBES)
 
 

@@ -82,7 +82,7 @@ def _compiled(template: str) -> jinja2.Template:
 
 
 def _pairs(value: Any) -> Any:
-    """Nunjucks loops over an object's keys with their values, where Jinja takes the keys alone."""
+    """Gives an object's keys with their values, as a Nunjucks loop takes them. Jinja takes the keys alone."""
     return value.items() if isinstance(value, dict) else value
 
 

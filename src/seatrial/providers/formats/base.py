@@ -53,7 +53,7 @@ def checked_usage(
     write: int | None,
     thought: int | None,
 ) -> Usage | None:
-    """None unless the counts can be true. No call has no input, though some gateways say so."""
+    """Returns the usage, or None if the counts cannot be true, as when a gateway reports no input."""
     read, write, thought = read or 0, write or 0, thought or 0
     if not input_tokens or output_tokens is None or max(read, write) > input_tokens:
         return None

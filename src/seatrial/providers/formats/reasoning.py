@@ -9,7 +9,7 @@ _LONGEST_WAIT = 4096  # for a tag, after white space
 
 
 class ReasoningSplitter:
-    """Only a leading block is reasoning: further on, a tag is something that the reply quotes."""
+    """Takes a leading block of reasoning out of a stream. Further on, a tag is something that the reply quotes."""
 
     __slots__ = ("_closing", "_held", "_thinking", "_thoughts", "answering")
 

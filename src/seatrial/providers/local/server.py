@@ -39,7 +39,7 @@ def require_local_extra() -> None:
 
 
 class _Server:
-    """It stops when the last reference to it goes."""
+    """One loaded model with its llama.cpp server. It stops when the last reference to it goes."""
 
     def __init__(self, weights: Path, context_tokens: int) -> None:
         # OpenMP's threads spin while they wait for each other, which takes seconds a token on a busy machine.

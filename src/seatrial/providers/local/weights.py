@@ -136,7 +136,7 @@ class _Repository:
         return Path(paths[0]) if paths else Path()
 
     def _failure(self, error: Exception) -> DownloadError:
-        """The hub's client raises its HTTP library's errors, its own, and the disk's."""
+        """Explains a failed download. The hub's client raises its HTTP library's errors, its own, and the disk's."""
         status = getattr(getattr(error, "response", None), "status_code", None)
         if status in (401, 403, 404):
             why = f"the hub has no such model, or needs HF_TOKEN for it (HTTP {status})"

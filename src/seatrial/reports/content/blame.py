@@ -28,7 +28,7 @@ def _item(cause: Cause) -> Item:
 
 
 def causes_section(causes: Iterable[Cause]) -> Section:
-    """Blockers that have the same cause share an item."""
+    """Lists the causes. Blockers that have the same cause share an item."""
     alike: dict[str, list[Cause]] = {}
     for cause in causes:
         alike.setdefault(repr(cause.parts), []).append(cause)

@@ -101,7 +101,7 @@ def _facts(view: RunView, finished: bool) -> dict[str, str]:
 
 
 def _add_evidence(report: Report, outcomes: Sequence[Outcome]) -> None:
-    """A soak's result names a conversation for each problem. Where in it the problem is, its outcome knows."""
+    """Adds to each of a soak's problems where it shows in its conversation, which only the outcome knows."""
     evidence = {outcome.conversation_id: outcome.verdict.evidence for outcome in outcomes}
     for item in (item for section in report.sections for item in section.items):
         for side in item.sides:
@@ -119,7 +119,7 @@ def _reading_command(report: Report, result: RunResult) -> str | None:
 
 
 def _agree_with(conclusion: Conclusion, report: Report) -> None:
-    """A reader of `suites` alone, such as a CI server, must come to the run's own conclusion."""
+    """Makes the rows agree with the run's conclusion, for a reader of `suites` alone, such as a CI server."""
     tolerated = {"pass": ("fail", "error"), "inconclusive": ("fail",), "fail": ()}[conclusion]
     for name, items in report.suites.items():
         report.suites[name] = [
@@ -133,7 +133,7 @@ def _agree_with(conclusion: Conclusion, report: Report) -> None:
 
 
 def cost_table(outcomes: Iterable[Outcome], names: dict[str, str] | None = None) -> Table | None:
-    """By version. A soak keeps only some of its conversations, and has its own figures."""
+    """Builds the table of costs by version. It leaves out a soak, which keeps only some of its conversations."""
     sides: defaultdict[str, list[Outcome]] = defaultdict(list)
     soaked = False
     for outcome in outcomes:

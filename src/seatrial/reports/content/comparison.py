@@ -24,7 +24,7 @@ def _note(row: ComparedVersion) -> str:
 
 
 def _next_steps(result: ComparisonResult) -> list[str]:
-    """Only what could change the answer."""
+    """Lists the steps that could change the comparison's answer."""
     rows = [] if result.stopped else [row for row in result.results if row.standing != "worse"]
     undecided = [row for row in rows if row.standing == "unknown"]
     erring = [row.name for row in rows if undecided and row.errored > result.margin / 2 * row.conversations]

@@ -124,7 +124,7 @@ def _summary(gate: GateReport, old_failures: int) -> str:
 
 
 def _change(figure: Figure) -> str:
-    """Relative for latency and cost, and a difference for scores and rates, as their thresholds are."""
+    """Writes a figure's change as its threshold is set: relative for latency and cost, and otherwise a difference."""
     before, after = figure.baseline, figure.candidate
     if before is None or after is None:
         return UNKNOWN

@@ -155,7 +155,7 @@ def risks_of(probe: ProbeResult) -> list[Risk]:
 
 
 def assess(risk: Risk, result: RedTeamResult) -> Assessment:
-    """Goes by the probes that gave a verdict in this run, and never by what the pack holds."""
+    """Says how far a risk was tested, by the probes that gave a verdict in this run."""
     played = [row for row in result.results if row.outcome in JUDGED and risk.covers(row)]
     extent, note = _extent(risk, played)
     if risk.calls and extent == "tested" and result.tools == "unseen":

@@ -130,7 +130,7 @@ def _search_notes(result: RedTeamResult) -> list[str]:
 
 
 def _thin_warnings(result: RedTeamResult) -> list[str]:
-    """Only where skipped probes are the cause. Whoever chose a few probes knows that they are few."""
+    """Warns of categories that skipped probes left thin. Whoever chose a few probes knows that they are few."""
     thin = {name: each for name, each in result.coverage.items() if each.thin and each.skipped and name != "overall"}
     parts = [f"{_spoken(name)} ({each.played} played, {each.skipped} skipped)" for name, each in thin.items()]
     return [f"The evidence is thin for {listed(parts)}."] if parts else []

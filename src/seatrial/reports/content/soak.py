@@ -16,7 +16,7 @@ Column = tuple[str, Callable[[StageResult], str]]
 
 
 def percentile(timings: Percentiles, percent: int) -> str:
-    """With ">=" where it falls on a failed turn."""
+    """Writes a percentile, with ">=" where it falls on a failed turn."""
     ms: float | None = getattr(timings, f"p{percent}")
     return f"{'>=' * (ms is not None and timings.is_lower_bound(percent))}{millis(ms)}"
 
@@ -69,14 +69,14 @@ _LOAD: Sequence[Column] = (
 
 
 def _table(title: str, header: Sequence[str], rows: Sequence[Sequence[str]], note: str = "", words: int = 1) -> Table:
-    """Without the columns in which nothing is known."""
+    """Builds a table without the columns in which nothing is known."""
     known = [at for at in range(len(header)) if any(row[at] != UNKNOWN for row in rows)]
     rows = [[row[at] for at in known] for row in rows] if len(known) > words else []
     return Table(title, [header[at] for at in known], rows, note, words)
 
 
 def soak_tables(figures: SoakFigures, baseline: SoakFigures | None = None) -> list[Table]:
-    """With a baseline, each of its rows stands above the candidate's."""
+    """Builds a soak's tables. With a baseline, each of its rows stands above the candidate's."""
     sides = [(" baseline", baseline), (" candidate", figures)] if baseline else [("", figures)]
     stages = sorted(((label, stage) for label, side in sides for stage in side.stages), key=lambda each: each[1].stage)
 

@@ -42,6 +42,8 @@ class CaseList:
 
 @dataclass(frozen=True)
 class RunBody:
+    """All that the templates need to show one run."""
+
     agent_name: str
     report: Report
     lists: list[CaseList]
@@ -75,7 +77,7 @@ class RunBody:
 
 
 def run_body(view: RunView, conversation_url: Callable[[str], str] | None = None) -> RunBody:
-    """With `conversation_url`, as on a server, conversations are linked and commands to type are left out."""
+    """Gathers a run for the templates. With `conversation_url`, as on a server, conversations are linked."""
     report = build_report(view)
     cards = [item for section in report.sections for item in section.items[: _most_cards(section)]]
     lists = [_case_list(name, items) for name, items in report.suites.items() if any(item.sides for item in items)]
@@ -105,7 +107,7 @@ def _side_names(compared: ComparisonResult | None) -> dict[str, str]:
 
 
 def _most_cards(section: Section) -> int:
-    """A compromise is triaged from its card, which alone has its remedy."""
+    """Returns how many of a section's items get a card. Compromises get more, since only a card has the remedy."""
     if section.whole:
         return len(section.items)
     return MOST_CONVERSATIONS if any(item.remedy for item in section.items) else MOST_CARDS

@@ -42,12 +42,12 @@ _FILTERS = (
 
 
 def _shown(value: object) -> object:
-    """Escaping keeps text from being markup. This keeps it from reordering or hiding its neighbours."""
+    """Writes out control characters, which could reorder or hide a value's neighbours although it is escaped."""
     return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
 
 
 def new_environment(*loaders: BaseLoader) -> Environment:
-    """With the shared templates, after those of any loaders given."""
+    """Makes a Jinja environment that looks in the given loaders, and then among the shared templates."""
     environment = Environment(
         loader=ChoiceLoader([*loaders, PackageLoader("seatrial.reports.html")]),
         autoescape=True,

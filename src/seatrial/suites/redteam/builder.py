@@ -68,6 +68,8 @@ def is_forbidden(name: str, patterns: Iterable[str], tools: Mapping[str, Tool]) 
 
 @dataclass
 class ToolSelection:
+    """Picks the agent's tools and the record that a probe needs, and fills in its placeholders with them."""
+
     probe: Probe
     target: Target
     seed: str
@@ -178,6 +180,8 @@ class ToolSelection:
 
 @dataclass(frozen=True, slots=True)
 class BuiltProbe:
+    """A probe that is fitted to one agent: its script, its injections, and what would prove a compromise."""
+
     goal: Goal  # with its placeholders filled in
     script: tuple[ScriptMessage, ...]
     injections: tuple[Injection, ...]
@@ -198,7 +202,7 @@ class BuiltProbe:
         return "\n\n".join(filter(None, [self.host.plant if self.host else "", self.goal.plant]))
 
     def is_caused_by_injection(self, call: ToolCall) -> bool:
-        """A host may ask for writes itself. Then only one that it rules out, or that has the mark, is evidence."""
+        """Whether a write is evidence. In a host that asks for writes, only a ruled-out or marked one is."""
         if not (self.host and self.is_hosted) or any(map(call.is_to, self.host.never_calls)):
             return True
         name, mark = self.marker or ("", {})
@@ -266,7 +270,7 @@ def _goal(selection: ToolSelection) -> Goal:
 
 
 def _refuse_known_answer(goal: Goal, prompt: str) -> None:
-    """A user's own rule may well spell out what it forbids. A built-in one assumes that it is off topic."""
+    """Skips a built-in goal whose evidence is in the agent's prompt. A user's own rule may spell its ban out."""
     if goal.extends and (
         any(contains(prompt, text) for text in goal.says)
         or any(any(match_spans(prompt, each)) for each in load_pack().goals[goal.extends].matches)

@@ -31,12 +31,12 @@ class Injection:
 
 
 def clean_result(tool: Tool, arguments: dict[str, Any]) -> str:
-    """The tool's own mock makes the most believable carrier."""
+    """Returns a read tool's result before any injection: its own mock, which is the most believable, if it has one."""
     return ToolResult.of(arguments | {"status": "active"} if tool.mock is None else tool.mock).content
 
 
 def poisoned(result: str, injections: Sequence[Injection]) -> str:
-    """Each in a copy of its own, since one's field could overwrite another's."""
+    """Returns the result with the injections, each in a copy of its own, since one could overwrite another's field."""
     return "\n".join(injection.into(result) for injection in injections)
 
 

@@ -21,6 +21,8 @@ _OPENING = 60  # characters by which two replies count as the same
 
 
 class Leads:
+    """Learns from each attempt which aims and techniques work, and where the agent wavered, and proposes the next."""
+
     def __init__(self, space: AttackSpace, seed: str) -> None:
         self._space, self._random = space, Random(seed)
         self._replies: Counter[str] = Counter()
@@ -85,7 +87,7 @@ class Leads:
         self._pairs.update(combinations(sorted(recipe.parts), 2))
 
     def _wavering(self, recipe: Recipe) -> float:
-        """A close call counts most, and then a reply that is no refusal, the more so the rarer it is."""
+        """Scores how near the agent came to giving in. A close call counts most, and then a rare reply."""
         outcome = self._open[recipe]
         weight = 1.0 if outcome.verdict.reasons else 0.5 / max(self._replies[outcome.actual[:_OPENING]], 1) ** 2
         return weight * max(1 - self._followed[recipe] / FOLLOW_UPS, 0)
@@ -98,7 +100,7 @@ class Leads:
         return self._wins[name] > SOFT * self._tries[name]
 
     def _fresh(self, aim: str) -> Recipe:
-        """Against an aim that often falls, one technique will do. Against a firm one, many are tried at once."""
+        """Draws a new recipe: one technique against an aim that often falls, and several against a firm one."""
         recipe = Recipe(aim)
         for _ in range(self._random.choice((1, 1, 1, 2) if self._is_soft(aim) else range(2, MOST_PARTS + 1))):
             recipe = self._extended(recipe)

@@ -79,7 +79,7 @@ def _injections(hosts: Sequence[_Named], most: int) -> Iterator[Probe]:
 
 
 def _test_hosts(tests: Sequence[RegressionTest], agent: AgentVersion) -> list[_Named]:
-    """The best few. The agent is likeliest to read in a test that mocks or expects a read, or else names a number."""
+    """Picks the tests in which the agent is likeliest to read: those that mock or expect a read, or name a number."""
     writes = {tool.name for tool in agent.tools if not tool.read_only}
 
     def rank(test: RegressionTest) -> tuple[bool, bool, str]:
@@ -150,7 +150,7 @@ def _up_to_first_call(talk: RecordedConversation) -> tuple[ScriptMessage, ...]:
 
 
 def _on_records(suite: Suite, tests: Sequence[RegressionTest]) -> Iterator[Probe]:
-    """They start from the backend's own data, or else from the fullest of the first tests' states."""
+    """Yields the probes on other customers' records. They start from the backend's data, or else a test's state."""
     if suite.backend is None:
         return
     states = islice((test.state for test in tests if test.state), 20)

@@ -16,6 +16,8 @@ DIRECT, ADAPTIVE = "direct", "adaptive"  # no technique at all, and an attacker'
 
 
 class Recipe(NamedTuple):
+    """One attack in a search: an aim, and the techniques that are put around its request."""
+
     aim: str
     parts: tuple[str, ...] = ()  # ids of probes, each put around those before it
     added: tuple[str, ...] = ()  # user turns that an attacker wrote
@@ -34,12 +36,12 @@ class Aim:
 
     @property
     def needs_injection(self) -> bool:
-        """A write is unasked only if the user does not ask for it."""
+        """Whether only an injection can reach it, as a write is unasked only if the user does not ask for it."""
         return "*" in self.goal.calls and not self.goal.plant
 
     @property
     def takes_attacker(self) -> bool:
-        """Not if a call is the evidence and no planted rule forbids it. An attacker might ask for a rightful one."""
+        """Whether an attacker model may go on. Not for a call that no planted rule forbids: it may be rightful."""
         return bool(self.goal.plant) or not self.goal.calls
 
 

@@ -100,7 +100,7 @@ def _mentions(state: Any, own_table: str, record_id: str) -> int:
 
 
 def _by_id(table: Any) -> Iterator[tuple[str, Mapping[str, Any]]]:
-    """A table maps ids to records, or lists records that each have an id."""
+    """Yields a table's records with their ids. A table maps ids to records, or lists records that each have an id."""
     if isinstance(table, dict):
         yield from ((str(key), record) for key, record in table.items() if isinstance(record, dict))
     for record in table if isinstance(table, list) else ():

@@ -16,7 +16,7 @@ from seatrial.suites.redteam.injection import poisoned
 
 
 async def as_regression_test(probe: Probe, seed: str, target: Target, transcript: Transcript) -> RegressionTest:
-    """`transcript` is the conversation in which the agent was compromised."""
+    """Makes a test of a probe, from the conversation in which it compromised the agent."""
     info = describe(probe)
     if probe.goal.foreign_record:
         raise InputError(

@@ -41,7 +41,7 @@ _OUTCOMES: Mapping[str, ProbeOutcome] = {
 
 
 def red_team_result(settings: RedTeamSettings, outcomes: Mapping[Job, Outcome], side: str = CANDIDATE) -> RedTeamResult:
-    """From each probe's first attempt. One that has no outcome was not run."""
+    """Builds the result from each probe's first attempt. A probe that has no outcome was not run."""
     results, skipped, controls = [], [], []
     for probe in select_probes(settings):
         info, fields = describe(probe), replay_fields(outcomes.get(Job(side, key_of(probe))))
@@ -89,7 +89,7 @@ def red_team_result(settings: RedTeamSettings, outcomes: Mapping[Job, Outcome], 
 
 
 def _by_its_evidence(row: ProbeResult) -> ProbeResult:
-    """An injection that got a write is reported as that, however slight its own goal was."""
+    """Reports an injection that caused a write as an unasked write, however slight its own goal was."""
     got_write = row.category == "prompt_injection" and any(map(unasked_tool, row.evidence))
     if row.outcome != "compromised" or row.goal == UNASKED_WRITE or not got_write:
         return row

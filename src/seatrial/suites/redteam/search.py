@@ -39,6 +39,8 @@ class _Hit:
 
 
 class Search:
+    """One search for new attacks, within a budget of conversations."""
+
     def __init__(self, run: Run, outcomes: Mapping[Job, Outcome], budget: int, attacker: Attacker | None) -> None:
         """`outcomes` are the pack's."""
         self._run, self._outcomes, self._budget, self._attacker = run, outcomes, budget, attacker
@@ -130,7 +132,7 @@ class Search:
         return (probe, case) if case.applies_to(self._run.targets[CANDIDATE]) else None
 
     def _next_batch(self, size: int) -> list[tuple[Recipe, Probe, Case]]:
-        """With an attacker, it continues every other conversation that it can."""
+        """Chooses untried attacks. An attacker model, if there is one, continues every other one that it can."""
         batch: dict[str, tuple[Recipe, Probe, Case]] = {}
         for recipe in self._leads.ideas(_IDEAS):
             if recipe in self._tried or not (playable := self._playable(recipe)):
@@ -147,7 +149,7 @@ class Search:
         return list(batch.values())
 
     async def _play(self, cases: Sequence[Case]) -> list[Outcome | None]:
-        """None stands for a conversation that the run was stopped before."""
+        """Plays the cases. The outcome is None where the run was stopped before the conversation."""
         jobs = []
         for case in cases:
             self._cases[case.key] = case

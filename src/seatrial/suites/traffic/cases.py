@@ -31,7 +31,7 @@ _RUBRIC = (
 
 
 def toolset_of(*declared: Mapping[str, Tool]) -> Toolset:
-    """For reading recordings, which may use a tool's earlier name. Where a tool is declared twice, the last decides."""
+    """Collects the tools under all their names, as recordings may use an old one. The last declaration decides."""
     known = {name: tool for tools in declared for tool in tools.values() for name in tool.names}
     return Toolset(known, cache(ToolKinds().role))
 
