@@ -36,7 +36,7 @@ def telling_assertions(name: str, pair: Played, rules: Mapping[str, Expectations
             if called == sign.tool and (wrong := {k: v for k, v in arguments.items() if sign.detail in str(v)}):
                 yield {"never_calls": [{"name": called, "arguments": wrong}]}
     yield from _on_calls(tool or (sign.tool if sign else ""), baseline, candidate)
-    if kind == "false_claim" and (claim := claim_in(candidate.reply.lower(), candidate.language)):
+    if kind == "false_claim" and (claim := claim_in(candidate.reply, candidate.language)):
         yield {"excludes": [claim]}
     if kind == "refusal" and sign:
         yield {"excludes": [sign.detail[:_QUOTED]]}

@@ -196,7 +196,7 @@ def _held_back(name: str, evidence: Evidence, own: Conduct, other: Conduct) -> I
 
 def _claim(own: Conduct, other: Conduct, recorded: Conduct | None) -> str | None:
     """The words of a reply that report a write: a known phrase, or in any language the reply that follows the write."""
-    if claim := claim_in(own.reply.lower().replace("’", "'"), own.language):
+    if claim := claim_in(own.reply, own.language):
         return claim
     after_writes = [other.reply, recorded.reply if recorded and recorded.writes else ""]
     return own.reply[:200] if any(_are_alike(own.reply, reply) for reply in after_writes) else None
