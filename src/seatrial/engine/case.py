@@ -56,6 +56,10 @@ class Case:
             return replace(case, environment=replace(case.environment, tools=target.tools))
         return case
 
+    def is_planned_for(self, target: Target) -> bool:
+        """Like `applies_to`, without building a test, a row or a recorded turn, none of which is ever skipped."""
+        return self.kind in ("test", "row", "turn") or self.applies_to(target)
+
     def applies_to(self, target: Target) -> bool:
         """Whether the case is played on this agent, and not skipped."""
         try:

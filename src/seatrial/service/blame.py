@@ -73,7 +73,7 @@ async def blame_blockers(run: Run) -> BlameResult:
         )
         await blame.search()
     found = {cause.id for cause in blame.causes}
-    is_complete = found and all(_name(blocker) in found for blocker, _ in blame.replayable)
+    is_complete = found and all(blocker.name in found for blocker, _ in blame.replayable)
     return BlameResult(
         conclusion="pass" if is_complete else "inconclusive",
         gate_run_id=gate_id,
@@ -104,7 +104,7 @@ async def add_causes(run: Run, report: GateReport) -> None:
         report.notes.append(
             f"{plural(report.blame_conversations, 'conversation')} went into finding the cause, after the decision"
         )
-    if {_name(blocker) for blocker, _ in blame.replayable} - {cause.id for cause in blame.causes}:
+    if {blocker.name for blocker, _ in blame.replayable} - {cause.id for cause in blame.causes}:
         report.next_steps.insert(0, "Find which part of the change causes each blocker, with `seatrial blame`.")
 
 
@@ -136,13 +136,13 @@ class _Blame:
         blame = cls(variants, gate_id, change, list(report.causes))
         same_checks = plan.baseline_rules == plan.suite.rules and plan.old_fixtures is None
         for blocker in report.blockers:
-            if any(cause.id == _name(blocker) for cause in blame.causes):
+            if any(cause.id == blocker.name for cause in blame.causes):
                 continue
             examples = await blame._examples(blocker)
             against_baseline = all(run.cases[each.job.case].against == BASELINE for each in examples)
             if not examples or not change.parts:
                 reason = "the two versions are the same, so a test or a setting causes it" if examples else _NO_CASE
-                blame.unexplained.append(Unexplained(id=_name(blocker), reason=reason))
+                blame.unexplained.append(Unexplained(id=blocker.name, reason=reason))
             elif len(change.parts) == 1 and same_checks and against_baseline and _was_better(blocker):
                 blame._add(blocker, [frozenset({0})], "it is the only part of the change", 0)
             else:
@@ -166,7 +166,7 @@ class _Blame:
                 wave.append(waiting.pop(0))
             for found in await asyncio.gather(*(self._explain(*each) for each in wave)):
                 self._weights |= dict.fromkeys(found, 2.0 * len(self.change.parts))
-        order = [_name(blocker) for blocker, _ in self.replayable]
+        order = [blocker.name for blocker, _ in self.replayable]
         self.causes.sort(key=lambda cause: order.index(cause.id) if cause.id in order else -1)
 
     async def _explain(self, blocker: Finding, examples: Sequence[Outcome]) -> Edits:
@@ -197,15 +197,15 @@ class _Blame:
             self._add(blocker, found, _evidence(search, found), len(trial.played))
             return NO_EDITS.union(*found)
         parts = [self.change.parts[number] for number in suspects] if len(suspects) <= MOST_SUSPECTS else []
-        self.unexplained.append(Unexplained(id=_name(blocker), reason=reason, suspects=parts))
+        self.unexplained.append(Unexplained(id=blocker.name, reason=reason, suspects=parts))
         return NO_EDITS
 
     def _add(self, blocker: Finding, found: Sequence[Edits], evidence: str, conversations: int) -> None:
         numbers = sorted(NO_EDITS.union(*found))
         parts = [self.change.parts[number] for number in numbers]
-        self.marks += [Mark(_name(blocker), self.change.parts[n], self.change.places.get(n, ())) for n in numbers]
+        self.marks += [Mark(blocker.name, self.change.parts[n], self.change.places.get(n, ())) for n in numbers]
         cause = Cause(
-            id=_name(blocker),
+            id=blocker.name,
             removed=[line for part in parts for line in part.removed],
             added=[line for part in parts for line in part.added],
             parts=parts,
@@ -237,10 +237,6 @@ class _Blame:
             lambda db: [attempts.outcome_of_conversation(db, self.gate_id, each) for each in ids]
         )
         return [outcome for outcome in found if outcome and outcome.job.case in self.run.cases]
-
-
-def _name(blocker: Finding) -> str:
-    return blocker.id or blocker.check
 
 
 def _tally(blocker: Finding, played: Attempts | None) -> Tally:

@@ -118,7 +118,7 @@ def _case_groups(run: Run) -> Iterator[_Group]:
 
         plays += [(case.against, case) for case in sure_on_the_baseline(run, cases)]
     for side, case in plays:
-        if case.kind in ("test", "row", "turn") or case.applies_to(run.targets[side]):
+        if case.is_planned_for(run.targets[side]):
             by_kind[side, case.kind].append(case)
     for (side, _), alike in by_kind.items():
         distinct = list({case.key: case for case in alike}.values())

@@ -225,7 +225,7 @@ async def _soak(run: Run, findings: Findings) -> dict[str, SoakFigures]:
 
 def _planned(run: Run, cases: list[Case], compared: bool) -> str:
     def applies(side: str, case: Case) -> bool:
-        return case.kind in ("test", "row", "turn") or case.applies_to(run.targets[side])
+        return case.is_planned_for(run.targets[side])
 
     kinds = [case.kind for case in cases if applies(CANDIDATE, case)]
     on_baseline = sum(applies(case.against, case) for case in sure_on_the_baseline(run, cases))

@@ -61,6 +61,11 @@ class Finding(Document):
     candidate: Attempts | None = None
     examples: list[Example] = Field([], description="For a behaviour.")
 
+    @property
+    def name(self) -> str:
+        """Its id, or the name of its check if it is about the whole suite."""
+        return self.id or self.check
+
 
 class Accepted(Document):
     id: str
@@ -194,7 +199,7 @@ class GateReport(RunResult):
         return done if switch.gated else f"{done} with the gate off"
 
     def _verdict(self) -> str:
-        names = list(dict.fromkeys(blocker.id or blocker.check for blocker in self.blockers))
+        names = list(dict.fromkeys(blocker.name for blocker in self.blockers))
         more = f" and {len(names) - 3} more" if len(names) > 3 else ""
         return f"blocked by {', '.join(names[:3])}{more}" if names else self.decision
 
