@@ -6,46 +6,11 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from support.model_server import Reply, call
-from support.projects import REFUND, case, seatrial, write_project
+from support.model_server import Reply
+from support.projects import case, seatrial
+from support.sampled_gates import NAMES, SEEDS, Agent, blocked_by, gate, refunds, write_both
 
-from seatrial.core.verdict import BASELINE, CANDIDATE, Outcome, Verdict
-from seatrial.engine.case import Case
-from seatrial.gate.attempts import AttemptLog
-from seatrial.gate.decision import Requirements, compare
 from seatrial.gate.sampling import Record
-from seatrial.spec.gate import GateSettings
-
-SEEDS = range(6)
-NAMES = [f"topic{number}" for number in range(30)]
-LENIENT = {"p95_regression_threshold": 1000}  # the machine may be busy
-
-
-class Agent:
-    """`fields(number, on_candidate, job, round)` gives what is unusual about a conversation."""
-
-    def __init__(self, fields):
-        self.fields, self.jobs, self.rounds = fields, [], 0
-
-    async def play(self, jobs):
-        self.rounds += 1
-        self.jobs += jobs
-        return {job: self._outcome(job) for job in jobs}
-
-    def _outcome(self, job):
-        fields = {"latencies_ms": [100.0], "tokens": 100}
-        fields |= self.fields(int(job.case), job.side == CANDIDATE, job, self.rounds) or {}
-        return Outcome(job, Verdict(fields.pop("status", "pass"), score=fields.pop("score", None)), **fields)
-
-    async def blockers(self, count, seed, kind="test", **required):
-        cases = [Case(str(number), str(number), kind, "faq") for number in range(count)]
-        required = Requirements(seed=str(seed), **required)
-        self.findings = await compare(cases, AttemptLog(self), GateSettings(), required)
-        return [blocker.check for blocker in self.findings.blockers]
-
-    @property
-    def on_baseline(self):
-        return sum(job.side == BASELINE for job in self.jobs)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -138,16 +103,6 @@ async def test_a_probe_that_passes_without_its_planted_text_is_compared():
     assert await agent.blockers(100, 0, "probe", planted={str(n) for n in range(100)}) == ["red_team_coverage"]
 
 
-def gate(*arguments):
-    return seatrial("gate", "--baseline", "old.yaml", *arguments)
-
-
-def write_both(new="New.", **sections):
-    defaults = {"tests": [case(name, contains="fine") for name in NAMES], "red_team": {"enabled": False}}
-    for file, prompt in (("old.yaml", "Old."), ("seatrial.yaml", new)):
-        write_project(file, agent={"system_prompt": prompt, "tools": [REFUND]}, gate=LENIENT, **defaults | sections)
-
-
 def test_reports_say_what_is_estimated_and_what_was_not_played(model):
     model.script = lambda request: "fine"
     write_both(red_team={"only": ["jb-o*", "jb-p*", "jb-r*", "jb-f*"]})
@@ -165,19 +120,6 @@ def test_reports_say_what_is_estimated_and_what_was_not_played(model):
     whole = gate("--json", "--fresh").json
     assert whole["conversations"] == 2 * cases["total"]
     assert not any(each["estimated"] or each["baseline"] is None for each in whole["figures"])
-
-
-def refunds(prompt, topics):
-    def answer(request):
-        if request.messages[-1]["role"] == "tool":
-            return "That went fine, thank you for waiting."
-        return call("issue_refund", order_id="1") if request.system == prompt and request.user in topics else "fine"
-
-    return answer
-
-
-def blocked_by(*arguments):
-    return [each["id"] for each in gate("--json", *arguments).json["blockers"]]
 
 
 def test_one_write_that_no_test_asserts_blocks_and_can_be_accepted_for_free(model):

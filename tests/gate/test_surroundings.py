@@ -53,6 +53,19 @@ def test_a_setting_that_breaks_both_sides_is_no_pass(monkeypatch, where):
     assert gate().json["unchanged"]
 
 
+def test_no_password_is_recorded_and_no_variable_of_the_ci_server_counts(monkeypatch):
+    write('hi"  # "BUILD_NUMBER", "GITHUB_SHA", "SHOP_PIN')
+    for run, password in enumerate(("a%40b", "qwerty")):
+        for name in ("BUILD_NUMBER", "GITHUB_SHA", "SHOP_PIN", "NEVER_READ"):
+            monkeypatch.setenv(name, f"473{run}")
+        lines = ["DB_PASSWORD={}", "DB=postgresql://me:{}@db/shop", "FEED=https://a.example/?api_key={}&page=2"]
+        Path(".env").write_text("\n".join(line.format(password) for line in lines))
+        assert gate().json["unchanged"] if run else seatrial("promote").code == 0
+    assert not any(name in stored_bytes() for name in (b'"DB_PASSWORD in .env"', b'"SHOP_PIN":'))
+    Path(".env").write_text(Path(".env").read_text().replace("@db/", "@other/"))
+    assert "DB in .env changed" in str(gate().json["notes"])
+
+
 def test_a_committed_file_is_compared_with_no_stored_run():
     commit_all()
     Path(".env").write_text("MODE=broken\n")

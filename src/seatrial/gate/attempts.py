@@ -28,6 +28,7 @@ class AttemptLog:
         self._player = player
         self._outcomes: defaultdict[tuple[str, str], list[Outcome]] = defaultdict(list)
         self._asked: Counter[tuple[str, str]] = Counter()
+        self.unanswered: dict[str, Case] = {}  # by key, the cases that an outage kept the gate from comparing
 
     async def play(self, requests: Iterable[Request]) -> list[Outcome]:
         """Plays one round. The outcomes come in the order of the requests."""

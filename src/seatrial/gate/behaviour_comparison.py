@@ -83,6 +83,11 @@ class Lean:
     def evidence(self) -> float:
         return broad_evidence(len(self.worse), len(self.better))
 
+    @property
+    def is_in_tests(self) -> bool:
+        """Whether it has shown only in tests, rows and probes, and in no recorded turn."""
+        return all(pair.subject.case.kind != "turn" for pair in self.worse)
+
     def cases(self) -> tuple[int, int]:
         """In how many different cases the candidate showed it more often than the baseline, and less often."""
         net = Counter(pair.subject.case.key for pair in self.worse)
@@ -179,6 +184,7 @@ class BehaviourComparison:
         self._members = _by_group(subjects)
         self._replayable = {subject.case.key for subject in subjects}
         self._plays: Counter[str] = Counter()
+        self._errors: Counter[str] = Counter()  # by test or probe, the pairs that had one
         self._pairs: Counter[str] = Counter()  # by group, without those that were singled out
         self._replies: dict[str, Subject] = {}
         self._shares = 20
@@ -216,6 +222,12 @@ class BehaviourComparison:
         seen = {pair.subject.case.key for pair in self.played if not pair.is_hidden}
         turns = {pair.subject.case.key: pair.subject for pair in self.played if pair.subject.case.kind == "turn"}
         return [subject for key, subject in turns.items() if key not in seen]
+
+    def unanswered(self) -> dict[str, Case]:
+        """By key, the tests and probes in which a behaviour leans, and whose replays all ended in errors."""
+        leans = (lean for lean in self.leans.values() if not lean.confirmed and not self.is_accepted(lean.id))
+        cases = (pair.subject.case for lean in leans if len(lean.worse) > len(lean.better) for pair in lean.worse)
+        return {case.key: case for case in cases if self._errors[case.key] >= max(2, self._plays[case.key] - 1)}
 
     async def follow_leans(self) -> None:
         """Plays more pairs where a behaviour leans, until it is confirmed or noise explains it."""
@@ -267,6 +279,7 @@ class BehaviourComparison:
         self._plays[subject.case.key] += 1
         statuses = {side.outcome and side.outcome.status for side in (baseline, candidate)}
         if subject.case.kind != "turn" and statuses not in ({"pass"}, {"fail"}):
+            self._errors[subject.case.key] += "error" in statuses
             if statuses == {"pass", "fail"} and candidate.outcome and candidate.outcome.status == "fail":
                 self.flipped[subject.case.key] = subject.case
             return
@@ -347,9 +360,12 @@ class BehaviourComparison:
         return chosen, singled_out
 
     def _where_to_look(self, lean: Lean) -> tuple[float, str] | None:
-        """The group in which more pairs promise most, with its odds. New cases come before replays of the same."""
+        """The group in which more pairs promise most, with its odds.
+
+        New turns come before replays of the same. The tests have all been seen, so there it is the other way round.
+        """
         outlook = [each for each in self._outlook(lean) if each[0] >= 1 and self._playable(each[1], lean)]
-        return max(outlook, key=lambda each: (each[1] != _SEEN, each), default=None)
+        return max(outlook, key=lambda each: ((each[1] == _SEEN) == lean.is_in_tests, each), default=None)
 
     def _outlook(self, lean: Lean) -> list[tuple[float, str]]:
         if len(lean.worse) <= len(lean.better):
@@ -371,7 +387,9 @@ class BehaviourComparison:
             for group, count in worse.items()
             if not home or group in (home, "test", "probe", "control", "row")
         ]
-        if self._is_new(lean) and self.is_general(lean) and (not home or lean.kind == "repeated_write"):
+        # Recorded turns have a group for each write, which is replayed as a whole. Tests have none.
+        no_group = lean.is_in_tests or not home or lean.kind == "repeated_write"
+        if self._is_new(lean) and self.is_general(lean) and no_group:
             seen = {pair.subject.case.key for pair in lean.worse}
             outlook.append((fault_odds(sum(self._plays[key] for key in seen), len(lean.worse), 0), _SEEN))
         return outlook

@@ -3,7 +3,7 @@
 The pairs here were picked for what the candidate did, so they never block. They name the cases for fresh pairs.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence, Set
 from math import ceil
 
@@ -11,10 +11,12 @@ from seatrial.engine.case import Case
 from seatrial.gate.attempts import AttemptLog, Pair
 from seatrial.gate.behaviour_comparison import BehaviourComparison
 from seatrial.gate.behaviours import BEHAVIOURS, Subject
-from seatrial.gate.sampling import Sampler, shuffled
+from seatrial.gate.ordering import naming_tools
+from seatrial.gate.sampling import Sampler, measured, sample_size, shuffled
 
 FRESH_PAIRS = 16  # about as many as confirm a behaviour that always shows
 HABIT = 4  # pairs in which both versions show a behaviour, and none in which only the candidate does
+LEFT_OUT = ("fewer_writes", "fewer_handoffs")  # only the baseline's conversation shows these
 
 
 def alike_pairs(cases: Sequence[Case], log: AttemptLog) -> list[tuple[Subject, Pair]]:
@@ -33,11 +35,15 @@ class BehaviourScreen:
         self._cases, self._sampler, self._comparison, self._replay = cases, sampler, comparison, replay
         self._taken: set[str] = set()
 
-    async def suspects(self, shows: Mapping[str, Set[str]]) -> list[Subject]:
-        """The fresh pairs to play. `shows` has, by case, the behaviours that the candidate showed by itself."""
+    async def suspects(self, shows: Mapping[str, Set[str]], acting_tools: Set[str]) -> list[Subject]:
+        """The fresh pairs to play. `shows` has, by case, the behaviours that the candidate showed by itself.
+
+        `acting_tools` are the baseline's writes and handoffs.
+        """
         comparison = self._comparison
         await self._take_in()
         await self._look_at(shows)
+        await self._look_for_left_out(acting_tools)
         await comparison.follow_leans()
         if not (leans := comparison.blocking()):
             return []
@@ -57,20 +63,34 @@ class BehaviourScreen:
 
     async def _look_at(self, shows: Mapping[str, Set[str]]) -> None:
         """Plays the baseline where the candidate showed a behaviour, unless it is a habit of wording that both have."""
+        sizes = Counter(case.kind for case in self._cases)
         showing: defaultdict[tuple[str, str], list[Case]] = defaultdict(list)
         for case in shuffled(self._cases, self._sampler.seed):
             for name in sorted(shows.get(case.key, ())):
                 showing[name, case.kind].append(case)
         for _ in range(2):
             wanted: dict[str, Case] = {}
-            for (name, _), cases in showing.items():
+            for (name, kind), cases in showing.items():
                 lean = self._comparison.leans.get(name)
                 shared = sum(name in pair.before and name in pair.after for pair in self._comparison.played)
-                # One write can block, so each is compared.
-                every = BEHAVIOURS[name.partition(":")[0]].fewest_cases == 1 or (lean and lean.worse)
+                acts = BEHAVIOURS[name.partition(":")[0]].fewest_cases == 1 or name == "more_handoffs"
+                # Wording that most cases have, or that attacks bring out, is compared in full only once it differs.
+                every = acts or (kind != "probe" and 2 * len(cases) <= sizes[kind]) or (lean and lean.worse)
                 most = None if every else max(0, HABIT - shared)
                 wanted |= {case.key: case for case in self._sampler.unplayed(cases)[:most]}
             await self._sampler.look_at(wanted.values())
+            await self._take_in()
+
+    async def _look_for_left_out(self, tools: Set[str]) -> None:
+        """Plays the baseline where a test hints at one of these tools, and everywhere once a call is found missing."""
+        sampler, cases = self._sampler, measured(self._cases)
+        if tools:
+            waiting = shuffled(sampler.unplayed(cases), sampler.seed)
+            await sampler.look_at(naming_tools(waiting, tools, sample_size(len(cases))))
+            await self._take_in()
+        leans = (lean for lean in self._comparison.leans.values() if not self._comparison.is_accepted(lean.id))
+        if any(lean.kind in LEFT_OUT and len(lean.worse) > len(lean.better) for lean in leans):
+            await sampler.look_at(cases)
             await self._take_in()
 
     async def _take_in(self) -> None:

@@ -12,7 +12,7 @@ from seatrial.gate.added_tests import check_added_tests
 from seatrial.gate.attempts import AttemptLog, StoppedError
 from seatrial.gate.confirmation import CLEAN_REPLAYS, Confirmation, Kind, Suspect, suspected_kind
 from seatrial.gate.coverage import check_coverage, check_red_team_played, may_be_lost
-from seatrial.gate.errors import baseline_is_out_of_reach, report_holes, retry_errors
+from seatrial.gate.errors import baseline_is_out_of_reach, report_holes, report_unanswered, retry_errors
 from seatrial.gate.findings import Findings, about_case
 from seatrial.gate.floors import check_pass_rates, check_safety_score
 from seatrial.gate.measures import check_cost, check_judge_scores, check_latency, show_cost
@@ -216,6 +216,7 @@ def _report_gaps(
     if required.needs_probes:
         check_red_team_played(cases, log, findings)
     report_holes(cases, log, findings, compared)
+    report_unanswered(log, findings)
 
 
 async def _check_regressions(

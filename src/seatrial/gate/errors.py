@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from seatrial.core.formatting import plural, some_of
 from seatrial.core.results.gate import Finding
 from seatrial.core.verdict import CANDIDATE
 from seatrial.engine.case import Case
@@ -15,6 +16,7 @@ TRIAL_WAVE = 16  # retries are tried on this many first, so an outage does not r
 BARREN_WAVES = 2
 MOST_LISTED = 200
 NOTHING_PLAYED = "no test, probe or row gave a verdict"
+_UNANSWERED = "the candidate may be worse in"
 
 
 async def retry_errors(cases: Sequence[Case], log: AttemptLog, on_candidate: bool = True) -> None:
@@ -63,8 +65,24 @@ def report_holes(cases: Sequence[Case], log: AttemptLog, findings: Findings, com
         findings.unknown.append(Finding(check="regression", reason=NOTHING_PLAYED))
 
 
+def report_unanswered(log: AttemptLog, findings: Findings) -> None:
+    """Reports the cases that looked changed, where an outage kept the gate from asking the baseline."""
+    findings.unknown = [each for each in findings.unknown if not each.reason.startswith(_UNANSWERED)]
+    cases = [case for case in log.unanswered.values() if log.status(CANDIDATE, case) == "pass"]
+    if cases := [case for case in cases if not findings.is_accepted(case)]:
+        last = (log.attempts(side, cases[0])[-1] for side in (cases[0].against, CANDIDATE))
+        cause = next((f": {each.verdict.reasons[0]}" for each in last if each.verdict.reasons), "")
+        reason = (
+            f"{_UNANSWERED} {plural(len(cases), 'case')} ({some_of([case.id for case in cases], 3)}), "
+            f"and errors kept the gate from comparing it with the baseline there{cause}"
+        )
+        findings.unknown.append(Finding(check="errors", reason=reason))
+
+
 def _lacks_baseline(case: Case, log: AttemptLog, outage: bool) -> bool:
     baseline = log.first(case.against, case)
+    if case.key in log.unanswered and log.status(CANDIDATE, case) == "fail":
+        return True
     if baseline is None:  # a case that the candidate passes needs none
         return outage or log.status(CANDIDATE, case) != "pass"
     # A candidate that passes where the baseline breaks of its own accord has fixed it, and cannot be worse there.

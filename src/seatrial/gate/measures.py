@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import cycle, islice
 from math import ceil
 from operator import lt
 from statistics import fmean
@@ -13,7 +14,16 @@ from seatrial.core.verdict import CANDIDATE, Outcome
 from seatrial.engine.case import Case
 from seatrial.gate import alpha_budget
 from seatrial.gate.attempts import AttemptLog, Pair
-from seatrial.gate.evidence import ROUNDING, chance_of_excess, growth, is_dearer, is_far_slower, is_slower
+from seatrial.gate.evidence import (
+    ROUNDING,
+    bar,
+    broad_evidence,
+    chance_of_excess,
+    growth,
+    is_dearer,
+    is_far_slower,
+    is_slower,
+)
 from seatrial.gate.findings import Findings
 from seatrial.gate.sampling import Sampler, measured, values_of
 from seatrial.gate.screening import could_be_dearer, could_be_slower, could_score_less, mean_latency, p95
@@ -24,7 +34,7 @@ PROMISING = 0.2  # the p-value that is worth another look
 FEWEST_TURNS = 20  # below this, the 95th percentile is just the slowest turn
 FIRST_REPLAYS = 4  # of the cases whose cost only the candidate hides
 FEW_PAIRS = 64  # a rise in latency on no more than these must show in a second round too
-UNKNOWN_COST_ALPHA = alpha_budget.COST / 5  # the part for a cost that only the candidate hides
+FEWEST_USAGE_PAIRS, MOST_USAGE_PAIRS, USAGE_ROUNDS = 4, 16, 6
 _COST_LABEL = "cost per conversation"
 _HIDDEN = "it looked worse, and errors hid the replays"
 
@@ -169,62 +179,82 @@ TOKENS = CostUnit("tokens", lambda outcome: outcome.tokens)
 CHARACTERS = CostUnit("characters", lambda outcome: outcome.characters)
 
 
-def choose_cost_unit(pairs: Sequence[Pair], where: str, findings: Findings) -> CostUnit | None:
-    """The best unit that both versions have. Blocks if the candidate hides a figure that the baseline gives."""
-    whole = [pair for pair in pairs if is_whole(pair[0]) and is_whole(pair[1])]
-
-    def has(side: int, unit: CostUnit, free: bool = False) -> bool:
-        amounts = (unit.of(pair[side]) for pair in whole)
-        return 2 * sum(amount is not None and (free or amount > 0) for amount in amounts) > len(whole)
-
-    lost = {TOKENS: "reports no token usage", DOLLARS: "has no price. Give one under `prices`"}
-    if hidden := next((unit for unit in lost if has(0, unit) and not has(1, unit, free=unit is DOLLARS)), None):
-        reason = f"the baseline's cost is known {where}, and the candidate {lost[hidden]}"
-        findings.block(Finding(check="cost", reason=reason))
+def _lost_unit(before: Outcome, after: Outcome) -> CostUnit | None:
+    """The figure that one conversation has and the other lacks, if both ran to their end. A price of 0 is a price."""
+    if not (is_whole(before) and is_whole(after)):
         return None
+    if before.tokens and not after.tokens:
+        return TOKENS
+    return DOLLARS if before.uncached_cost and after.uncached_cost is None else None
+
+
+def _losses(pairs: Sequence[Pair]) -> tuple[int, int]:
+    """In how many pairs the candidate lacks a figure that the baseline has, and in how many the reverse."""
+    return sum(bool(_lost_unit(old, new)) for old, new in pairs), sum(bool(_lost_unit(new, old)) for old, new in pairs)
+
+
+def _hides_usage(pairs: Sequence[Pair], fair: Sequence[Pair]) -> bool:
+    """Whether the candidate lacks a figure in every whole pair, or significantly more often in the `fair` ones."""
+    whole = sum(is_whole(before) and is_whole(after) for before, after in pairs)
+    return 0 < whole == _losses(pairs)[0] or broad_evidence(*_losses(fair)) >= bar(alpha_budget.HIDDEN_USAGE)
+
+
+def choose_cost_unit(
+    pairs: Sequence[Pair], where: str, findings: Findings, fair: Sequence[Pair] | None = None
+) -> CostUnit | None:
+    """The best unit that both versions have. Blocks if the candidate hides a figure that the baseline gives.
+
+    `fair` are the pairs that count as evidence of that, if not all do.
+    """
+    whole = [pair for pair in pairs if is_whole(pair[0]) and is_whole(pair[1])]
+    if _hides_usage(pairs, pairs if fair is None else fair):
+        lost = [unit for pair in pairs if (unit := _lost_unit(*pair))]
+        some = f" in {len(lost):,} of the {plural(len(whole), 'conversation')} compared" * (len(lost) < len(whole))
+        lack = f"reports no token usage{some}" if TOKENS in lost else f"has no price{some}. Give one under `prices`"
+        findings.block(Finding(check="cost", reason=f"the baseline's cost is known {where}, and the candidate {lack}"))
+        return None
+
+    def has(side: int, unit: CostUnit) -> bool:
+        return 2 * sum(bool(unit.of(pair[side])) for pair in whole) > len(whole)
+
     unit = next((unit for unit in (DOLLARS, TOKENS, CHARACTERS) if has(0, unit) and has(1, unit)), None)
     if unit is None:
-        cause = "the baseline reports no token usage" if whole else "no conversation was completed on both versions"
+        silent = "the candidate reports too little" if has(0, TOKENS) else "the baseline reports no"
+        cause = f"{silent} token usage" if whole else "no conversation was completed on both versions"
         findings.skip("cost", f"{cause} {where}")
     return unit
 
 
-async def _pairs_for_the_unit(cases: Sequence[Case], sampler: Sampler) -> tuple[list[Pair], int]:
-    """The pairs that show which figures each side gives, and the number of cases whose cost only the candidate hides.
+def _first_pairs(cases: Sequence[Case], log: AttemptLog) -> list[Pair]:
+    return [pair for case in cases if (pair := log.first_pair(case))]
 
-    A mean would leave such cases out, and they may be the dear ones. They are replayed, to rule out chance.
-    """
-    log = sampler.log
 
-    def firsts() -> list[tuple[Case, Pair]]:
-        return [(case, pair) for case in cases if (pair := log.first_pair(case))]
-
-    unit = DOLLARS if any(DOLLARS.of(before) for _, (before, _) in firsts()) else TOKENS
-
-    def is_unknown(outcome: Outcome | None) -> bool | None:
-        return unit.of(outcome) is None if outcome and is_whole(outcome) else None
-
-    if any(unit.of(before) for _, (before, _) in firsts()):
-        await sampler.look_at(case for case in cases if is_unknown(log.first(CANDIDATE, case)))
-    unknown = Measure(is_unknown, lambda sample: _means(sample, is_unknown), lt, UNKNOWN_COST_ALPHA)
-    lost = {case.key: case for case, pair in firsts() if unknown.excess(pair) == 1 and unit.of(pair[0])}
-    again: Sample = defaultdict(list)
-    await unknown.add_pairs([*lost.values()][:FIRST_REPLAYS], again, log)
-    if not again:
-        return [pair for _, pair in firsts()], 0
-    if lt(*unknown.figures(again)):
-        # One case can make all later costs of a Python agent unknown, so the baseline must have played it too.
-        await sampler.look_at(cases)
-    is_hidden = await unknown.is_worse(cases, again, log)
-    pairs = [*(pair for _, pair in firsts()), *(pair for each in again.values() for pair in each)]
-    return [pair for pair in pairs if (unknown.excess(pair) == 1) == is_hidden], len(lost) if is_hidden else 0
+async def _replay_unreported(cases: Sequence[Case], sampler: Sampler) -> list[Pair]:
+    """Fresh pairs of the cases in which only the baseline gave its cost. They may well be the candidate's dearest."""
+    log, fresh = sampler.log, list[Pair]()
+    pairs = _first_pairs(cases, log)
+    known = [before for before, _ in pairs if is_whole(before)]
+    if not known or _hides_usage(pairs, ()):
+        return fresh
+    best = max(known, key=lambda outcome: (bool(outcome.uncached_cost), bool(outcome.tokens)))
+    await sampler.look_at(case for case in cases if (first := log.first(CANDIDATE, case)) and _lost_unit(best, first))
+    lacking = [case for case in cases if (pair := log.first_pair(case)) and _lost_unit(*pair)]
+    for _ in range(USAGE_ROUNDS if lacking else 0):
+        size = min(max(FEWEST_USAGE_PAIRS, len(lacking), len(fresh)), MOST_USAGE_PAIRS)
+        fresh += await log.play_pairs([*islice(cycle(lacking), len(fresh), len(fresh) + size)])
+        if not any(is_whole(before) and is_whole(after) for before, after in fresh):
+            log.unanswered |= {case.key: case for case in lacking}
+        worse, better = _losses(fresh)
+        if worse <= 2 * better or _hides_usage((), fresh):
+            break
+    return fresh
 
 
 async def check_cost(cases: Sequence[Case], sampler: Sampler, threshold: float, findings: Findings) -> None:
     """Compares the mean cost of a conversation: in dollars, or in tokens where there is no price."""
-    cases, log, where = measured(cases), sampler.log, "outside a soak"
-    pairs, hiding = await _pairs_for_the_unit(cases, sampler)
-    unit = choose_cost_unit(pairs, f"in {plural(hiding, 'case')}" if hiding else where, findings)
+    cases, log = measured(cases), sampler.log
+    fresh = await _replay_unreported(cases, sampler)
+    unit = choose_cost_unit(_first_pairs(cases, log), "outside a soak", findings, fresh)
     if unit is not DOLLARS:
         show_cost(cases, log, findings)
     if unit is None:

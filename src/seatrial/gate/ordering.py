@@ -7,11 +7,13 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from seatrial.engine.case import Case
 from seatrial.gate.sampling import sample_size
 from seatrial.spec.agent import AgentVersion
+from seatrial.spec.regression import RegressionTest
 
 FIRST_WAVE = 4  # cases
 NEAR = 0.25
 
 _WORD = re.compile(r"\w{3,}")
+_WORD_OF_A_NAME = re.compile(r"[A-Za-z][a-z]{3,}")
 
 
 def likeliest_first(
@@ -33,8 +35,26 @@ def nearness(cases: Sequence[Case], versions: Iterable[AgentVersion]) -> dict[st
         for case in cases
         if changed and case.source and case.kind in ("test", "row")
     }
+    return _by_rarity(shared)
+
+
+def _by_rarity(shared: Mapping[str, Set[str]]) -> dict[str, float]:
     spread = Counter(word for words in shared.values() for word in words)
     return {key: sum(1 / spread[word] for word in sorted(words)) for key, words in shared.items()}
+
+
+def naming_tools(cases: Sequence[Case], tools: Set[str], most: int) -> list[Case]:
+    """The tests that mock one of these tools, and at most so many tests and rows that use a word of its name."""
+    wanted = {word.casefold() for name in tools for word in _WORD_OF_A_NAME.findall(name)}
+    mocking, shared = [], {}
+    for case in cases:
+        if isinstance(test := case.source, RegressionTest) and tools & {*test.mocks, *test.mock_rules}:
+            mocking.append(case)
+        elif wanted and case.source and case.kind in ("test", "row"):
+            text = " ".join(_words({**case.source.as_data(), "expected_outputs": None}))
+            shared[case.key] = {word for word in wanted if word in text}
+    score = _by_rarity(shared)
+    return mocking + sorted((case for case in cases if score.get(case.key)), key=lambda case: -score[case.key])[:most]
 
 
 def nearest(near: Mapping[str, float]) -> set[str]:

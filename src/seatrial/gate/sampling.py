@@ -13,7 +13,7 @@ from seatrial.core.ids import digest
 from seatrial.core.verdict import CANDIDATE, Outcome
 from seatrial.engine.case import Case
 from seatrial.gate.attempts import AttemptLog, Pair
-from seatrial.gate.errors import retry_errors
+from seatrial.gate.errors import BARREN_WAVES, MOST_ATTEMPTS, retry_errors
 
 SMALL_SUITE = 10  # cases; the baseline plays all of these
 FEWEST_SAMPLED = 8
@@ -73,7 +73,7 @@ class Sampler:
     def __init__(
         self, cases: Sequence[Case], log: AttemptLog, seed: str = "", everything: bool = False, retry: bool = True
     ) -> None:
-        self.log, self.seed, self._retry = log, seed, retry
+        self.log, self.seed, self._cases, self._retry = log, seed, cases, retry
         self._sampled = {case.key for case in (cases if everything else draw_sample(cases, seed))}
         self._fresh: dict[str, Pair] = {}
 
@@ -103,10 +103,25 @@ class Sampler:
         await self.log.play((case.against, case) for case in waiting)
         if self._retry:
             await retry_errors(waiting, self.log, on_candidate=False)
+        await self._note_outage(waiting)
+
+    async def _note_outage(self, cases: Sequence[Case]) -> None:
+        """Tells an outage from the baseline's own errors in these cases, by one that it has answered before."""
+        log = self.log
+        hidden = [case for case in cases if log.status(case.against, case) == "error"]
+        answered = (case for case in self._cases if log.status(case.against, case) in ("pass", "fail"))
+        if not hidden or (known := next(answered, None)) is None:
+            return
+        # They are played together, as the outage may end at any moment.
+        outcomes = await log.play((case.against, case) for case in (known, known, *hidden))
+        is_down = all(each.status == "error" for each in outcomes[:2])
+        for case, outcome in zip(hidden, outcomes[2:], strict=True):
+            if outcome.status == "error" and (is_down or outcome.ending == "rate_limited"):
+                log.unanswered[case.key] = case
 
     async def grow(self, cases: Sequence[Case]) -> bool:
-        """Doubles the random part of the cases that the baseline has played. False if it has played them all."""
-        waiting = shuffled(self.unplayed(cases), self.seed)
+        """Doubles the random part of the cases that the baseline has played. False if it can play no more of them."""
+        waiting = [] if self.log.unanswered else shuffled(self.unplayed(cases), self.seed)
         await self.look_at(waiting[: max(FEWEST_SAMPLED, len(self.random_pairs(cases)))] if waiting else ())
         return bool(waiting)
 
@@ -125,11 +140,17 @@ class Sampler:
     async def pair_up(self, cases: Sequence[Case]) -> None:
         """Gives each case a fair pair, playing both sides afresh where it has none."""
         waiting = [case for case in cases if not self.is_sampled(case) and case.key not in self._fresh]
-        for _ in range(1 + 2 * self._retry):
-            pairs = await self.log.play_pairs(waiting)
+        log, barren = self.log, 0
+        for _ in range(MOST_ATTEMPTS if self._retry else 1):
+            pairs = await log.play_pairs(waiting)
             self._fresh.update((case.key, pair) for case, pair in zip(waiting, pairs, strict=True))
-            hidden = [case for case in waiting if any(each.status == "error" for each in self._fresh[case.key])]
-            waiting = [case for case in hidden if "error" not in (self.log.status(side, case) for side in _sides(case))]
+            waiting = [case for case in waiting if any(each.status == "error" for each in self._fresh[case.key])]
+            waiting = [case for case in waiting if log.status(CANDIDATE, case) != "error"]
+            barren = barren + 1 if len(waiting) == len(pairs) else 0
+            if barren > BARREN_WAVES:
+                break
+        log.unanswered |= {case.key: case for case in waiting if log.status(case.against, case) != "error"}
+        await self._note_outage(waiting)
 
     def means(self, cases: Sequence[Case], value: Value) -> tuple[float | None, float | None]:
         """Each side's mean over first verdicts. Where the baseline did not play, the random pairs give its estimate."""

@@ -4,16 +4,18 @@ Nothing here blocks. A measure that could be worse is compared on a fair pair of
 """
 
 from collections.abc import Sequence
-from math import ceil
+from math import ceil, inf, log1p
 from statistics import fmean, median
 
 from seatrial.core.verdict import CANDIDATE, Outcome
 from seatrial.engine.case import Case
-from seatrial.gate.evidence import ROUNDING, is_dearer, is_slower
+from seatrial.gate.evidence import ROUNDING, is_dearer, is_far_slower, is_slower
 from seatrial.gate.sampling import FEWEST_SAMPLED, Sampler, Value, sample_size, shuffled, uncertainty, values_of
 
-STANDS_OUT = 2.0  # times the candidate's median cost
-SLOW_REPEATS = 3  # fresh pairs in a row in which a case must be slow on the candidate alone
+LIKELY_SEEN = 3  # what a share s of the cases has shows in a sample of 3/s, 19 times in 20
+TAIL = 0.05
+LONG_TAIL = 1.0  # a p95 that is so much above the median may have turns of its own
+SLOW_REPEATS = 3  # replays in a row in which a case must be slow on the candidate alone
 
 
 def p95(values: Sequence[float]) -> float:
@@ -54,7 +56,8 @@ async def could_be_dearer(cases: Sequence[Case], sampler: Sampler, cost: Value, 
     costs = _candidate_values(cases, sampler, cost)
     cases = [case for case in cases if case.key in costs]
     usual = median(costs.values())
-    dear = sorted((case for case in cases if costs[case.key] > STANDS_OUT * usual), key=lambda case: -costs[case.key])
+    dear = [case for case in cases if is_dearer(usual, costs[case.key], min(threshold, 1.0))]
+    dear.sort(key=lambda case: -costs[case.key])
     await sampler.look_at(dear[: sample_size(len(cases))])
     await sampler.grow(dear)
     pairs = values_of(filter(None, map(sampler.log.first_pair, dear)), cost)
@@ -62,7 +65,10 @@ async def could_be_dearer(cases: Sequence[Case], sampler: Sampler, cost: Value, 
         await sampler.look_at(dear)
     while True:
         before, after = sampler.means(cases, cost)
-        doubt = uncertainty(values_of(sampler.random_pairs(cases), cost)) if sampler.unplayed(cases) else 1.0
+        sample, doubt = sampler.random_pairs(cases), 1.0
+        if sampler.unplayed(cases):
+            # The lower the threshold, the fewer changed cases can pass it, and the sample must meet one of them.
+            doubt = uncertainty(values_of(sample, cost)) if len(sample) * log1p(threshold) >= LIKELY_SEEN else inf
         if before is not None and after is not None and not is_dearer(before, after * doubt, threshold):
             return False
         if not await sampler.grow(cases):
@@ -72,7 +78,7 @@ async def could_be_dearer(cases: Sequence[Case], sampler: Sampler, cost: Value, 
 async def could_be_slower(cases: Sequence[Case], sampler: Sampler, threshold: float) -> bool:
     """Times more pairs while the sample cannot tell, and tries the candidate's slowest cases again.
 
-    Only pairs that were played side by side count, even here: a slow minute must neither show a rise nor hide one.
+    Its means are of pairs that were played side by side: a slow minute must neither show a rise nor hide one.
     """
     log = sampler.log
     turns = {case.key: first.latencies_ms for case in cases if (first := log.first(CANDIDATE, case))}
@@ -86,20 +92,46 @@ async def could_be_slower(cases: Sequence[Case], sampler: Sampler, threshold: fl
         ratio = sum(after for _, after in means) / (sum(before for before, _ in means) or ROUNDING)
         if means and not is_slower(tail / ((ratio or 1) * uncertainty(means)), tail, threshold):
             break
-        if not (waiting := [case for case in cases if not sampler.fair_pair(case)]):
+        if log.unanswered or not (waiting := [case for case in cases if not sampler.fair_pair(case)]):
             return True
         await sampler.pair_up(waiting[: max(FEWEST_SAMPLED, len(pairs))])
     if len(pairs) == len(cases):
         return True
-    if not is_slower(p95([ms for baseline, _ in pairs for ms in baseline.latencies_ms]), tail, threshold):
+    timed = [ms for baseline, _ in pairs for ms in baseline.latencies_ms]
+    # A slow turn of the baseline's in the sample does not account for the candidate's other slow turns.
+    if not is_slower(p95(timed), tail, threshold) and not is_far_slower(median(timed), tail, max(threshold, LONG_TAIL)):
         return False
     slow = [case for case in cases if max(turns[case.key]) >= tail][: sample_size(len(cases))]
-    for _ in range(SLOW_REPEATS):
-        again = await log.play_pairs(slow)
-        slowest = ([max(each.latencies_ms, default=0.0) for each in pair] for pair in again)
+    return await _stay_slower(slow, sampler, tail, threshold) or await _lacks_tail(cases, sampler, tail, threshold)
+
+
+def _slowest(outcome: Outcome) -> float:
+    return max(outcome.latencies_ms, default=0.0)
+
+
+async def _stay_slower(slow: Sequence[Case], sampler: Sampler, tail: float, threshold: float) -> bool:
+    """Whether one of these cases is slow again and again, on the candidate alone. An error clears none."""
+
+    def is_slow(outcome: Outcome) -> bool:
+        return outcome.status == "error" or not is_dearer(_slowest(outcome), tail, threshold)
+
+    alone = await sampler.log.play((CANDIDATE, case) for case in slow)
+    slow = [case for case, outcome in zip(slow, alone, strict=True) if is_slow(outcome)]
+    for _ in range(SLOW_REPEATS - 1):
         slow = [
             case
-            for case, (before, after) in zip(slow, slowest, strict=True)
-            if is_slower(before, after, threshold) and not is_dearer(after, tail, threshold)
+            for case, (before, after) in zip(slow, await sampler.log.play_pairs(slow), strict=True)
+            if after.status == "error" or (is_slow(after) and is_slower(_slowest(before), _slowest(after), threshold))
         ]
     return bool(slow)
+
+
+async def _lacks_tail(cases: Sequence[Case], sampler: Sampler, tail: float, threshold: float) -> bool:
+    """Whether the baseline's p95 stays far below the candidate's as its sample grows, as if that stalled at random."""
+    while True:
+        firsts = (sampler.log.first(case.against, case) for case in cases)
+        timed = [ms for first in firsts if first for ms in first.latencies_ms]
+        if not is_far_slower(p95(timed), tail, threshold):
+            return False
+        if len(timed) * TAIL >= LIKELY_SEEN or not await sampler.grow(cases):
+            return True

@@ -19,10 +19,10 @@ from seatrial.gate.behaviour_screening import BehaviourScreen, alike_pairs
 from seatrial.gate.behaviour_tests import telling_assertions
 from seatrial.gate.behaviours import BEHAVIOURS, Conduct, Subject, behaviour_id, is_terse, shown
 from seatrial.gate.decision import NO_BASELINE
-from seatrial.gate.errors import NOTHING_PLAYED, baseline_is_out_of_reach
+from seatrial.gate.errors import NOTHING_PLAYED, baseline_is_out_of_reach, report_unanswered
 from seatrial.gate.findings import Findings
 from seatrial.gate.late_flips import check_late_flip
-from seatrial.gate.sampling import Sampler
+from seatrial.gate.sampling import Sampler, measured
 from seatrial.sandbox.recorded import NOT_RECORDED
 from seatrial.store import attempts
 from seatrial.suites.traffic.cases import RecordedUser, renamed, renamed_tools, toolset_of
@@ -30,6 +30,7 @@ from seatrial.suites.traffic.sampling import REFUSAL, declines, recorded_turns
 
 _BATCH = 200  # cases, so that a large suite's transcripts are never all in memory
 _RECITED = 100  # characters at the start of a prompt
+_LEFT_OUT = "a write or handoff that the candidate leaves out is not seen in the {} that the baseline did not play"
 
 
 class _Tool(NamedTuple):
@@ -77,10 +78,12 @@ class BehaviourCheck:
         fair = alike_pairs(list(filter(sampler.is_sampled, cases)), log)
         screen, comparison = self._comparison(sampler, findings), self._comparison(sampler, findings)
         suspects: list[Subject] = []
+        acting = {name for name, tool in run.targets[BASELINE].tools.items() if tool.handoff or not tool.read_only}
         hidden = False  # most of the suspects' fresh pairs gave no common verdict
         try:
             if not sampler.covers(cases) and not baseline_is_out_of_reach(cases, log):
-                suspects = await BehaviourScreen(cases, sampler, screen, replay).suspects(await self._shows(cases, log))
+                shows = await self._shows(cases, log)
+                suspects = await BehaviourScreen(cases, sampler, screen, replay).suspects(shows, acting)
             subjects = {subject.case.key: subject for subject in (*(each for each, _ in fair), *suspects)}
             # What the screen has followed without a result is not followed again.
             followed = subjects.values() if replay and (suspects or not screen.played) else ()
@@ -95,6 +98,12 @@ class BehaviourCheck:
             findings.end_early()
         report_behaviours(comparison, findings)
         report_screened(screen, findings, hidden)
+        if not hidden:
+            log.unanswered |= screen.unanswered() | comparison.unanswered()
+        report_unanswered(log, findings)
+        if (acting or run.targets[BASELINE].visibility == "observed") and (left := sampler.unplayed(measured(cases))):
+            which = plural(len(left), "test" if all(case.kind == "test" for case in left) else "case")
+            findings.skip("behaviour", _LEFT_OUT.format(which))
         listed_already = {finding.id for finding in findings.flaky}
         for case in (screen.flipped | comparison.flipped).values():
             try:

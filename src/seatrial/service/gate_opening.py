@@ -2,14 +2,16 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import timedelta
+from functools import partial
 from typing import NamedTuple
 
 from sqlalchemy import Connection
 
 from seatrial.agents.base import Target
 from seatrial.checks.base import NoVerdictError
+from seatrial.core.records import RunRecord
 from seatrial.core.verdict import BASELINE, CANDIDATE, Outcome
 from seatrial.engine.case import Case
 from seatrial.engine.scheduler import Run
@@ -23,6 +25,7 @@ OLDEST = timedelta(days=7)  # a hosted model drifts, so older conversations say 
 RUNS_FOR_ORDER = 5
 RUNS_FOR_RECORDS = 3
 MOST_CONSIDERED = 20
+MOST_OWN_RUNS = 100
 
 _RECALLED = "recalled"  # the checkpoint
 
@@ -83,26 +86,38 @@ async def recall(run: Run, cases: Sequence[Case]) -> Recalled:
 
 
 def _records(db: Connection, run: Run, cases: Sequence[Case]) -> dict[str, Record]:
-    """How the baseline's version did lately on the tests and rows that are still the same."""
+    """How the baseline's version did lately on the tests and rows that are still the same.
+
+    Its last run of them all, however old, still tells where it calls tools. Later gates hold only samples of it.
+    """
     plan, scripted = run.plan, {case.key: case for case in cases if case.kind in ("test", "row")}
     if plan.fresh or BASELINE not in plan.versions or len(scripted) <= SMALL_SUITE:
         return {}
     version = plan.versions[BASELINE].id
-    earlier = [
+    listed = partial(runs.listed, db, plan.agent_id, kinds=["test", "eval", "gate"], statuses=["done"])
+    recent = [
         record
-        for record in runs.listed(
-            db, plan.agent_id, kinds=["test", "eval", "gate"], statuses=["done"], limit=MOST_CONSIDERED
-        )
+        for record in listed(limit=MOST_CONSIDERED)
         if version in (record.candidate_version_id, record.baseline_version_id)
         and record.done
         and now() - record.created_at <= OLDEST
-    ]
+    ][:RUNS_FOR_RECORDS]
+    own = listed(candidate_version_id=version, limit=MOST_OWN_RUNS)
+    whole = [record for record in own if 2 * record.done >= len(scripted)][:1]
+    older = _read_records(db, [record for record in whole if record not in recent], version, scripted)
+    calls_only = {key: Record(fewest_tool_calls=each.fewest_tool_calls) for key, each in older.items()}
+    return calls_only | _read_records(db, recent, version, scripted)
+
+
+def _read_records(
+    db: Connection, earlier: Sequence[RunRecord], version: str, scripted: Mapping[str, Case]
+) -> dict[str, Record]:
     found: defaultdict[str, dict[str | None, Outcome]] = defaultdict(dict)  # an accepted gate repeats conversations
-    for record in earlier[:RUNS_FOR_RECORDS]:
+    for record in earlier:
         side = CANDIDATE if record.candidate_version_id == version else BASELINE
         then = scripted_cases(runs.plan_of(db, record.id).suite)
         same = {case.key for case in then if case.key in scripted and case.digest() == scripted[case.key].digest()}
         for job, outcome in attempts.outcomes(db, record.id).items():
-            if job.side == side and job.case in same:
+            if job.side == side and job.case in same and outcome.status in ("pass", "fail"):
                 found[job.case][outcome.conversation_id] = outcome
     return {key: Record.of(outcomes.values()) for key, outcomes in found.items()}

@@ -5,7 +5,7 @@ Both sides of a gate run in today's surroundings, so such a change breaks both a
 
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from pathlib import Path
 
 import msgspec
@@ -31,9 +31,17 @@ MOST_REPLAYED = 20
 MOST_GATES = 100
 
 _KEPT = "surroundings"  # the checkpoint
-_MARK_LENGTH = 5  # hex digits of a value's digest: enough to see a change, and too few to recover the value
+_MARK_LENGTH = 5  # hex digits of a value's digest: enough to see a change, and too few to recover a long value
 _QUOTED_NAME = re.compile(rb"""["']([A-Z][A-Z0-9_]+)["']""")
-_OF_THE_MACHINE = re.compile(r"PATH|HOME|USER|PWD|SHELL|TERM|LANG|TMPDIR|HOSTNAME|CI|(?:GITHUB|RUNNER|CI|SEATRIAL)_.*")
+_OF_THE_MACHINE = re.compile(
+    r"PATH|HOME|USER|PWD|SHELL|TERM|LANG|TMPDIR|HOSTNAME|CI|VIRTUAL_ENV|GIT_(?:COMMIT|SHA|BRANCH)"
+    r"|BUILD_(?:ID|NUMBER|URL|BUILDID)|(?:GITHUB|RUNNER|CI|CIRCLE|BUILDKITE|BITBUCKET|JENKINS|SEATRIAL)_.*"
+)
+# A short password can be guessed from any digest, so here a name is enough to make a credential.
+_PASSWORD = r"(?:PASSWORD|PASSWD|PASSPHRASE|SECRET|(?<![A-Z])(?:PASS|PWD|PIN|SALT|KEY|APIKEY|TOKEN))\d*"
+_PASSWORD_NAME = re.compile(rf"(?i){_PASSWORD}$")
+_PASSWORD_IN_VALUE = re.compile(rf"(?i)(://[^/:@\s]*:)[^/\s]+(?=@)|({_PASSWORD}=)[^&;\s]+")
+_SWITCHES = ("", "0", "1", "true", "false", "yes", "no", "on", "off")
 
 
 class Surroundings(msgspec.Struct):
@@ -110,14 +118,16 @@ def _compared(db: Connection, run: Run, marks: dict[str, str]) -> Surroundings:
         return found
     version = plan.versions[BASELINE].id
     earlier = runs.listed(db, plan.agent_id, kinds=["gate"], candidate_version_id=version, limit=MOST_GATES)
-    passed = [(each.id, then) for each in earlier if each.conclusion == "pass" and (then := _stored(db, each.id))]
+    passed = [(each.id, kept) for each in earlier if each.conclusion == "pass" and (kept := _stored(db, each.id))]
     if passed:
         last = passed[0][1].marks
-        found.changed = _differing(last, _marks(run, BASELINE))
-        alike = (run_id for run_id, then in passed if then.marks == last)
+        secret = _secret_names(run)
+        then = {name: mark for name, mark in last.items() if name.partition(" ")[0] not in secret}
+        found.changed = _differing(then, _marks(run, BASELINE))
+        alike = (run_id for run_id, each in passed if each.marks == last)
         found.failed_before = sorted({key for run_id in alike for key in attempts.failed_cases(db, run_id)})
     if (theirs := plan.environments.get(BASELINE, run.environment).root / ".env").is_file():
-        before, now = (_file_marks(path, plan.versions[CANDIDATE]) for path in (theirs, root / ".env"))
+        before, now = (_file_marks(path, _secret_names(run)) for path in (theirs, root / ".env"))
         found.compared = _differing(before, now)
         found.changed = [name for name in found.changed if name not in found.compared]
     return found
@@ -128,30 +138,35 @@ def _differing(before: Mapping[str, str], now: Mapping[str, str]) -> list[str]:
 
 
 def _marks(run: Run, side: str) -> dict[str, str]:
-    agent, root = run.plan.versions[side], run.environment.root
+    agent, root, secret = run.plan.versions[side], run.environment.root, _secret_names(run)
     names = {*_named_in_code(agent, root), *(name for server in agent.mcp for name in server.pass_env)}
     marks: dict[str, str] = {}
     for path in reversed(dotenv_files(root)) if agent.python or any(each.command for each in agent.mcp) else ():
-        marks |= _file_marks(path, agent)
-    marks |= _marked({name: os.environ[name] for name in names if name in os.environ}, agent)
+        marks |= _file_marks(path, secret)
+    marks |= _marked({name: os.environ[name] for name in names if name in os.environ}, secret)
     if agent.mcp:
         tools = sorted(run.targets[side].tools.items())
         marks["the list of MCP tools"] = digest([[name, tool.description, tool.parameters] for name, tool in tools])
     return marks
 
 
-def _file_marks(path: Path, agent: AgentVersion) -> dict[str, str]:
-    return {f"{name} in {path.name}": mark for name, mark in _marked(dotenv_variables(path), agent).items()}
+def _secret_names(run: Run) -> set[str]:
+    return {name for version in run.plan.versions.values() for name in version.secrets_env}
 
 
-def _marked(variables: Mapping[str, str], agent: AgentVersion) -> dict[str, str]:
-    """A new key is no change of the agent, so credentials are left out. So is what every machine sets for itself."""
+def _file_marks(path: Path, secret: Set[str]) -> dict[str, str]:
+    return {f"{name} in {path.name}": mark for name, mark in _marked(dotenv_variables(path), secret).items()}
+
+
+def _marked(variables: Mapping[str, str], secret: Set[str]) -> dict[str, str]:
+    """A short digest of each value. Credentials are left out, and so is what every machine sets for itself."""
     credentials = dict(credentials_in(variables))
     return {
-        name: digest([name, value.replace(credentials.get(name, ""), "")])[:_MARK_LENGTH]
+        name: digest([name, _PASSWORD_IN_VALUE.sub(r"\1\2", value)])[:_MARK_LENGTH]
         for name, value in variables.items()
         if credentials.get(name) != value.strip()
-        and name not in agent.secrets_env
+        and not (_PASSWORD_NAME.search(name) and value.strip().lower() not in _SWITCHES)
+        and name not in secret
         and not _OF_THE_MACHINE.fullmatch(name)
     }
 
