@@ -12,7 +12,7 @@ BROAD_ERRORS = 0.001
 
 ADDED_TESTS = 0.001
 COVERAGE = 0.0005
-HIDDEN_USAGE = 0.0005  # and as much again in the soak
+HIDDEN_USAGE = 0.001  # half of it is for the soak
 
 JUDGE_SCORE = 0.002
 LATENCY = 0.001

@@ -196,7 +196,7 @@ def _losses(pairs: Sequence[Pair]) -> tuple[int, int]:
 def _hides_usage(pairs: Sequence[Pair], fair: Sequence[Pair]) -> bool:
     """Whether the candidate lacks a figure in every whole pair, or significantly more often in the `fair` ones."""
     whole = sum(is_whole(before) and is_whole(after) for before, after in pairs)
-    return 0 < whole == _losses(pairs)[0] or broad_evidence(*_losses(fair)) >= bar(alpha_budget.HIDDEN_USAGE)
+    return 0 < whole == _losses(pairs)[0] or broad_evidence(*_losses(fair)) >= bar(alpha_budget.HIDDEN_USAGE / 2)
 
 
 def choose_cost_unit(
