@@ -1,7 +1,7 @@
 """Weighs how strongly counts and measurements speak against the candidate.
 
 Evidence is the logarithm of an e-value. If the candidate is no worse, the chance that an e-value ever reaches
-1/alpha is at most alpha, however the replays were chosen and whenever they stop. See docs/gate.md.
+1/alpha is at most alpha, however the replays were chosen and whenever they stop. See docs/gate-method.md.
 """
 
 from collections.abc import Iterable, Sequence

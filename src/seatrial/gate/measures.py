@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import cycle, islice
 from math import ceil
-from operator import lt
 from statistics import fmean
 
 from seatrial.core.formatting import dollars, plural
@@ -32,7 +31,6 @@ LOOKS = 3  # the check's share of the budget is split among them
 ENOUGH_PAIRS = 14  # pairs that differ; fewer can hardly be significant
 PROMISING = 0.2  # the p-value that is worth another look
 FEWEST_TURNS = 20  # below this, the 95th percentile is just the slowest turn
-FIRST_REPLAYS = 4  # of the cases whose cost only the candidate hides
 FEW_PAIRS = 64  # a rise in latency on no more than these must show in a second round too
 FEWEST_USAGE_PAIRS, MOST_USAGE_PAIRS, USAGE_ROUNDS = 4, 16, 6
 _COST_LABEL = "cost per conversation"
@@ -234,11 +232,16 @@ async def _replay_unreported(cases: Sequence[Case], sampler: Sampler) -> list[Pa
     log, fresh = sampler.log, list[Pair]()
     pairs = _first_pairs(cases, log)
     known = [before for before, _ in pairs if is_whole(before)]
-    if not known or _hides_usage(pairs, ()):
+    is_a_model = all(after.characters for _, after in pairs)
+    if not known or (is_a_model and _hides_usage(pairs, ())):
         return fresh
     best = max(known, key=lambda outcome: (bool(outcome.uncached_cost), bool(outcome.tokens)))
     await sampler.look_at(case for case in cases if (first := log.first(CANDIDATE, case)) and _lost_unit(best, first))
     lacking = [case for case in cases if (pair := log.first_pair(case)) and _lost_unit(*pair)]
+    if lacking and not is_a_model:
+        # One case can make all later costs of a Python agent unknown, so the baseline must have played it too.
+        again = await log.play((CANDIDATE, case) for case in lacking[:FEWEST_USAGE_PAIRS])
+        await sampler.look_at(cases if any(_lost_unit(best, each) for each in again) else ())
     for _ in range(USAGE_ROUNDS if lacking else 0):
         size = min(max(FEWEST_USAGE_PAIRS, len(lacking), len(fresh)), MOST_USAGE_PAIRS)
         fresh += await log.play_pairs([*islice(cycle(lacking), len(fresh), len(fresh) + size)])
@@ -263,7 +266,7 @@ async def check_cost(cases: Sequence[Case], sampler: Sampler, threshold: float, 
         lambda outcome: unit.of(outcome) if is_whole(outcome) else None,
         lambda sample: _means(sample, unit.of),
         lambda before, after: is_dearer(before, after, threshold),
-        alpha_budget.COST - UNKNOWN_COST_ALPHA,
+        alpha_budget.COST,
     )
     if not sampler.covers(cases) and not await could_be_dearer(cases, sampler, cost.of, threshold):
         if unit is DOLLARS:
