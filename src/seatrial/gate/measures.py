@@ -207,8 +207,9 @@ def choose_cost_unit(
     whole = [pair for pair in pairs if is_whole(pair[0]) and is_whole(pair[1])]
     if _hides_usage(pairs, pairs if fair is None else fair):
         lost = [unit for pair in pairs if (unit := _lost_unit(*pair))]
-        some = f" in {len(lost):,} of the {plural(len(whole), 'conversation')} compared" * (len(lost) < len(whole))
-        lack = f"reports no token usage{some}" if TOKENS in lost else f"has no price{some}. Give one under `prices`"
+        if len(lost) < len(whole):
+            where = f"in {plural(len(lost), 'case')}" + f" {where}" * (fair is None)
+        lack = "reports no token usage" if TOKENS in lost else "has no price. Give one under `prices`"
         findings.block(Finding(check="cost", reason=f"the baseline's cost is known {where}, and the candidate {lack}"))
         return None
 
