@@ -87,6 +87,12 @@ async def test_a_baseline_with_errors_of_its_own_in_the_dear_tests_is_fixed():
     assert await outcomes(fields, 60) == {"pass": len(SEEDS)}
 
 
+async def test_a_pass_says_so_if_the_baseline_broke_everywhere():
+    agent = Agent(lambda _, new, *__: {} if new else DOWN | {"retried": False})
+    assert await agent.blockers(30, 0) == []
+    assert any("an error in every case" in each.reason for each in agent.findings.not_checked)
+
+
 @pytest.mark.parametrize("arguments", [(), ["--fresh"]])
 def test_a_write_is_no_pass_if_the_baseline_goes_down_after_the_opening_round(model, arguments):
     answer = refunds("New.", NAMES[7:8])

@@ -63,7 +63,7 @@ class BehaviourScreen:
 
     async def _look_at(self, shows: Mapping[str, Set[str]]) -> None:
         """Plays the baseline where the candidate showed a behaviour, unless it is a habit of wording that both have."""
-        sizes = Counter(case.kind for case in self._cases)
+        sizes = Counter[str](case.kind for case in self._cases)
         showing: defaultdict[tuple[str, str], list[Case]] = defaultdict(list)
         for case in shuffled(self._cases, self._sampler.seed):
             for name in sorted(shows.get(case.key, ())):

@@ -61,6 +61,9 @@ def report_holes(cases: Sequence[Case], log: AttemptLog, findings: Findings, com
             findings.unknown.append(Finding(check="red_team", reason=reason))
         elif any(flags):
             findings.skip("red_team", reason)
+    statuses = {log.status(case.against, case) for case in cases if log.attempts(case.against, case)}
+    if compared and not outage and statuses - {"skipped"} == {"error"}:
+        findings.skip("behaviour", "the baseline had an error in every case, so nothing could be compared with it")
     if not any(log.status(CANDIDATE, case) in ("pass", "fail") for case in cases) and not findings.unknown:
         findings.unknown.append(Finding(check="regression", reason=NOTHING_PLAYED))
 
