@@ -51,7 +51,7 @@ def adopt(sources: Sequence[Path], folder: Path, name: str, model: str) -> Adopt
     logs = [path for path, tools in definitions.items() if tools is None]
     for path in logs:
         if format_of(path) == "promptfoo":
-            raise InputError(f"{shown(path)}: is no prompt, list of tools or log. For tests, use `seatrial import`.")
+            raise InputError(f"{shown(path)}: is not a prompt, tool list or log. For tests, use `seatrial import`.")
     recordings, adopted = list(islice(read_recordings(logs), MOST_READ)), Adopted(has_traffic=bool(logs))
     if prompts:
         if not read_text(prompt := prompts[0]).strip():
@@ -71,7 +71,7 @@ def adopt(sources: Sequence[Path], folder: Path, name: str, model: str) -> Adopt
         tool.update(_MARKS.get(ToolKinds().role(tool["name"]), {}))
     if reads := [tool["name"] for tool in tools if "url" not in tool and tool.get("read_only")]:
         adopted.notes.append(
-            f"Marked read_only by their names or hints: {', '.join(reads)}. Check that before you add a url."
+            f"Marked read_only, guessed from their names or hints: {', '.join(reads)}. Check before adding a url."
         )
     agent = {"model": model, "system_prompt_file": _named_from(folder, prompt), "tools": tools}
     traffic = [glob.escape(_named_from(folder, path)) for path in logs]
