@@ -27,7 +27,7 @@ class AddPart(Protocol):
 
 def snapshot_of(version: AgentVersion, store: SnapshotStore) -> Snapshot | None:
     """The version's files, if all of them are kept."""
-    snapshot = store.load((version.revision or "").rpartition("+")[2])
+    snapshot = store.load(version.snapshot_name)
     return snapshot if snapshot and snapshot.whole else None
 
 

@@ -65,7 +65,7 @@ def snapshot_servers(version: AgentVersion, root: Path, store: SnapshotStore) ->
 
 def servers_folder(version: AgentVersion, root: Path, store: SnapshotStore, scratch: Path) -> Path:
     """Where this version's MCP servers start: in `root` while that has their code, and otherwise in a copy."""
-    revision = (version.revision or "").rpartition("+")[2]
+    revision = version.snapshot_name
     if not revision.startswith("code-"):
         return root
     today = snapshot_servers(version, root, store)

@@ -63,7 +63,7 @@ def changes_with_files(before: AgentVersion, after: AgentVersion, root: Path) ->
     from seatrial.agents.python.snapshots import SnapshotStore
 
     store = SnapshotStore(root)
-    old, new = (store.load((each.revision or "").rpartition("+")[2]) for each in (before, after))
+    old, new = (store.load(each.snapshot_name) for each in (before, after))
     if old is None or new is None:
         return changes
     # A snapshot that is not whole says nothing of the files that it lacks.

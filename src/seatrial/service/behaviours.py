@@ -1,14 +1,15 @@
 """The gate's `behaviour` check: replays recorded turns, and reads every pair of conversations that the gate has had."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, cast
+from typing import cast
 
 from seatrial.checks.assertions import Expectations
-from seatrial.checks.behaviours import ToolRole, Toolset, TurnBehaviour, read_turns
+from seatrial.checks.behaviours import ToolOutline, ToolRole, Toolset, TurnBehaviour, read_turns
+from seatrial.core.data import batches
 from seatrial.core.formatting import listed, plural
 from seatrial.core.results.gate import Finding
-from seatrial.core.transcript import Transcript
+from seatrial.core.transcript import Transcript, total_tokens
 from seatrial.core.verdict import BASELINE, CANDIDATE, Evidence, Outcome
 from seatrial.engine.case import Case
 from seatrial.engine.scheduler import Run
@@ -31,12 +32,6 @@ from seatrial.suites.traffic.sampling import REFUSAL, declines, recorded_turns
 _BATCH = 200  # cases, so that a large suite's transcripts are never all in memory
 _RECITED = 100  # characters at the start of a prompt
 _LEFT_OUT = "a write or handoff that the candidate leaves out is not seen in the {} that the baseline did not play"
-
-
-class _Tool(NamedTuple):
-    read_only: bool
-    handoff: bool
-    parameters: Mapping[str, object]
 
 
 @dataclass
@@ -134,8 +129,7 @@ class BehaviourCheck:
         """By case, the behaviours that the candidate shows beside a version that does nothing at all."""
         firsts = [(case, first) for case in cases if (first := log.first(CANDIDATE, case)) and first.status == "pass"]
         tools, shows = self._toolset(CANDIDATE), {}
-        for at in range(0, len(firsts), _BATCH):
-            batch = firsts[at : at + _BATCH]
+        for batch in batches(firsts, _BATCH):
             found = await self._transcripts([first.conversation_id for _, first in batch])
             for case, first in batch:
                 subject = Subject(case, [case.kind])
@@ -192,8 +186,7 @@ class BehaviourCheck:
     async def _observe(self, pairs: Sequence[tuple[Subject, Pair]]) -> list[tuple[Conduct, Conduct]]:
         tools = {side: self._toolset(side) for side in (BASELINE, CANDIDATE)}
         observed = []
-        for at in range(0, len(pairs), _BATCH):
-            batch = pairs[at : at + _BATCH]
+        for batch in batches(pairs, _BATCH):
             found = await self._transcripts([outcome.conversation_id for _, pair in batch for outcome in pair])
             for subject, pair in batch:
                 before, after = (
@@ -210,7 +203,7 @@ class BehaviourCheck:
         tools = {}
         for name, tool in target.tools.items():
             marked = recorded.declared.get(name, tool)
-            tools[self._renamed.get(name, tool).name] = _Tool(marked.read_only, marked.handoff, tool.parameters)
+            tools[self._renamed.get(name, tool).name] = ToolOutline(marked.read_only, marked.handoff, tool.parameters)
 
         def undeclared(name: str) -> ToolRole:
             return recorded.role(name) or "write"
@@ -233,8 +226,7 @@ class BehaviourCheck:
         answer = transcript.messages[turns[0].start :]
         conduct.off_script = any(message.content == NOT_RECORDED.content and not message.given for message in answer)
         conduct.model_calls = sum(each.model_calls or 1 for each in turns)
-        usages = [each.usage for each in turns]
-        conduct.tokens = sum(each.input_tokens + each.output_tokens for each in usages if each) if all(usages) else None
+        conduct.tokens = total_tokens(turns)
         if transcript.ending != "completed":
             conduct.unknown = transcript.problem or transcript.ending
         elif outcome.status == "error":

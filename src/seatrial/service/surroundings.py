@@ -176,7 +176,7 @@ def _named_in_code(agent: AgentVersion, root: Path) -> Iterator[str]:
     from seatrial.agents.python.snapshots import SnapshotStore
 
     store = SnapshotStore(root)
-    snapshot = store.load((agent.revision or "").rpartition("+")[2]) if "code-" in (agent.revision or "") else None
+    snapshot = store.load(agent.snapshot_name) if "code-" in (agent.revision or "") else None
     for name, file_hash in snapshot.hashes.items() if snapshot else ():
         if name.endswith(".py") and (copy := store.content(file_hash)).is_file():
             yield from (each.decode() for each in _QUOTED_NAME.findall(copy.read_bytes()))

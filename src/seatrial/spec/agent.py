@@ -78,6 +78,11 @@ class AgentVersion(Spec):
         return f"apv_{self.digest()}"
 
     @property
+    def snapshot_name(self) -> str:
+        """The last part of the revision, which names the snapshot of the version's files if it has one."""
+        return (self.revision or "").rpartition("+")[2]
+
+    @property
     def as_sent(self) -> tuple[str, ...]:
         """Equal for two versions only if a model gets the same from both, down to the order of a tool's properties."""
         return self.id, *property_orders([tool.parameters for tool in self.tools])

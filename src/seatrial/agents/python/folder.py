@@ -37,7 +37,7 @@ class AgentFolder:
         self._version, self._origin, self._scratch, self._live = version, origin.resolve(), scratch.resolve(), live
         self._store = store = SnapshotStore(candidate[1] if candidate else origin, version.secrets_env)
         self._home = self.root = store.root
-        self._revision = (version.revision or "").rpartition("+")[2]
+        self._revision = version.snapshot_name
         if not self._revision.startswith("code-"):  # a version that was not read from a project file
             self._revision = Capture(version, self._home, None, store).snapshot().revision()
         self.snapshot = store.load(self._revision) or self._from_history()
