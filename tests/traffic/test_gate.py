@@ -90,6 +90,24 @@ def test_much_slower_turns_block(shop, model):
     assert blockers(gate(shop, "slowly")) == ["turn_latency"]
 
 
+def test_a_candidate_that_is_slow_only_while_it_starts_up_passes(shop, model):
+    waiting, started = [], asyncio.Event()
+
+    async def script(request):
+        if "cold" in request.system and not started.is_set():
+            waiting.append(request)
+            if len(waiting) == 32:  # every conversation under way now waits for it
+                await asyncio.sleep(0.5)
+                started.set()
+            await started.wait()
+        return behave(request)
+
+    model.script = script
+    write_project(shop, prompt="cold")
+    result = run("gate", "--baseline", "before.yaml", "--concurrency", "32")
+    assert result.exit_code == 0, result.output
+
+
 def test_the_projects_rules_hold_in_recorded_turns(shop):
     report = gate(shop, "prices", rules={"whole-dollars": {"excludes": [".37"]}})
     assert "rule:whole-dollars" in blockers(report)

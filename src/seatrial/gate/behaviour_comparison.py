@@ -28,6 +28,7 @@ MOST_PLAYS = 30
 DEAR_TURN = 5  # model calls
 UNUSUAL = 4  # the odds count so many times if the baseline has never shown it, or it is half way to the bar
 _HALF_WAY = 9  # pairs
+_TIMED_AGAIN = 16  # pairs
 DEARER = 0.5  # by this share, unless the user sets a threshold
 NAMING_BAR = bar(0.01)  # for further behaviours of a candidate that is blocked already
 TRIAL_WAVE = 8  # pairs; retries are tried on this many first, so an outage does not repeat the run
@@ -188,6 +189,7 @@ class BehaviourComparison:
         self._pairs: Counter[str] = Counter()  # by group, without those that were singled out
         self._replies: dict[str, Subject] = {}
         self._shares = 20
+        self._stays_slow: bool | None = None  # None until slow turns have been timed again
         self._unsettled: list[Subject] = []  # their arguments differed, and there was nothing yet to hold them to
 
     def allow(self, subjects: Sequence[Subject]) -> None:
@@ -235,6 +237,7 @@ class BehaviourComparison:
         # An opening round that ran a little over leaves less. One that ran far over had more to cover.
         spent, last_rounds = min(max(opening - OPENING_CALLS, 0), FOLLOWING[0][0] // 2), 2
         while last_rounds:
+            await self._time_again()
             blocked = bool(self.blocking())
             last_rounds -= blocked
             chosen, singled_out = self._next_round(spent, blocked)
@@ -243,6 +246,18 @@ class BehaviourComparison:
             done = len(self.played)
             await self.play(chosen, singled_out)
             spent += sum(map(_calls, self.played[done:]))
+
+    async def _time_again(self) -> None:
+        """Replays slow turns before they block. Conversations that overlap can share one cold start or stall."""
+        lean = self.leans.get("turn_latency")
+        if lean is None or self._stays_slow is not None or self.is_accepted(lean.id):
+            return
+        if lean.evidence >= bar(lean.alpha) and self._is_past_threshold(lean.kind):
+            known, subjects = len(self._measured(lean.kind)), [pair.subject for pair in lean.worse[-_TIMED_AGAIN:]]
+            await self.play(subjects, {subject.case.key for subject in subjects})
+            # If errors hid the new times, the earlier ones stand.
+            fresh = self._measured(lean.kind)[known:]
+            self._stays_slow = lean.confirmed = not fresh or _is_slower(fresh)
 
     def next_share(self) -> float:
         """A part of the alpha budget. The parts never add up to more than the whole, however many are asked for."""
@@ -258,22 +273,26 @@ class BehaviourComparison:
     def is_general(self, lean: Lean) -> bool:
         """Whether it shows in enough different cases. Replays of one odd turn prove nothing about the agent."""
         worse, better = lean.cases()
+        if lean.kind == "turn_latency" and not self._stays_slow:
+            return False
         if lean.kind in MEASURED:
-            before, after = self.totals(lean.kind)
-            return after > before * (1 + self._threshold(lean.kind))
+            return self._is_past_threshold(lean.kind)
         return worse - 2 * better >= min(BEHAVIOURS[lean.kind].fewest_cases, len(self._plays))
 
     def totals(self, kind: str) -> tuple[float, float]:
         """What the recorded turns took on each version: dollars or tokens, model calls, or time."""
+        return _sums(self._measured(kind))
+
+    def _measured(self, kind: str) -> list[tuple[float, float]]:
         turns = [pair for pair in self.played if pair.subject.case.kind == "turn"]
-        amounts = list(filter(None, (_amounts(kind, pair.baseline, pair.candidate) for pair in turns)))
-        return sum(before for before, _ in amounts), sum(after for _, after in amounts)
+        return list(filter(None, (_amounts(kind, pair.baseline, pair.candidate) for pair in turns)))
 
     def best_odds(self, lean: Lean) -> float:
         return max((odds for odds, _ in self._outlook(lean)), default=0.0)
 
-    def _threshold(self, kind: str) -> float:
-        return self.cost_threshold if kind == "turn_cost" else DEARER
+    def _is_past_threshold(self, kind: str) -> bool:
+        before, after = self.totals(kind)
+        return after > before * (1 + (self.cost_threshold if kind == "turn_cost" else DEARER))
 
     def _add(self, subject: Subject, baseline: Conduct, candidate: Conduct, singled_out: bool) -> None:
         self._plays[subject.case.key] += 1
@@ -370,7 +389,9 @@ class BehaviourComparison:
     def _outlook(self, lean: Lean) -> list[tuple[float, str]]:
         if len(lean.worse) <= len(lean.better):
             return []
-        if lean.kind in MEASURED and not self.is_general(lean):
+        if lean.kind in MEASURED and not self._is_past_threshold(lean.kind):
+            return []
+        if lean.kind == "turn_latency" and self._stays_slow is False:
             return []
         worse, better = (
             Counter(group for pair in pairs if not pair.singled_out for group in pair.subject.groups)
@@ -424,6 +445,16 @@ def home_group(name: str) -> str:
 
 def _calls(pair: Played) -> int:
     return pair.baseline.model_calls + pair.candidate.model_calls
+
+
+def _sums(amounts: Sequence[tuple[float, float]]) -> tuple[float, float]:
+    return sum(before for before, _ in amounts), sum(after for _, after in amounts)
+
+
+def _is_slower(times: Sequence[tuple[float, float]]) -> bool:
+    """Whether the candidate's mean time is past the threshold, by a difference that a user would notice."""
+    before, after = _sums(times)
+    return after > before * (1 + DEARER) and after - before >= NOTICEABLE_MS * len(times)
 
 
 def _differ(kind: str, before: float, after: float) -> bool:
