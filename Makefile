@@ -1,11 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALL = $(BIN)/uv pip install --quiet --python $(BIN)/python
 # The tests start hundreds of Python processes, which must not compile every module again.
 PYTEST = env -u PYTHONDONTWRITEBYTECODE $(BIN)/pytest -n auto --dist loadfile
 
 .PHONY: demo test test-slow test-all lint install pins reference
 
-demo: install
+demo: .venv/installed-for-demo
 	$(BIN)/seatrial demo
 
 test: install
@@ -25,13 +26,20 @@ lint: install
 
 install: .venv/installed
 
+.venv/installed: pyproject.toml requirements-dev.txt | $(BIN)/uv
+	$(INSTALL) --requirements requirements-dev.txt --editable .
+	touch $@
+
+# Seatrial and the local model alone, at the pinned versions.
+.venv/installed-for-demo: pyproject.toml requirements-dev.txt | $(BIN)/uv
+	$(INSTALL) --constraints requirements-dev.txt --editable '.[local]'
+	touch $@
+
 # uv installs many times faster than pip, and pip is all that a new machine has.
-.venv/installed: pyproject.toml requirements-dev.txt
+$(BIN)/uv:
 	$(PYTHON) -c 'import sys; sys.exit("Seatrial needs Python 3.11 or newer." if sys.version_info < (3, 11) else 0)'
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet uv
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --requirements requirements-dev.txt --editable .
-	touch $@
+	$(BIN)/python -m pip install --quiet --constraint requirements-dev.txt uv
 
 pins: install
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --all-extras --group dev --no-header --no-annotate \
