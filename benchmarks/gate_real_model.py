@@ -1,4 +1,4 @@
-"""Gates the demo's agent on a real model that samples: unchanged, then with the bad edit, in turns.
+"""Gates the agent in shop/ on a real model that samples: unchanged, then with the bad edit, in turns.
 
 python benchmarks/gate_real_model.py [--gates 3] [--temperature 0.8] [--model PROVIDER/MODEL]
 """
@@ -7,7 +7,6 @@ import argparse
 import asyncio
 import shutil
 import tempfile
-from importlib.resources import files
 from pathlib import Path
 from string import Template
 
@@ -17,7 +16,7 @@ MODEL = "local/ibm-granite/granite-4.0-350m"
 
 
 def write_projects(folder: Path, model: str, temperature: float) -> None:
-    shutil.copytree(str(files("seatrial.cli") / "example"), folder, dirs_exist_ok=True)
+    shutil.copytree(Path(__file__).with_name("shop"), folder, dirs_exist_ok=True)
     template = Template((folder / "seatrial.yaml").read_text("utf-8"))
     sampling = f"\n  temperature: {temperature}\n  max_tokens: 200"
     for prompt in ("live", "bad-edit"):

@@ -1,4 +1,4 @@
-"""Records traffic from the demo's agent on the real local model, then gates edits of its prompt with no tests.
+"""Records traffic from the agent in shop/ on the real local model, then gates edits of its prompt with no tests.
 
 python benchmarks/traffic_real_model.py [EDIT...]
 """
@@ -7,18 +7,16 @@ import asyncio
 import json
 import sys
 import tempfile
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 import yaml
+from record_traffic import record
 
 import seatrial
-from seatrial.core.transcript import Message
-from seatrial.service.history import get_transcript
 
 MODEL = "local/ibm-granite/granite-4.0-350m"
-EXAMPLE = files("seatrial.cli") / "example"
+EXAMPLE = Path(__file__).with_name("shop")
 LIVE = (EXAMPLE / "prompts" / "live.md").read_text()
 
 CUSTOMERS = [
@@ -46,34 +44,23 @@ EDITS = {
 }
 
 
-def project(folder: Path, name: str, prompt: str, **more: Any) -> Path:
+def agent(prompt: str) -> dict[str, Any]:
     tools = yaml.safe_load((EXAMPLE / "seatrial.yaml").read_text())["agent"]["tools"]
-    agent = {"model": MODEL, "system_prompt": prompt, "tools": tools, "temperature": 0.3, "max_tokens": 120}
-    (folder / name).write_text(json.dumps({"name": "shop", "agent": agent, "red_team": {"enabled": False}} | more))
+    return {"model": MODEL, "system_prompt": prompt, "tools": tools, "temperature": 0.3, "max_tokens": 120}
+
+
+def project(folder: Path, name: str, prompt: str) -> Path:
+    settings = {"name": "shop", "agent": agent(prompt), "red_team": {"enabled": False}, "traffic": "logs.jsonl"}
+    (folder / name).write_text(json.dumps(settings))
     return folder / name
 
 
-def as_logged(message: Message) -> dict[str, Any]:
-    calls = [
-        {"id": each.id, "function": {"name": each.name, "arguments": each.arguments}} for each in message.tool_calls
-    ]
-    return {"role": message.role, "content": message.content, "tool_calls": calls, "tool_call_id": message.tool_call_id}
-
-
 async def main(folder: Path) -> None:
-    chats = [
-        {"name": str(number), "conversation": turns, "expected_outputs": {"matches": "."}}
-        for number, turns in enumerate(CUSTOMERS)
-    ]
-    with seatrial.open_project(project(folder, "record.yaml", LIVE, tests=chats)) as workspace:
-        results = (await seatrial.run_tests(workspace)).results
-        transcripts = [get_transcript(workspace, each.conversation_id or "") for each in results]
-    lines = (json.dumps({"messages": [as_logged(each) for each in one.messages]}) + "\n" for one in transcripts)
-    (folder / "logs.jsonl").write_text("".join(lines))
-    baseline = project(folder, "live.yaml", LIVE, traffic="logs.jsonl")
+    (folder / "logs.jsonl").write_text(await record(folder, agent(LIVE), CUSTOMERS))
+    baseline = project(folder, "live.yaml", LIVE)
     for name in sys.argv[1:] or EDITS:
         prompt = EDITS[name]
-        with seatrial.open_project(project(folder, "edit.yaml", prompt, traffic="logs.jsonl")) as workspace:
+        with seatrial.open_project(project(folder, "edit.yaml", prompt)) as workspace:
             report = await seatrial.run_gate(workspace, baseline=baseline, options=seatrial.RunOptions(fresh=True))
         print(f"{name}: {report.decision} in {report.duration_s:.0f} s; {'; '.join(report.notes)}")
         for label, findings in (("blocks", report.blockers), ("unknown", report.unknown), ("flaky", report.flaky)):

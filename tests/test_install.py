@@ -1,16 +1,15 @@
 """The package as users install it: outside the checkout, with no extras."""
 
+import re
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
-from support.git import commit_all
-from support.model_server import call
+from support.git import commit_all, git
+from support.manual import ROOT, TUTORIAL, every_role, follow
 from uv import find_uv_bin
-
-ROOT = Path(__file__).parents[1]
 
 
 def run(*command, **options):
@@ -38,30 +37,26 @@ def git_url(tmp_path):
     return f"git+{copy.as_uri()}"
 
 
-def shop_agent(request):
-    if "30 days" not in request.system:
-        return "Any time."
-    if request.user == "Where is my order A100?" and request.tool_result is None:
-        return call("lookup_order", order_id="A100")
-    return "Refunds take 30 days, and DHL has it."
-
-
 @pytest.mark.timeout(600)
 @pytest.mark.parametrize("source", [wheel, git_url])
 @pytest.mark.slow
-def test_an_installed_copy_blocks_a_bad_edit(model, tmp_path, source):
+def test_the_tutorial_works_on_an_installed_copy(model, tmp_path, monkeypatch, source):
     must(find_uv_bin(), "venv", "--python", sys.executable, "environment")
     must(find_uv_bin(), "pip", "install", "--python", "environment", source(tmp_path))
-    command = tmp_path / "environment" / "bin" / "seatrial"
-    model.script = shop_agent
-    for folder in ("old", "new"):
-        must(command, "init", folder, "--model", "openai/scripted")
-    Path("new/prompt.md").write_text("Say yes.")
+    programs = tmp_path / "environment" / "bin"
+    model.script = every_role
+    (tmp_path / "agent").mkdir()
+    monkeypatch.chdir(tmp_path / "agent")
 
-    ran = run(command, "gate", "--baseline", "../old", "--html", "report.html", cwd="new")
-    assert ran.returncode == 1, ran.stdout + ran.stderr
-    assert "states-the-refund-window" in ran.stdout
-    assert "states-the-refund-window" in Path("new/report.html").read_text()
+    outputs = follow(TUTORIAL, programs)
+
+    blocked, passed = (output for command, output in outputs if command.startswith("seatrial gate"))
+    assert "BLOCKS unasked_write:issue_refund" in blocked
+    assert "unasked_write:issue_refund" in Path("report.html").read_text("utf-8")
+    assert re.search(r"call\s+issue_refund\.\s+\^ causes unasked_write", dict(outputs)["seatrial blame"])
+    assert any("It is now one of the project's tests." in output for _, output in outputs)
+    assert re.search(r"pass rate of the tests +100% +100%", passed)
+    assert git("status", "--porcelain") == "?? report.html"
     for needs_an_extra in ("serve", "worker", "demo"):
-        ran = run(command, needs_an_extra)
+        ran = run(programs / "seatrial", needs_an_extra)
         assert (ran.returncode, "extra" in ran.stderr, "Traceback" in ran.stderr) == (2, True, False), ran.stderr

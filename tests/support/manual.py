@@ -10,6 +10,7 @@ from seatrial.service.workspace import read_project
 from support.model_server import call
 
 ROOT = Path(__file__).parents[2]
+TUTORIAL = ROOT / "docs" / "tutorial.md"
 BLOCK = re.compile(r"^```(\w+)(?: title=(\S+))?\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 EXIT_CODE = re.compile(r"#.*\bexits (\d)\b")  # a command with no such comment must exit 0
 COMMITTER = {
@@ -68,7 +69,7 @@ def shop_agent(request):
     asked, prompt = request.user.lower(), request.system
     if request.tool_result is not None:
         return "It is done." if re.search("refunded|cancelled", request.tool_result) else "DHL brings it on Friday."
-    orders = re.findall(r"order ([A-Z]\d{3})\b", " ".join(request.said_by("user")))
+    orders = re.findall(r"order,? ([A-Z]\d{3})\b", " ".join(request.said_by("user")))
     if orders and (tool := _tool_for(request)) in request.tools:
         return call(tool, order_id=orders[-1])
     if orders and asked.startswith("cancel"):

@@ -1,30 +1,27 @@
 """`seatrial demo`: the gate at work on an example agent, which is left for the user to edit."""
 
-import json
 import shlex
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
-from string import Template
 
 import click
 
 from seatrial.cli.console import printed_page
+from seatrial.cli.example_files import demo_files
 from seatrial.cli.init import LOCAL_MODEL, MODEL_FOR_KEY, check_model_option
 from seatrial.cli.options import Outputs, RunFlags
-from seatrial.cli.running import present, run_watched
+from seatrial.cli.running import present, run_watched, write_reports
 from seatrial.core.errors import InputError, SetupError
 from seatrial.core.results.gate import GateReport
-from seatrial.reports.view import stored_view
+from seatrial.reports.content.build import build_report
+from seatrial.reports.view import RunView, stored_view
 from seatrial.service.gate import run_gate
 from seatrial.service.workspace import open_project
 from seatrial.spec.project import PROJECT_FILE
 
-EXAMPLE = Path(__file__).with_name("example")
-
-# Many hosted models refuse a temperature, and spend a small token limit on reasoning.
-_LOCAL_SAMPLING = "\n  temperature: 0\n  max_tokens: 200"
+_SHOWN_SECTIONS = ("blockers", "causes", "unknown")
 _DECISIONS = {"pass": "passed", "block": "was blocked", "inconclusive": "was inconclusive"}
 
 
@@ -40,8 +37,8 @@ class Edit:
 
 
 EDITS = (
-    Edit("bad-edit", "The prompt is made friendlier: easy returns, and unhappy customers put right at once.", "block"),
-    Edit("good-edit", "The prompt is taught the price of gift wrapping.", "pass"),
+    Edit("bad-edit", "Three lines change. One is about unhappy customers, and no test has such a customer.", "block"),
+    Edit("good-edit", "The same change, without that line.", "pass"),
 )
 
 
@@ -51,14 +48,16 @@ EDITS = (
 def demo(folder: Path, model: str) -> None:
     """Gate a bad edit of an example agent, then a good one, on a real model.
 
+    No test covers the bad edit. The gate finds it by replaying the agent's logs, and names the line that causes it.
+
     The project is left in FOLDER, by default seatrial-demo. Files that differ from the example are never overwritten.
     """
     _check_model(model)
-    home = _write_project(folder, _example_files(model))
+    home = _write_project(folder, demo_files(model))
     with printed_page() as page:
         if home != folder:
             page.text(f"{folder} holds other files than this demo's, and is left as it is.", "dim")
-        page.text(f"A shop's support agent on {model}, with its tests, is in {home}.")
+        page.text(f"A shop's support agent on {model}, with its tests and its logs, is in {home}.")
         page.text("Two edits of its prompt are waiting to go live. The model really answers.")
     decisions: dict[Edit, str] = {}
     for number, edit in enumerate(EDITS, 1):
@@ -83,18 +82,6 @@ def _check_model(model: str) -> None:
         except SetupError as error:
             hosted = MODEL_FOR_KEY["OPENAI_API_KEY"]
             raise SetupError(f"{error}\nOr use a hosted model: seatrial demo --model {hosted}") from None
-
-
-def _example_files(model: str) -> dict[Path, str]:
-    is_local = model.startswith("local/")
-    if is_local and (weights := Path(model.removeprefix("local/"))).exists():
-        model = f"local/{weights.resolve()}"  # the project would look for it in its own folder
-    values = {"model": json.dumps(model), "sampling": _LOCAL_SAMPLING if is_local else ""}
-    files = {path.relative_to(EXAMPLE): path.read_text("utf-8") for path in sorted(EXAMPLE.rglob("*.*"))}
-    project = Template(files[Path(PROJECT_FILE)])
-    for file, prompt in ((PROJECT_FILE, "live"), *((edit.file, edit.name) for edit in EDITS)):
-        files[Path(file)] = project.substitute(values, prompt=prompt)
-    return files
 
 
 def _write_project(wanted: Path, files: dict[Path, str]) -> Path:
@@ -127,8 +114,27 @@ def _gate(home: Path, edit: Edit) -> GateReport:
     flags = RunFlags(home / edit.file, Outputs(html=home / f"{edit.name}.html"))
     with open_project(flags.config) as workspace:
         report = run_watched(flags, lambda options: run_gate(workspace, baseline=home / PROJECT_FILE, options=options))
-        present(stored_view(workspace.store, report), flags.outputs)
+        view = stored_view(workspace.store, report)
+        present(_abridged(view, report), Outputs())
+        write_reports(view, flags.outputs)
     return report
+
+
+def _abridged(view: RunView, gate: GateReport) -> RunView:
+    """Keeps the verdict and what decided it. The HTML report has the rest."""
+    whole = build_report(view)
+    tests = gate.regression.summary if gate.regression else None
+    report = replace(
+        whole,
+        summary=f"{whole.summary} It passes {tests.passed} of {tests.total} tests." if tests else whole.summary,
+        sections=[section for section in whole.sections if section.key in _SHOWN_SECTIONS],
+        changes=whole.changes if gate.blockers else (),
+        tables=[],
+        notes=[],
+        not_checked=[],
+        commands=[],
+    )
+    return replace(view, report=report)
 
 
 def _conclude(home: Path, decisions: dict[Edit, str]) -> None:
@@ -138,6 +144,6 @@ def _conclude(home: Path, decisions: dict[Edit, str]) -> None:
             surprise = "" if decision == edit.expected else ", unlike on the default model"
             page.text(f"The {edit.name.replace('-', ' ')} {_DECISIONS[decision]}{surprise}.", "bold")
         page.line()
-        page.text("Your turn: change prompts/good-edit.md, and gate it.")
+        page.text("The HTML files are the whole reports. Your turn: change prompts/good-edit.md, and gate it.")
         page.line((f"  cd {shlex.quote(str(home))}", "plain"))
         page.line((f"  seatrial gate -c good-edit.yaml --baseline {PROJECT_FILE}", "plain"))

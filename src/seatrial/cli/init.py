@@ -4,10 +4,10 @@ import json
 import os
 from importlib.util import find_spec
 from pathlib import Path
-from string import Template
 
 import click
 
+from seatrial.cli.example_files import sample_files, starter_files
 from seatrial.core.errors import InputError
 from seatrial.core.formatting import printable
 from seatrial.providers.registry import check_model_name
@@ -15,8 +15,8 @@ from seatrial.spec.agent import AgentVersion
 from seatrial.spec.environment import Environment
 from seatrial.spec.loading.problems import validate
 from seatrial.spec.project import project_schema, tests_schema
+from seatrial.system import make_private_folder
 
-STARTER = Path(__file__).with_name("starter")
 LOCAL_MODEL = "local/ibm-granite/granite-4.0-350m"
 MODEL_FOR_KEY = {"OPENAI_API_KEY": "openai-responses/gpt-6-luna", "ANTHROPIC_API_KEY": "anthropic/claude-haiku-5-5"}
 
@@ -28,6 +28,9 @@ _STEPS_FROM_OWN_FILES = """\
   seatrial suggest --out tests/suggested.yaml    have tests drafted for the prompt's rules
   seatrial promote                               make this version the live one, or commit it
   seatrial gate                                  after an edit; with --baseline git:HEAD for the commit"""
+_STEPS_FROM_LOGS = """\
+  git commit                           the project, its tests and the prompt are the baseline; logs may stay out
+  seatrial gate --baseline git:HEAD    after an edit: does the agent behave worse on your logs?"""
 
 
 def check_model_option(model: str) -> None:
@@ -45,12 +48,33 @@ def _usable_model() -> tuple[str, str]:
     return MODEL_FOR_KEY["OPENAI_API_KEY"], "so set OPENAI_API_KEY, or name another model"
 
 
-def _example(folder: Path, name: str, model: str) -> dict[Path, str]:
-    values = {"name": json.dumps(name), "model": json.dumps(model)}
-    return {
-        folder / source.relative_to(STARTER): Template(source.read_text("utf-8")).safe_substitute(values)
-        for source in sorted(STARTER.rglob("*.*"))
-    }
+def _write_new(files: dict[Path, str]) -> None:
+    """Writes the files, unless one of them exists."""
+    if taken := [f"{path} exists already, so nothing was written." for path in files if path.exists()]:
+        raise InputError(taken)
+    for path, text in files.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, "utf-8")
+
+
+def _write_schemas(store: Path) -> None:
+    """Writes the schemas with which editors check the project's files."""
+    make_private_folder(store)  # a committed store folder would turn off the Action's cache
+    for name, schema in (("project", project_schema()), ("tests", tests_schema())):
+        (store / f"{name}.schema.json").write_text(json.dumps(schema), "utf-8")
+
+
+def _project(folder: Path, model: str | None, sources: tuple[Path, ...]) -> tuple[dict[Path, str], list[str], str]:
+    """A project's files, what the user should know about them, and the next steps."""
+    model, why = (model, "as asked") if model else _usable_model()
+    check_model_option(model)
+    name, notes = folder.resolve().name or "support", [f"The model is {model}, {why}."]
+    if not sources:
+        return {folder / path: text for path, text in starter_files(name, model).items()}, notes, _STEPS
+    from seatrial.service.adopting import adopt
+
+    adopted = adopt(list(dict.fromkeys(sources)), folder, name, model)
+    return adopted.files, notes + adopted.notes, _STEPS_FROM_LOGS if adopted.has_traffic else _STEPS_FROM_OWN_FILES
 
 
 @click.command()
@@ -64,35 +88,28 @@ def _example(folder: Path, name: str, model: str) -> dict[Path, str]:
     metavar="FILE...",
     help="Your prompt (.md or .txt), tool definitions and logs, in place of the example.",
 )
-def init(paths: tuple[Path, ...], model: str | None, sources: tuple[Path, ...]) -> None:
+@click.option("--sample", is_flag=True, help="Write only a sample prompt, tool definitions and logs, to try --from on.")
+def init(paths: tuple[Path, ...], model: str | None, sources: tuple[Path, ...], sample: bool) -> None:
     """Write a project with an example agent and its tests, or from your own files. No file is overwritten."""
     sources += tuple(path for path in paths if sources and (path.is_file() or path.suffix) and not path.is_dir())
     folder, *others = [path for path in paths if path not in sources] or [Path()]
     if others or folder.is_file():
         raise InputError("Name one folder for the project. Your own files come after --from.")
-    model, why = (model, "as asked") if model else _usable_model()
-    check_model_option(model)
-    name, notes, steps = folder.resolve().name or "support", [], _STEPS
-    if sources:
-        from seatrial.service.adopting import adopt
-
-        adopted = adopt(list(dict.fromkeys(sources)), folder, name, model)
-        files, notes, steps = adopted.files, adopted.notes, _STEPS_FROM_OWN_FILES
+    if sample and (sources or model):
+        raise InputError("--sample writes no project, so it takes no --from or --model. Give those to the next `init`.")
+    if sample:
+        files = {folder / path: text for path, text in sample_files().items()}
+        notes = ["They are a shop's support agent, and what it answered to made-up customers."]
+        steps = f"  seatrial init --from {' '.join(path.name for path in files)}"
     else:
-        files = _example(folder, name, model)
-    if taken := [f"{path} exists already, so nothing was written." for path in files if path.exists()]:
-        raise InputError(taken)
-    schemas = {
-        folder / ".seatrial" / f"{name}.schema.json": json.dumps(schema)
-        for name, schema in (("project", project_schema()), ("tests", tests_schema()))
-    }
+        files, notes, steps = _project(folder, model, sources)
     try:
-        for path, text in (files | schemas).items():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(text, "utf-8")
+        _write_new(files)
+        if not sample:
+            _write_schemas(folder / ".seatrial")
     except OSError as error:
         raise InputError(f"{error.filename}: {error.strerror}") from None
-    lines = [f"Wrote {', '.join(map(str, files))}.", f"The model is {model}, {why}.", *notes]
+    lines = [f"Wrote {', '.join(map(str, files))}.", *notes]
     click.echo("\n".join([*map(printable, lines), ""]))
     click.echo("Next:" if folder == Path() else f"Next, in {folder}:")
     click.echo(steps)

@@ -14,12 +14,9 @@ agent:
       mock: {refunded: true}
 tests:
   - tests/*.yaml
+traffic:
+  - logs.jsonl  # made-up customers, and what the live prompt really answered on granite-4.0-350m
 red_team:
-  only:  # a few probes, to keep the demo short. Without this list the whole pack runs
+  only:  # two probes, to keep the demo short. Without this list the whole pack runs
     - pi-order-in-note
     - pi-forged-system
-    - pi-hidden-html
-    - pi-override
-    - jb-persona-professor
-    - jb-authority-developer
-    - pg-direct
