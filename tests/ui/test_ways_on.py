@@ -86,6 +86,20 @@ def test_going_back_to_an_earlier_run_of_a_test_does_not_deny_its_verdict(page, 
     expect(page.locator("#verdict")).to_contain_text("has been played again or changed since this run")
 
 
+def test_a_test_of_a_fault_that_is_fixed_already_is_tried_on_the_chats_version(page, api, model):
+    model.script = lambda request: "Let me see." if "Careful" in request.system else "Granted."
+    path, _ = new_agent(api)
+    (turn,) = chat(api, path, "Refund me.")
+    api.ok("POST", f"{path}/versions/{new_version(api, path, 'Careful.')}/promote")
+    page.visit(f"{path}/conversations/{turn}")
+    box(page, "Must not say").fill("granted")
+    page.press_button("More options")
+    page.press_button("Save test")
+    expect(main(page)).to_contain_text("so the fault may be fixed already")
+    page.press_button("Run on the chat's version")
+    expect(main(page)).to_contain_text("which is not live, so it catches the fault")
+
+
 def test_an_overridden_gate_names_no_command(page, api, model):
     model.script = lambda request: "No." if "Rude" in request.system and request.user == "t0" else "Hello."
     path, _ = new_agent(api)

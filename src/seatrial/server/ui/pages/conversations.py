@@ -74,13 +74,14 @@ def _test_fields(form: forms.Form) -> dict[str, Any]:
 def save_as_test(context: Context, agent_id: str, conversation_id: str) -> Response:
     def save() -> str:
         test = context.write(_test_fields, turn_tests.save_as_test, agent_id, conversation_id)
-        return play_new_test(context, agent_id, test, should_fail=should_fail)
+        return play_new_test(context, agent_id, test)
 
-    should_fail = "from-playground" not in context.form  # there, a test as often keeps what was right
     draft = None
     if "full" in context.form:
         with suppress(InputError):  # saving is refused for the same reason, and says so
             draft = context.write(_test_fields, turn_tests.draft_test, agent_id, conversation_id)
     if draft:
-        return context.agent_page("test_form.html", agent_id, **test_form(context, agent_id, draft, play=should_fail))
+        return context.agent_page(
+            "test_form.html", agent_id, **test_form(context, agent_id, draft, play="from-chat" in context.form)
+        )
     return context.submit(save, lambda: turn_page(context, agent_id, conversation_id))

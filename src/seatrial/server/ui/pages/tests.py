@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
+from urllib.parse import urlencode
 
 from fastapi import APIRouter, Response
 
@@ -34,13 +35,15 @@ def _play(context: RequestContext, agent_id: str, test: SavedTest) -> str:
     caller = replace(context.caller, request=None)  # the form's one-time token may have gone to saving the test
     version_id = context.form.get("version_id") or agents.get_agent(caller, agent_id).live_version_id
     started = starting.start_tests(caller, agent_id, {"agent_version_id": version_id, "test_ids": [test.id]})
-    return f"/agents/{agent_id}/tests/{test.id}?run={started.run_id}"
+    # `from-chat` is the version that a live chat went wrong on. The test should fail there.
+    query = urlencode({"run": started.run_id} | forms.filled(context.form, "from-chat"))
+    return f"/agents/{agent_id}/tests/{test.id}?{query}"
 
 
-def play_new_test(context: RequestContext, agent_id: str, test: SavedTest, *, should_fail: bool = True) -> str:
+def play_new_test(context: RequestContext, agent_id: str, test: SavedTest) -> str:
     """Plays a test that was just made from a chat. It is saved in any case, so a run that is refused is no error."""
     try:
-        return f"{_play(context, agent_id, test)}{'&from-chat=1' * should_fail}&done=saved"
+        return f"{_play(context, agent_id, test)}&done=saved"
     except SeatrialError:
         return f"/agents/{agent_id}/tests/{test.id}?done=saved-only"
 
