@@ -51,6 +51,7 @@ def new_set_page(context: WritingContext, agent_id: str) -> Response:
 def save_set(context: Context, agent_id: str) -> Response:
     def save(data: dict[str, Any]) -> str:
         if not cases.has_judge(context.caller, agent_id):
+            validate(GoldenSet, data)  # the page warns of the judge already, so its own mistakes come first
             raise InputError("A golden set needs a judge. Name one under Gate settings, and then save this set again.")
         return f"/agents/{agent_id}/golden-sets/{context.send(data, cases.save_golden_set, agent_id).id}?done=saved"
 
