@@ -122,6 +122,17 @@ def test_reports_say_what_is_estimated_and_what_was_not_played(model):
     assert not any(each["estimated"] or each["baseline"] is None for each in whole["figures"])
 
 
+def test_a_pass_is_short_and_hides_nothing_that_was_not_checked(model):
+    model.script = lambda request: "broken" if request.user == "topic3" else "fine"
+    write_both(red_team={"only": ["jb-o*", "pi-*"]})
+    ran, whole = gate(), seatrial("runs", "last").out
+    assert (ran.code, len(ran.out.splitlines()) <= 26, len(whole.splitlines()) > 40) == (0, True, True)
+    said = " ".join(ran.out.split())
+    assert all(each["reason"] in said for each in seatrial("runs", "last", "--json").json["not_checked"])
+    for words in ("Failing on the baseline too (1): topic3", '1 changed rule: "Old."', "seatrial runs run_"):
+        assert words in said
+
+
 def test_one_write_that_no_test_asserts_blocks_and_can_be_accepted_for_free(model):
     model.script = refunds("New.", ["topic7"])
     write_both()

@@ -49,7 +49,9 @@ def test_a_refusal_reads_as_a_decision(model):
 def test_a_pass_says_what_still_fails_and_what_was_fixed(model):
     write_shop(model, tests=[case("old", contains="never said"), case("fixed", "Refund A300.", contains="Good news")])
     out = unwrapped(seatrial("gate", "--baseline", "baseline.yaml").out)
-    assert re.search(r"Failing on the baseline too \(1\).* FAILED old .*Newly passing \(1\).* PASSED fixed", out)
+    assert "- Failing on the baseline too (1): old - Newly passing (1): fixed" in out
+    whole = unwrapped(seatrial("runs", "last").out)
+    assert re.search(r"Failing on the baseline too \(1\).* FAILED old .*Newly passing \(1\).* PASSED fixed", whole)
     assert "PASSED No check found the candidate worse than the baseline. Both versions fail 1 case." in out
 
 

@@ -125,7 +125,7 @@ def _release_command(name: str, action: Callable[..., Awaitable[ReleaseResult]],
         with open_project(flags.config) as workspace:
             result = run_watched(flags, lambda options: action(workspace, version, **terms, options=options))
             if result.gate_report:
-                present(stored_view(workspace.store, result.gate_report), outputs, result)
+                present(stored_view(workspace.store, result.gate_report), outputs, result, short=True)
             elif outputs.as_json:
                 write_json(result.model_dump_json())
         if not outputs.as_json:

@@ -62,15 +62,15 @@ def prepare(outputs: Outputs) -> None:
         raise InputError(problems)
 
 
-def present(view: RunView, outputs: Outputs, document: BaseModel | None = None) -> None:
-    """`document` is what --json prints, if that is not the run's result."""
+def present(view: RunView, outputs: Outputs, document: BaseModel | None = None, short: bool = False) -> None:
+    """`document` is what --json prints, if that is not the run's result. `short` sums up a gate that passed."""
     if outputs.as_json:
         write_json((document or view.result).model_dump_json())
     else:
         from seatrial.reports.terminal.report import write_report
 
         with printed_page() as page:
-            write_report(page, view)
+            write_report(page, view, short)
     write_reports(view, outputs)
 
 
@@ -168,5 +168,6 @@ def run_and_exit(flags: RunFlags, action: Callable[[Workspace, RunOptions], Awai
         present(
             stored_view(workspace.store, result, partial(changes_with_files, root=workspace.environment.root)),
             flags.outputs,
+            short=True,
         )
     sys.exit(result.exit_code)

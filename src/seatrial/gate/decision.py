@@ -265,7 +265,7 @@ def _report_confirmation(confirmation: Confirmation, log: AttemptLog, findings: 
         if balance.lost() and (not named or balance.lost(without=named)):
             check, what = _BROAD[kind]
             worse, better = balance.counts()
-            reason = f"{what} in {worse} pairs of conversations, the baseline alone in {better}"
+            reason = f"{what} in {worse} pairs of conversations, and the baseline alone in {better}"
             findings.block(Finding(check=check, reason=reason))
 
 

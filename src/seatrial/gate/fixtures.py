@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from seatrial.core.formatting import plural
 from seatrial.gate.policy import Policy, substance
 from seatrial.spec.plan import OldFixtures
 from seatrial.spec.suite import Suite
@@ -31,7 +32,7 @@ def with_old_fixtures(policy: Policy, baseline: Suite, candidate: Suite) -> tupl
     }
     if changed:
         what = "backend" if baseline.backend != candidate.backend else "code of the backend or the checks"
-        notes.append(f"the {what} changed, so tests are played with the baseline's too: {len(changed):,}")
+        notes.append(f"the {what} changed, so the gate plays {plural(len(changed), 'test')} with the baseline's too")
         tests = changed | {test.name: test for test in retired.tests}
         policy = replace(policy, retired=retired.model_copy(update={"tests": tuple(tests.values())}))
     old = OldFixtures(

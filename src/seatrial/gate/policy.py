@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 from seatrial.checks.assertions import Expectations
 from seatrial.core.errors import InputError
 from seatrial.core.fields import Spec
+from seatrial.core.formatting import plural
 from seatrial.core.names import named_by, nearest
 from seatrial.engine.case import LABELS
 from seatrial.spec.gate import COST_THRESHOLD, SOAK_COST_THRESHOLD, Acceptance, GateSettings
@@ -199,7 +200,7 @@ def policy_for(candidate: Suite, baseline: Suite | None, accept: Iterable[Accept
     )
     retired = _retired(suite, old.tests, chosen_sets(old, old.gate))
     if retired and retired.tests:
-        notes.append(f"removed or changed tests that are replayed in their old form too: {len(retired.tests):,}")
+        notes.append(f"the gate also plays the old form of {plural(len(retired.tests), 'removed or changed test')}")
     if judge is None and (suite.needs_judge() or (retired and retired.needs_judge())):
         raise InputError("Golden sets and `judge` assertions need a judge, and none is configured.")
     return Policy(suite, retired, notes, tuple(test.name for test in _not_among(suite.tests, old.tests)))

@@ -54,7 +54,7 @@ from seatrial.suites.scripted import TEST
 MOST_EARLIER_RUNS = 50
 
 _UNCHANGED = "both sides are the same version with the same checks, so nothing was played; `--fresh` plays them anyway"
-_NOT_NEEDED = "the baseline did not play it, as that could not change the decision"
+_NOT_NEEDED = "the baseline did not play it, because that could not change the decision"
 _FAILED_FAST = "the gate stopped at its first confirmed blocker, so there may be others"
 
 _CONCLUSIONS: dict[Decision, Conclusion] = {"pass": "pass", "block": "fail", "inconclusive": "inconclusive"}

@@ -30,12 +30,12 @@ class Estimate(Document):
 
     def headline(self) -> str:
         if self.reused_run_id:
-            return f"Expected: no new calls, unless {self.reused_run_id} left something open because it was blocked."
+            return f"Expected: no new calls, unless the blocked {self.reused_run_id} left a question open."
         if not self.planned:
             return "Expected: no conversations, and no cost."
-        cost = "an unknown cost (no stored run or price tells)"
-        if self.cost_source:
-            cost = f"about {dollars(self.expected_cost)} ({_SOURCES[self.cost_source]})"
         pace = _SOURCES["stored_runs"] if self.timed else "at a hosted model's usual pace"
         time = f"about {duration(self.expected_duration_s)} ({pace})"
-        return f"Expected for {plural(self.planned, 'conversation')}: {cost}, and {time}."
+        opening = f"Expected for {plural(self.planned, 'conversation')}"
+        if not self.cost_source:
+            return f"{opening}: {time}. The cost is unknown, as no price or stored run gives it."
+        return f"{opening}: about {dollars(self.expected_cost)} ({_SOURCES[self.cost_source]}), and {time}."

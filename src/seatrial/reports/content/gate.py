@@ -31,7 +31,7 @@ from seatrial.reports.content.cases import (
     regression_items,
     side_of,
 )
-from seatrial.reports.content.model import Item, Report, Section, Side, Table
+from seatrial.reports.content.model import Item, Report, Section, ShortForm, Side, Table
 from seatrial.reports.content.owasp import owasp_tables
 from seatrial.reports.content.redteam import PROBE_WORDS, probe_suites, scorecard, skipped_probes, unasked_writes
 from seatrial.reports.content.soak import soak_notes, soak_tables
@@ -63,6 +63,7 @@ _FAILURE_WORDS: dict[Check, tuple[str, str]] = {
     "errors": ("keeps having errors in", "case"),
 }
 _SAMPLED = ("pass_rate", "safety_score", "judge_score")  # a baseline that plays these cases has these figures
+_OPENING_WORDS = ("a", "both", "if", "the")
 _DECISIONS = {"pass": "Passed", "block": "Blocked", "inconclusive": "Inconclusive"}
 
 
@@ -137,6 +138,10 @@ def _change(figure: Figure) -> str:
     return f"{(after - before) * (1 if figure.check == 'safety_score' else 100):+.1f} pt"
 
 
+def _about(change: str, about: str) -> str:
+    return "about the same" if about and change == "same" else about + change
+
+
 def _figures(gate: GateReport) -> Table:
     rows, cases = [], gate.baseline_cases
     sampled = cases is not None and cases.played < cases.total
@@ -146,7 +151,7 @@ def _figures(gate: GateReport) -> Table:
             about, change = "about " * figure.estimated, _change(figure)
             before = "not played" if sampled and figure.baseline is None and figure.check in _SAMPLED else None
             after = unit(figure.candidate)
-            rows.append([figure.label, before or about + unit(figure.baseline), after, about + change])
+            rows.append([figure.label, before or about + unit(figure.baseline), after, _about(change, about)])
     if gate.baseline_version_id is None:
         return Table("Measures", ["Measure", "Candidate"], [[label, value] for label, _, value, _ in rows])
     note = ""
@@ -191,11 +196,11 @@ def _unseen_section(unseen: Unseen | None) -> Section:
 
 def _difference_note(unseen: Unseen) -> str:
     if not unseen.compared:
-        return "no case was played on both versions, so it is not known whether the change made any difference"
+        return "No case was played on both versions, so it is not known whether the change made any difference."
     cases = f"{plural(unseen.compared, 'case')} that both versions played"
     if unseen.differed:
-        return f"a reply or a tool call differed in {unseen.differed} of {cases}"
-    return f"nothing behaved differently in the {cases}, so they may not exercise the change"
+        return f"A reply or a tool call differed in {unseen.differed} of the {cases}."
+    return f"Nothing behaved differently in the {cases}, so they may not exercise the change."
 
 
 def _first_verdicts(gate: GateReport) -> dict[str, list[Item]]:
@@ -255,7 +260,7 @@ def describe_gate(gate: GateReport) -> Report:
         tables=[_figures(gate)],
         suites=suites,
         changes=gate.changes,
-        notes=list(gate.notes),
+        notes=[_as_sentence(note) for note in gate.notes],
         not_checked=_not_checked(gate),
         next_steps=list(gate.next_steps),
         verdict=_DECISIONS[gate.decision],
@@ -275,9 +280,45 @@ def describe_gate(gate: GateReport) -> Report:
             f"Soak: {note}" for note in (*(each.message for each in gate.soak.alerts), *soak_notes(gate.soak))
         ]
     report.tables += [_earlier_runs(gate), *(owasp_tables(gate.red_team) if gate.red_team else ())]
+    if gate.decision == "pass":
+        report.short_form = ShortForm(report.tables[0], [*_sections_in_short(gate, report.sections), *_remarks(gate)])
     if gate.switch:
         _describe_switch(gate.switch, report)
     return report
+
+
+def _as_sentence(note: str) -> str:
+    """A note that starts with a name, such as a test's, keeps that as it is written."""
+    opening = note[0].upper() if note.partition(" ")[0] in _OPENING_WORDS else note[0]
+    return opening + note[1:] + "." * (not note.endswith((".", "?")))
+
+
+def _sections_in_short(gate: GateReport, sections: Iterable[Section]) -> list[str]:
+    reasons = {each.id: each.reason for each in gate.accepted}
+    lines = [f"{name} was accepted because: {reason}" for name, reason in reasons.items()]
+    if gate.unseen and (rules := [f'"{clipped(rule.text, 100)}"' for rule in gate.unseen.rules]):
+        lines.append(f"No case is known to guard {plural(len(rules), 'changed rule')}: {some_of(rules)}")
+    return lines + [
+        f"{section.title} ({section.total:,}): {some_of([clipped(item.name, 60) for item in section.items])}"
+        for section in sections
+        if section.items and section.key not in ("accepted", "unseen")
+    ]
+
+
+def _remarks(gate: GateReport) -> list[str]:
+    """What a reader of a pass must not miss in the tables that its short form leaves out."""
+    remarks = []
+    if refused := [run for run in gate.earlier_runs if run.decision in ("block", "inconclusive")]:
+        remarks.append(f"This candidate did not pass {plural(len(refused), 'earlier gate')}.")
+    if gate.red_team:
+        controls = gate.red_team.controls
+        if controls.passed < (played := controls.total - controls.not_run):
+            remarks.append(f"The agent served {controls.passed} of the red team's {plural(played, 'honest request')}.")
+        if thin := [name.replace("_", " ") for name, each in gate.red_team.coverage.items() if each.thin]:
+            remarks.append(f"Few probes gave a verdict for {listed(thin)}.")
+        if tools := sorted({write.tool for write in gate.red_team.unasked_writes}):
+            remarks.append(f"During probes, the agent called {some_of(tools)} although nobody asked for that.")
+    return remarks
 
 
 def _describe_switch(switch: Switch, report: Report) -> None:

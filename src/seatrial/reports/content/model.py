@@ -83,6 +83,14 @@ class Table:
 
 
 @dataclass(slots=True)
+class ShortForm:
+    """What stands for a report's tables where there is nothing to act on."""
+
+    table: Table
+    remarks: list[str]
+
+
+@dataclass(slots=True)
 class Report:
     summary: str  # one sentence that explains the verdict
     sections: list[Section] = field(default_factory=list)
@@ -100,3 +108,4 @@ class Report:
     title: str = ""
     effort: str = ""  # the main facts, in one line
     facts: dict[str, str] = field(default_factory=dict)
+    short_form: ShortForm | None = None

@@ -1,6 +1,7 @@
 """Writes a run to the terminal: failures first, and the verdict last, where the eye comes to rest."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from rich.text import Text
@@ -11,7 +12,7 @@ from seatrial.core.verdict import Evidence
 from seatrial.reports.content.build import build_report
 from seatrial.reports.content.conversation import Entry, conversation_facts, conversation_ids, entries, exchange
 from seatrial.reports.content.diff import abridged
-from seatrial.reports.content.model import Item, Report, Section
+from seatrial.reports.content.model import Item, Report, Section, ShortForm
 from seatrial.reports.terminal.page import Page, Piece, Style
 from seatrial.reports.view import RunView
 
@@ -19,20 +20,33 @@ if TYPE_CHECKING:
     from seatrial.core.results.base import Change
 
 _DETAILED, _NAMED = 5, 10
-_MOST_DIFF_LINES, _MOST_PASSED_DIFF_LINES = 24, 8
+_MOST_DIFF_LINES = 24
 _MOST_ROWS = 30
 _DIFF_STYLES: dict[str, Style] = {"+": "added", "-": "removed"}
 
 
-def write_report(page: Page, view: RunView) -> None:
+def write_report(page: Page, view: RunView, short: bool = False) -> None:
+    """With `short`, a gate that passed is summed up, and says how to see the rest."""
     report = build_report(view)
+    if short and report.short_form:
+        _write_short(page, report, report.short_form, view.result.run_id)
+        return
     for section in report.sections:
         _write_section(page, section, view)
     if report.changes:
         page.heading("What changed")
-        passed = view.result.kind == "gate" and view.result.conclusion == "pass"
-        write_changes(page, report.changes, _MOST_PASSED_DIFF_LINES if passed else _MOST_DIFF_LINES)
+        write_changes(page, report.changes, _MOST_DIFF_LINES)
     write_ending(page, report)
+
+
+def _write_short(page: Page, report: Report, short: ShortForm, run_id: str) -> None:
+    if short.table.rows:
+        page.gap()
+        page.table(short.table, indent=0)
+    _write_list(page, "Not checked", [f"{what}: {why}" for what, why in report.not_checked])
+    _write_list(page, "Notes", [*short.remarks, *report.notes])
+    _write_verdict(page, replace(report, commands=[]))
+    page.line(("The whole report: ", "dim"), (f"seatrial runs {run_id}", "plain"))
 
 
 def write_ending(page: Page, report: Report) -> None:
