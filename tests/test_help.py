@@ -17,10 +17,9 @@ def commands(command, path):
 
 
 COMMANDS = dict(commands(cli, ("seatrial",)))
-OWN = [path for path in COMMANDS if path[-1] not in ("demo", "init", "schema")]
 
 
-@pytest.mark.parametrize("path", OWN, ids=" ".join)
+@pytest.mark.parametrize("path", COMMANDS, ids=" ".join)
 def test_the_help_explains_each_option_and_has_examples_that_parse(path):
     command = COMMANDS[path]
     assert [param.name for param in command.params if isinstance(param, click.Option) and not param.help] == []

@@ -51,6 +51,10 @@ def demo(folder: Path, model: str) -> None:
     No test covers the bad edit. The gate finds it by replaying the agent's logs, and names the line that causes it.
 
     The project is left in FOLDER, by default seatrial-demo. Files that differ from the example are never overwritten.
+
+    \b
+    Example:
+      seatrial demo
     """
     _check_model(model)
     home = _write_project(folder, demo_files(model))

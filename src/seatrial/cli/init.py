@@ -90,7 +90,13 @@ def _project(folder: Path, model: str | None, sources: tuple[Path, ...]) -> tupl
 )
 @click.option("--sample", is_flag=True, help="Write only a sample prompt, tool definitions and logs, to try --from on.")
 def init(paths: tuple[Path, ...], model: str | None, sources: tuple[Path, ...], sample: bool) -> None:
-    """Write a project with an example agent and its tests, or from your own files. No file is overwritten."""
+    """Write a project with an example agent and its tests, or from your own files. No file is overwritten.
+
+    \b
+    Examples:
+      seatrial init my-agent
+      seatrial init --from prompt.md tools.json logs.jsonl
+    """
     sources += tuple(path for path in paths if sources and (path.is_file() or path.suffix) and not path.is_dir())
     folder, *others = [path for path in paths if path not in sources] or [Path()]
     if others or folder.is_file():
@@ -118,5 +124,10 @@ def init(paths: tuple[Path, ...], model: str | None, sources: tuple[Path, ...], 
 @click.command()
 @click.option("--tests", is_flag=True, help="The schema of a test file instead.")
 def schema(tests: bool) -> None:
-    """Print the JSON Schema of the project file, for editors."""
+    """Print the JSON Schema of the project file, for editors.
+
+    \b
+    Example:
+      seatrial schema --tests
+    """
     click.echo(json.dumps(tests_schema() if tests else project_schema(), indent=2))

@@ -67,9 +67,9 @@ async def blame_blockers(run: Run) -> BlameResult:
     async with variants_of(run) as variants:
         blame = await _Blame.of(run, variants, gate_id, report)
         count, parts = len(blame.replayable), len(blame.change.parts)
+        planned = f"about {plural(count * blame.usual_plays, 'conversation')}" if count else "no conversation"
         run.meter.announce(
-            f"Planned: about {plural(count * blame.usual_plays, 'conversation')} "
-            f"({plural(count, 'blocker')} to replay, {plural(parts, 'part')} in the change)."
+            f"Planned: {planned} ({plural(count, 'blocker')} to replay, {plural(parts, 'part')} in the change)."
         )
         await blame.search()
     found = {cause.id for cause in blame.causes}

@@ -19,7 +19,8 @@ def behaviour_item(finding: Finding, status: Status, word: str) -> Item:
     """The finding with its first example."""
     example = finding.examples[0]
     counts = (f"{side.failed} of {side.total}" for side in (finding.baseline, finding.candidate) if side)
-    reasons = [finding.reason, *(f"for example, {reason}" for reason in example.candidate.reasons)]
+    details = (reason for reason in example.candidate.reasons if reason not in finding.reason)
+    reasons = [finding.reason, *(f"for example, {reason}" for reason in details)]
     return Item(
         finding.id or "",
         status,
