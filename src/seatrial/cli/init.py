@@ -95,7 +95,7 @@ def init(paths: tuple[Path, ...], model: str | None, sources: tuple[Path, ...], 
     \b
     Examples:
       seatrial init my-agent
-      seatrial init --from prompt.md tools.json logs.jsonl
+      seatrial init --sample
     """
     sources += tuple(path for path in paths if sources and (path.is_file() or path.suffix) and not path.is_dir())
     folder, *others = [path for path in paths if path not in sources] or [Path()]
