@@ -182,6 +182,7 @@ def test_a_run_outlasts_a_restart_of_postgresql(model, postgres, monkeypatch):
 
 
 STORES = Path(__file__).with_name("stores")
+NEWER_KINDS = {"0003": {"blame", "coverage", "compare"}}
 
 
 def load_dump(dump, database_url):
@@ -232,14 +233,20 @@ def test_a_store_of_each_released_format_opens_whole(model, dump, database_url, 
     write_project(tests=[case("greeting", contains="hello")])
     with api.open_project() as project:
         stored = api.list_runs(project)
-        assert {run.kind for run in stored} == {"test", "eval", "redteam", "soak", "gate"}
+        assert {run.kind for run in stored} == NEWER_KINDS.get(dump.stem, set()) | {
+            "test",
+            "eval",
+            "redteam",
+            "soak",
+            "gate",
+        }
         assert [run.number for run in stored] == list(range(len(stored), 0, -1))
         assert stored == sorted(stored, key=lambda run: run.created_at, reverse=True)
         for run in stored:
             result = api.get_result(project, run.id)
             assert (result.conclusion, run.id in api.render_report(project, result)) == (run.conclusion, True)
             conversations = [each.conversation_id for each in api.get_outcomes(project, run.id)]
-            assert conversations
+            assert conversations or run.kind == "blame"  # the gate had found the cause
             assert all(api.get_transcript(project, each).turns for each in conversations if each)
         assert [entry.action for entry in api.audit_trail(project)] == ["promote_refused", "promote"]
         (live,) = [version.id for version in api.list_versions(project) if version.live]
