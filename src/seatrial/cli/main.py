@@ -31,7 +31,7 @@ COMMANDS = {
     "versions": ("versions:versions", "List versions, compare two, or read the audit trail."),
     "runs": ("runs:runs", "List runs, or show a run or a conversation."),
     "import": ("importing:import_tests", "Turn logs, traces or promptfoo tests into regression tests."),
-    "freeze": ("suites:freeze", "Turn a simulated conversation into a scripted test."),
+    "freeze": ("suites:freeze", "Turn a gate's example or a simulated conversation into a test."),
     "scan": ("scan:scan", "Find faults in recorded conversations, without calling the agent."),
     "schema": ("init:schema", "Print the JSON Schema of the project file, for editors."),
     "serve": ("serve:serve", "Serve the REST API and the web UI."),

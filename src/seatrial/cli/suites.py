@@ -140,7 +140,8 @@ def freeze(name: str, out: Path, run: str | None, config: Path) -> None:
     conversation. The new test repeats the customer's exact words, so it needs no simulator.
 
     \b
-    Example:
+    Examples:
+      seatrial freeze unasked_write:issue_refund --out tests/no-unasked-refund.yaml
       seatrial freeze cancels-an-order --out tests/cancel-frozen.yaml
     """
     from seatrial.service import freezing

@@ -56,7 +56,7 @@ def describe_blame(result: BlameResult) -> Report:
         sections=[causes_section(result.causes), Section("unexplained", "Cannot tell", unexplained)],
         suites={"blame": [*map(_item, result.causes), *unexplained]},
         changes=result.changes,
-        next_steps=["Undo or mend the marked lines, and run `seatrial gate` again."] if result.causes else [],
+        next_steps=["Undo or fix the marked lines, and run the same gate again."] if result.causes else [],
         verdict="Found" if result.conclusion == "pass" else "Partly found" if result.causes else "Cannot tell",
         facts={"Gate": result.gate_run_id},
     )
