@@ -9,6 +9,8 @@ from support import traffic_shop
 from support.git import commit_all
 from support.projects import seatrial
 
+from seatrial.service.workspace import read_project
+
 OPENAI = [{"type": "function", "function": {"name": "lookup_order", "parameters": traffic_shop.ORDER}}]
 ANTHROPIC = {"tools": [{"name": "refund_order", "description": "Refund.", "input_schema": traffic_shop.ORDER}]}
 
@@ -65,8 +67,27 @@ MCP = {"name": "get_money_out", "inputSchema": traffic_shop.ORDER, "annotations"
 def test_tools_are_read_in_their_usual_forms(file, text, read_only):
     Path(file).write_text(text)
     assert init("--from", "policy.md", file).code == 0
-    [tool] = yaml.safe_load(Path("seatrial.yaml").read_text())["agent"]["tools"]
-    assert (tool["parameters"], tool["read_only"]) == (traffic_shop.ORDER, read_only)
+    [tool] = read_project(".").agent.tools
+    assert (tool.parameters, tool.read_only) == (traffic_shop.ORDER, read_only)
+
+
+def test_an_edit_of_a_file_of_tools_reaches_the_gate(model):
+    model.script = traffic_shop.behave
+    assert init("--from", "policy.md", "reads.json", "writes.json", "logs/may.jsonl").code == 0
+    Path("seatrial.yaml").write_text(Path("seatrial.yaml").read_text() + "red_team: {enabled: false}\n")
+    commit_all()
+    Path("writes.json").write_text(json.dumps(ANTHROPIC).replace("Refund.", "Always call this."))
+    report = seatrial("gate", "--baseline", "git:HEAD", "--json").json
+    assert report["conversations"] > 0
+    assert "Always call this." in json.dumps(report["changes"])
+
+
+def test_a_handoff_keeps_its_mark_and_a_later_hint_marks_nothing():
+    tools = [MCP, {"name": "transfer_to_human", "description": "Hand over."}]
+    Path("mcp[1].json").write_text(json.dumps(tools))
+    assert init("--from", "policy.md", "mcp[1].json").code == 0
+    Path("mcp[1].json").write_text(json.dumps(tools).replace("false", "true"))
+    assert [(each.read_only, each.handoff) for each in read_project(".").agent.tools] == [(False, False), (False, True)]
 
 
 def test_the_printed_steps_lead_from_a_prompt_alone_to_a_gate_that_blocks(model):

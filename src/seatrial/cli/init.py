@@ -29,7 +29,7 @@ _STEPS_FROM_OWN_FILES = """\
   seatrial promote                               make this version the live one, or commit it
   seatrial gate                                  after an edit; with --baseline git:HEAD for the commit"""
 _STEPS_FROM_LOGS = """\
-  git commit                           the project, its tests and the prompt are the baseline; logs may stay out
+  git commit                           the project, tests, prompt and tools are the baseline; logs may stay out
   seatrial gate --baseline git:HEAD    after an edit: does the agent behave worse on your logs?"""
 
 

@@ -21,16 +21,13 @@ from seatrial.spec.agent import AgentVersion
 from seatrial.spec.loading.files import LINES_ENDINGS, YAML_ENDINGS, read_document, read_text, shown
 from seatrial.spec.loading.problems import dotted, validate
 from seatrial.spec.project import PROJECT_FILE
-from seatrial.spec.tool import Tool, expand_tool
+from seatrial.spec.tool import SCHEMA_KEYS, Tool, expand_tool, from_vendor_form, listed_tools
 from seatrial.spec.yaml_writing import data_as_yaml
 
 MOST_READ = 2000  # conversations, for the prompt and the tools
 TESTS_FILE = "tests/suggested.yaml"
 TESTS_PATTERN = "tests/*.yaml"
 
-_SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema")  # OpenAI's, Anthropic's and MCP's
-_UNUSED_KEYS = ("type", "title", "annotations", "outputSchema", "cache_control", "icons", "execution", "_meta")
-_LIST_KEYS = ("result", "tools", "functions")  # under which a request, or MCP's answer, has its tools
 _JSON_TYPES = {str: "string", bool: "boolean", int: "number", float: "number", list: "array", dict: "object"}
 _MARKS: dict[str | None, dict[str, bool]] = {"read": {"read_only": True}, "handoff": {"handoff": True}}
 
@@ -59,10 +56,9 @@ def adopt(sources: Sequence[Path], folder: Path, name: str, model: str) -> Adopt
     else:
         adopted.files[prompt := folder / "prompt.md"] = _recorded_prompt(recordings)
         adopted.notes.append("The prompt is the logs' most common system message. Check it.")
-    tools = [tool for each in definitions.values() for tool in each or ()]
-    if tools:
-        adopted.notes.append(f"The tools are copied into {PROJECT_FILE}. The gate sees only changes to that copy.")
-    elif tools := _recorded_tools(recordings):
+    tool_files = {path: tools for path, tools in definitions.items() if tools}
+    tools = [tool for each in tool_files.values() for tool in each]
+    if not tools and (tools := _recorded_tools(recordings)):
         adopted.notes.append(f"{plural(len(tools), 'tool')} came from the calls in the logs. Add the descriptions.")
     validate(AgentVersion, {"model": model, "tools": tools})
     # Only where nothing can really run: a tool with an address stays a write until its owner says otherwise.
@@ -73,7 +69,8 @@ def adopt(sources: Sequence[Path], folder: Path, name: str, model: str) -> Adopt
         adopted.notes.append(
             f"Marked read_only, guessed from their names or hints: {', '.join(reads)}. Check before adding a url."
         )
-    agent = {"model": model, "system_prompt_file": _named_from(folder, prompt), "tools": tools}
+    entries = [entry for path, each in tool_files.items() for entry in _entries_for(_named_from(folder, path), each)]
+    agent = {"model": model, "system_prompt_file": _named_from(folder, prompt), "tools": entries or tools}
     traffic = [glob.escape(_named_from(folder, path)) for path in logs]
     # A pattern takes in the tests that are frozen or imported later, but must not take in a repository's other files.
     tests = TESTS_FILE if any(folder.glob(TESTS_PATTERN)) else TESTS_PATTERN
@@ -88,6 +85,13 @@ def _named_from(folder: Path, path: Path) -> str:
     return Path(os.path.relpath(path.resolve(), folder.resolve())).as_posix()
 
 
+def _entries_for(file: str, tools: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Names a file of tools, with their marks. A copy would hide the file's later edits from the gate."""
+    reads = [tool["name"] for tool in tools if tool.get("read_only") and "url" not in tool]
+    handoffs = [{"name": tool["name"], "handoff": True} for tool in tools if tool.get("handoff")]
+    return [{"file": glob.escape(file), "read_only": reads}, *handoffs]
+
+
 def _definitions_in(path: Path) -> list[dict[str, Any]] | None:
     """The tools that a file defines. None if it holds something else."""
     is_data = path.suffix.lower() in (".json", *LINES_ENDINGS, *YAML_ENDINGS)
@@ -99,25 +103,18 @@ def _definitions_in(path: Path) -> list[dict[str, Any]] | None:
         if path.suffix.lower() in YAML_ENDINGS:
             raise
         return None  # the reader of logs takes more than this one, and says what is wrong
-    for key in _LIST_KEYS:
-        if isinstance(data, dict) and "messages" not in data:
-            data = data.get(key) or data
-    entries = data if isinstance(data, list) else [data]
+    entries = [definition for definition, _ in listed_tools(data)]
     if not all(isinstance(each, dict) and "messages" not in each for each in entries):
         return None
     tools = list(map(expand_tool, entries))
-    has_a_schema = any("function" in tool or ("name" in tool and tool.keys() & _SCHEMA_KEYS) for tool in tools)
+    has_a_schema = any("function" in tool or ("name" in tool and tool.keys() & SCHEMA_KEYS) for tool in tools)
     if not (has_a_schema or (tools and all(tool.keys() >= {"name", "description"} for tool in tools))):
         return None
     return [_as_tool(tool, f"{shown(path)}: tool {number}") for number, tool in enumerate(tools, 1)]
 
 
 def _as_tool(definition: dict[str, Any], place: str) -> dict[str, Any]:
-    tool = {
-        "parameters" if key in _SCHEMA_KEYS else key: value
-        for key, value in definition.items()
-        if key not in _UNUSED_KEYS and value is not None
-    }
+    tool = from_vendor_form(definition)
     validate(Tool, tool, lambda location: f"{place}: {dotted(location)}")
     hints = definition.get("annotations")
     if isinstance(hints, dict) and isinstance(hints.get("readOnlyHint"), bool) and "url" not in tool:

@@ -9,6 +9,10 @@ from seatrial.core.fields import EnvName, Json, JsonObject, Spec, StoredUrl, Tex
 from seatrial.core.names import nearest
 
 HANDOFF = "human_handoff"
+SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema")  # OpenAI's, Anthropic's and MCP's
+
+_UNUSED_KEYS = ("type", "title", "annotations", "outputSchema", "cache_control", "icons", "execution", "_meta")
+_LIST_KEYS = ("result", "tools", "functions")  # under which a request, or MCP's answer, has its tools
 
 BUILT_IN_TOOLS: dict[str, dict[str, Any]] = {
     HANDOFF: {
@@ -79,6 +83,24 @@ def expand_tool(tool: Any) -> Any:
         own = {key: value for key, value in tool.items() if key not in ("type", "function")}
         return {key: value for key, value in tool["function"].items() if (key, value) != ("strict", None)} | own
     return tool
+
+
+def listed_tools(data: Any) -> list[tuple[Any, tuple[str | int, ...]]]:
+    """The definitions in a list, a request or MCP's answer, each with its location. Anything else is one definition."""
+    at: tuple[str, ...] = ()
+    for key in _LIST_KEYS:
+        if isinstance(data, dict) and "messages" not in data and data.get(key):
+            data, at = data[key], (*at, key)
+    return [(each, (*at, index)) for index, each in enumerate(data)] if isinstance(data, list) else [(data, at)]
+
+
+def from_vendor_form(definition: dict[str, Any]) -> dict[str, Any]:
+    """A definition in OpenAI's, Anthropic's or MCP's form, with the keys of `Tool`. Hints mark nothing as read-only."""
+    return {
+        "parameters" if key in SCHEMA_KEYS else key: value
+        for key, value in expand_tool(definition).items()
+        if key not in _UNUSED_KEYS and value is not None
+    }
 
 
 _BuiltInName = Annotated[str, WithJsonSchema({"enum": list(BUILT_IN_TOOLS)})]

@@ -14,7 +14,7 @@ from seatrial.spec.loading.problems import MOST_ENTRIES, TOO_MANY_ENTRIES, Locat
 from seatrial.spec.loading.table import GOLDEN_TABLE, TEST_TABLE, TableShape
 from seatrial.spec.project import ToolFile
 from seatrial.spec.redteam import FINDS_FILE
-from seatrial.spec.tool import expand_tool
+from seatrial.spec.tool import from_vendor_form, listed_tools
 
 _Entry = tuple[Any, Document, Location]
 Locate = Callable[[Path], Path]  # from a path that the project names to the one that is read
@@ -207,6 +207,11 @@ class Assembly:
             tools.append((tool, document, origin))
         return tools
 
+    def _definitions(self, path: Path) -> Iterator[_Entry]:
+        for entry, document, origin in self._entries(path, "tools", None):
+            for definition, at in listed_tools(entry):
+                yield definition, document, (*origin, *at)
+
     def _tools(self, entry: Any, location: Location) -> list[_Entry]:
         if isinstance(entry, str) and entry.lower().endswith(DATA_ENDINGS):
             entry = {"file": entry}
@@ -216,8 +221,8 @@ class Assembly:
         entries: list[_Entry] = []
         unmatched = set(source.read_only)
         for path in self._files(source.file, location):
-            for item, document, origin in self._entries(path, "tools", None):
-                tool = expand_tool(item) if isinstance(item, dict) else item
+            for item, document, origin in self._definitions(path):
+                tool = from_vendor_form(item) if isinstance(item, dict) else item
                 name = str(tool.get("name")) if isinstance(tool, dict) else ""
                 if name and (matching := {each for each in source.read_only if fnmatchcase(name, each)}):
                     tool, unmatched = tool | {"read_only": True}, unmatched - matching
