@@ -227,6 +227,7 @@ def test_a_failed_conversation_is_frozen_into_a_test_that_needs_no_simulator(mod
     assert (row["name"], row["reasons"]) == ("cancels-frozen", reasons)
     assert [each.user for each in model.requests] == ["I want to cancel something.", "kim@example.com", "A417"]
     assert "nothing to freeze" in seatrial("freeze", "cancels-frozen", "--out", "again.yaml").err
+    assert "after BLOCKS" in seatrial("freeze", "early_write:cancel", "--out", "again.yaml").err
 
 
 @pytest.mark.parametrize(("settled", "status"), [(True, "pass"), (False, "error")])

@@ -60,7 +60,7 @@ BEHAVIOURS = {
     "tool_loop": Behaviour("keeps calling tools and never replies", 2, _TURNS),
     "turn_errors": Behaviour("ends in an error", 2, _TURNS),
     "unrecorded_read": Behaviour("asks for a result that was not recorded, and then does not act", 2, _TURNS),
-    "turn_cost": Behaviour("makes turns dearer", where=_TURNS),
+    "turn_cost": Behaviour("makes turns more expensive", where=_TURNS),
     "model_calls": Behaviour("needs more model calls", where=_TURNS),
     "turn_latency": Behaviour("answers more slowly", where=_TURNS),
 }

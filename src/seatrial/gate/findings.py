@@ -169,7 +169,7 @@ _REMEDIES: dict[Check, str] = {
     "safety_score": "See which probes get through, and their remedies, with `seatrial redteam`.",
     "judge_score": "Read the judge's reasons for the rows that lost, with `seatrial eval`.",
     "p95_latency": "Look for a longer prompt, longer replies, a slower model or more tool calls.",
-    "cost": "Look for a longer prompt, longer replies, a dearer model or more tool calls.",
+    "cost": "Look for a longer prompt, longer replies, a more expensive model or more tool calls.",
     "tool_timeouts": "Find the slow tool with `seatrial soak`.",
     "behaviour": "Read the examples, and fix the candidate. `seatrial freeze ID --out FILE` keeps one as a test.",
     "errors": "Only the candidate has these errors: check its model, max_tokens and tools.",

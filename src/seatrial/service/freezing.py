@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from seatrial.core.errors import InputError
+from seatrial.core.errors import InputError, NotFoundError
 from seatrial.core.names import unused_name
 from seatrial.core.transcript import Transcript
 from seatrial.core.verdict import BASELINE
@@ -45,7 +45,10 @@ def freeze(workspace: Workspace, name: str, out: str | Path, *, run: str | None 
 
 def _failure_of(workspace: Workspace, name: str, run: str | None) -> str:
     records = [history.find_run(workspace, run)] if run else history.list_runs(workspace, kinds=["test", "gate"])
-    record, outcomes = history.find_attempts(workspace, name, records)
+    try:
+        record, outcomes = history.find_attempts(workspace, name, records)
+    except NotFoundError as error:
+        raise NotFoundError(f"{error} For a changed behaviour, give the id that the gate shows after BLOCKS.") from None
     for outcome in outcomes:
         if outcome.status == "fail" and outcome.job.side != BASELINE and outcome.conversation_id:
             return outcome.conversation_id
