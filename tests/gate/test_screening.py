@@ -63,6 +63,24 @@ async def test_a_test_that_was_always_slow_hides_no_others():
     assert await outcomes(fields, 200) == {"p95_latency": len(SEEDS)}
 
 
+async def test_tests_that_the_baseline_has_shown_to_be_slow_are_not_replayed():
+    replays = []
+
+    def fields(number, _, job, __):
+        replays.extend([job] * job.attempt)
+        return {"status": "fail" if number < 40 else "pass"} | ({"latencies_ms": [900.0]} if number < 5 else {})
+
+    assert (await outcomes(fields, 60), replays) == ({"pass": len(SEEDS)}, [])
+
+
+async def test_a_slow_minute_on_the_baseline_hides_no_slow_tests():
+    def fields(number, new, _, rounds):
+        is_slow = number < 5 if new else rounds == 2
+        return {"status": "fail" if number < 40 else "pass"} | ({"latencies_ms": [900.0]} if is_slow else {})
+
+    assert await outcomes(fields, 60) == {"p95_latency": len(SEEDS)}
+
+
 @pytest.mark.parametrize(("on_baseline", "expected"), [(False, "p95_latency"), (True, "pass")])
 async def test_turns_that_stall_at_random(on_baseline, expected):
     def fields(_, new, job, __):

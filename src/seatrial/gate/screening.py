@@ -102,7 +102,19 @@ async def could_be_slower(cases: Sequence[Case], sampler: Sampler, threshold: fl
     if not is_slower(p95(timed), tail, threshold) and not is_far_slower(median(timed), tail, max(threshold, LONG_TAIL)):
         return False
     slow = [case for case in cases if max(turns[case.key]) >= tail][: sample_size(len(cases))]
+    known = _baseline_times(cases, sampler, median(timed), threshold)
+    slow = [case for case in slow if is_slower(known.get(case.key, 0.0), max(turns[case.key]), threshold)]
     return await _stay_slower(slow, sampler, tail, threshold) or await _lacks_tail(cases, sampler, tail, threshold)
+
+
+def _baseline_times(cases: Sequence[Case], sampler: Sampler, usual_ms: float, threshold: float) -> dict[str, float]:
+    """The slowest turn of each case that the baseline has played. Empty if it played them in a slow minute."""
+    firsts = {case.key: first for case in cases if (first := sampler.log.first(case.against, case))}
+    alone = [firsts[case.key] for case in cases if case.key in firsts and not sampler.fair_pair(case)]
+    times = [ms for first in alone for ms in first.latencies_ms]
+    if times and is_slower(usual_ms, median(times), threshold):
+        return {}
+    return {key: _slowest(first) for key, first in firsts.items() if first.status != "error"}
 
 
 def _slowest(outcome: Outcome) -> float:
