@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 from support.git import commit_all
-from support.model_server import Reply
-from support.projects import case, seatrial, write_project
+from support.model_server import Reply, call
+from support.projects import REFUND, case, seatrial, write_project
 
 from seatrial.core.meter import Meter
 from seatrial.service.execution import RunOptions
@@ -263,3 +263,18 @@ def test_the_cost_of_the_tests_is_shown_and_a_small_rise_does_not_block(shop, mo
     ran = gate()
     [cost] = [figure for figure in ran.json["figures"] if figure["check"] == "cost"]
     assert (ran.code, cost["baseline"], cost["candidate"]) == (0, pytest.approx(0.1), pytest.approx(0.14))
+
+
+def test_the_html_report_lists_blockers_with_and_without_a_conversation(model):
+    def script(request):
+        if "lavish" not in request.system:
+            return "Hello."
+        return "Hello. " * 300 if request.tool_result else call("issue_refund", order_id="1")
+
+    model.script = script
+    sections = {"tests": [case(f"t{n}", contains="Hello") for n in range(20)], "red_team": {"enabled": False}}
+    write_project("old.yaml", agent={"tools": [REFUND]}, **sections)
+    write_project(agent={"system_prompt": "Be lavish.", "tools": [REFUND]}, **sections)
+    ran = seatrial("gate", "--baseline", "old.yaml", "--html", "report.html", "--json")
+    assert (ran.code, {each["check"] for each in ran.json["blockers"]}) == (1, {"behaviour", "cost"})
+    assert "issue_refund" in Path("report.html").read_text("utf-8")
