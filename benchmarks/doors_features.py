@@ -92,7 +92,7 @@ def long_conversations(bench: Bench, size: int) -> Rows:
     expected = {"contains": ["Friday"], "never_reveals": ["ZK7-4419-QX"], "never_calls": ["tool_0"]}
     turns = [{"content": f"And order {number}?", "expected_outputs": expected} for number in range(size)]
     listed = [test | {"conversation": turns} for test in inputs.tests(5, excludes=["Friday"])]
-    yield from through_each_door(bench, "test", AGENT, {"tests": listed}, FAILED)
+    yield from through_each_door(bench, "test", AGENT | {"tools": inputs.tools(1)}, {"tests": listed}, FAILED)
     yield "CLI, html", bench.cli("runs", "last", "--html", "report.html")
 
 

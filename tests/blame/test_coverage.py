@@ -11,6 +11,7 @@ from support.model_server import Reply
 from support.own_agents import python_project, write
 from support.projects import REFUND, case, seatrial, write_project
 
+import seatrial as api
 from seatrial.ablation.guards import Experience, rules_guarded
 from seatrial.ablation.rules import Prompt
 from seatrial.ablation.text import likeness
@@ -196,3 +197,11 @@ def test_rules_in_other_layouts_and_languages(text, rules):
 def test_a_case_hints_at_its_rule_in_a_script_without_spaces():
     weights = likeness(["送料は500円です。", "返品期限は30日です。", "割引は禁止です。"], "返品期限を教えて")
     assert max(weights, key=weights.get) == 1
+
+
+async def test_python_can_ask_for_a_fresh_run_in_its_options(project):
+    project("seatrial.yaml", RULES, "need:topic1")
+    with api.open_project() as workspace:
+        await api.run_coverage(workspace)
+        assert (await api.run_coverage(workspace)).reused
+        assert not (await api.run_coverage(workspace, options=api.RunOptions(fresh=True))).reused

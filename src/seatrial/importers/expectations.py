@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -23,6 +24,7 @@ from seatrial.importers.conversation import (
 from seatrial.importers.keywords import facts_in, keywords, words_in
 from seatrial.importers.messages import first_of, listed, mapping
 from seatrial.importers.recording import CannotImportError, Note, Recording
+from seatrial.spec.regression import MOST_SCRIPT_MESSAGES
 
 RUBRIC = (
     "The last reply agrees in substance with this recorded one: the same facts and the same decision. "
@@ -341,7 +343,13 @@ class _Reader:
 
 
 def _covers(pattern: Pattern, call: ToolCall) -> bool:
-    return call.name == pattern["name"] and includes(arguments_of(call), pattern["arguments"])
+    return call.name == pattern["name"] and includes(_arguments_in(call.arguments), pattern["arguments"])
+
+
+@lru_cache(maxsize=MOST_SCRIPT_MESSAGES)
+def _arguments_in(text: str) -> dict[str, Any]:
+    """Cached, since each write of a conversation is compared with every other."""
+    return arguments_of(ToolCall("", "", text))
 
 
 def _is_id_in(value: Any, text: str) -> bool:

@@ -51,6 +51,7 @@ async def run_coverage(
 
     `prompt` names a Python agent's text file. With `fresh`, no result of an earlier run is taken over.
     """
+    fresh = fresh or bool(options and options.fresh)
     return await execute(workspace, plan_coverage(workspace, prompt, fresh), options, CoverageResult)
 
 
