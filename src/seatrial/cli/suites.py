@@ -16,7 +16,6 @@ from seatrial.cli.options import (
 from seatrial.cli.running import run_and_exit
 from seatrial.core.formatting import printable
 from seatrial.service.regression import run_evals, run_tests
-from seatrial.service.soak import run_soak
 from seatrial.service.workspace import open_project, read_project
 
 
@@ -115,6 +114,8 @@ def soak(flags: RunFlags, baseline: str | None, processes: int | None) -> None:
       seatrial soak
       seatrial soak --baseline git:HEAD --html soak.html
     """
+    from seatrial.service.soak import run_soak
+
     run_and_exit(
         flags, lambda workspace, options: run_soak(workspace, baseline=baseline, processes=processes, options=options)
     )

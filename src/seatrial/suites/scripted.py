@@ -10,7 +10,6 @@ from seatrial.checks.base import Check
 from seatrial.checks.outcome import NewWrites
 from seatrial.core.errors import InputError
 from seatrial.engine.case import Case, CaseKind, Equip
-from seatrial.engine.simulator import Finished, SimulatedUser
 from seatrial.engine.users import ScriptedUser, User, expectations_by_turn
 from seatrial.sandbox.environment import NO_MOCKS, ToolSetup
 from seatrial.spec.regression import GoldenRow, GoldenSet, RegressionTest, ScriptMessage
@@ -33,6 +32,8 @@ def case_of(test: RegressionTest, kind: CaseKind = "test", group: str = "", reti
         checks.append(test.expected_outputs)
     user: User = ScriptedUser(script)
     if test.simulated_user:
+        from seatrial.engine.simulator import Finished, SimulatedUser
+
         user = SimulatedUser(test.simulated_user, None, ScriptedUser(script))
         checks.append(Finished())
     key = RETIRED * retired + (ROW if kind == "row" else TEST) + test.name
@@ -71,6 +72,8 @@ class CasesOfTests(Mapping[str, Case]):
 
 
 def _for_agent(case: Case, target: Target) -> Case:
+    from seatrial.engine.simulator import SimulatedUser
+
     test = case.source
     assert isinstance(test, RegressionTest)
     if isinstance(case.user, SimulatedUser):
