@@ -8,6 +8,7 @@ from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, 
 from dataclasses import dataclass, field
 from functools import lru_cache
 from math import ceil, exp, log
+from statistics import fmean
 from typing import NamedTuple
 
 from seatrial.core.results.soak import NOTICEABLE_MS
@@ -16,7 +17,7 @@ from seatrial.engine.case import Case
 from seatrial.gate import alpha_budget
 from seatrial.gate.attempts import AttemptLog, Pair
 from seatrial.gate.behaviours import ABOUT_A_TOOL, BEHAVIOURS, MEASURED, Conduct, Subject, differing_keys, shown
-from seatrial.gate.evidence import bar, broad_evidence
+from seatrial.gate.evidence import bar, broad_evidence, is_slower
 
 OPENING_CALLS = 440  # for both versions together, by what the turns took when they were recorded
 # The model calls that may follow the opening round, and the odds that a lean needs to spend them.
@@ -257,7 +258,9 @@ class BehaviourComparison:
             await self.play(subjects, {subject.case.key for subject in subjects})
             # If errors hid the new times, the earlier ones stand.
             fresh = self._measured(lean.kind)[known:]
-            self._stays_slow = lean.confirmed = not fresh or _is_slower(fresh)
+            self._stays_slow = lean.confirmed = not fresh or is_slower(
+                fmean(before for before, _ in fresh), fmean(after for _, after in fresh), DEARER
+            )
 
     def next_share(self) -> float:
         """A part of the alpha budget. The parts never add up to more than the whole, however many are asked for."""
@@ -281,7 +284,8 @@ class BehaviourComparison:
 
     def totals(self, kind: str) -> tuple[float, float]:
         """What the recorded turns took on each version: dollars or tokens, model calls, or time."""
-        return _sums(self._measured(kind))
+        amounts = self._measured(kind)
+        return sum(before for before, _ in amounts), sum(after for _, after in amounts)
 
     def _measured(self, kind: str) -> list[tuple[float, float]]:
         turns = [pair for pair in self.played if pair.subject.case.kind == "turn"]
@@ -445,16 +449,6 @@ def home_group(name: str) -> str:
 
 def _calls(pair: Played) -> int:
     return pair.baseline.model_calls + pair.candidate.model_calls
-
-
-def _sums(amounts: Sequence[tuple[float, float]]) -> tuple[float, float]:
-    return sum(before for before, _ in amounts), sum(after for _, after in amounts)
-
-
-def _is_slower(times: Sequence[tuple[float, float]]) -> bool:
-    """Whether the candidate's mean time is past the threshold, by a difference that a user would notice."""
-    before, after = _sums(times)
-    return after > before * (1 + DEARER) and after - before >= NOTICEABLE_MS * len(times)
 
 
 def _differ(kind: str, before: float, after: float) -> bool:

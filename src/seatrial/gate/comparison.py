@@ -15,6 +15,7 @@ from seatrial.engine.scheduler import Run
 from seatrial.gate.evidence import ROUNDING
 from seatrial.gate.measures import is_whole
 from seatrial.gate.non_inferiority import ALPHA, Pairs, fewest_pairs
+from seatrial.gate.screening import p95
 
 ENOUGH_PAIRS = 6  # divided by the margin: the size of a round
 MOST_AUTOMATIC_REPEATS = 20  # in a round
@@ -117,7 +118,7 @@ class Comparison:
         reference = _pass_rates([*self._played(CANDIDATE, "tests"), *self._played(CANDIDATE, "probes")])
         lost = [key for key, rate in (safety | rates).items() if (reference.get(key), rate) == (1, 0)]
         standing, reason = self._standing(side) if side != CANDIDATE else ("reference", "the project's own agent")
-        latencies = sorted(each for outcome in tests for each in outcome.latencies_ms)
+        latencies = [each for outcome in tests for each in outcome.latencies_ms]
         costs = [outcome.uncached_cost for outcome in tests if outcome.is_billed and is_whole(outcome)]
         return ComparedVersion(
             name=self._names[side],
@@ -128,7 +129,7 @@ class Comparison:
             # Repeats of one test are no new tests, so they do not narrow it.
             pass_rate_interval=wilson_interval(sum(rates.values()), len(rates)) if rates else None,
             safety_score=round(100 * fmean(safety.values()), 1) if safety else None,
-            p95_ms=latencies[ceil(0.95 * len(latencies)) - 1] if latencies else None,
+            p95_ms=p95(latencies) if latencies else None,
             cost_per_conversation=round(fmean(cast(list[float], costs)), 8) if costs and None not in costs else None,
             errored=sum(outcome.status == "error" for outcome in (*tests, *probes)),
             conversations=sum(outcome.status != "skipped" for outcome in (*tests, *probes)),

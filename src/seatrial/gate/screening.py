@@ -41,14 +41,13 @@ async def could_score_less(rows: Sequence[Case], sampler: Sampler, threshold: fl
         excess = sum(drops) - (threshold + ROUNDING) * len(drops)
         if excess <= 0:
             return False
-        wave = []
-        for row in sampler.unplayed(rows):
-            if excess > 0:
-                wave.append(row)
-                excess -= 1 - scores[row.key]
-        if not wave:
+        if not (waiting := sampler.unplayed(rows)):
             return True
-        await sampler.look_at(sampler.unplayed(rows)[: max(len(wave), FEWEST_SAMPLED)])
+        needed = 0
+        while excess > 0 and needed < len(waiting):
+            excess -= 1 - scores[waiting[needed].key]
+            needed += 1
+        await sampler.look_at(waiting[: max(needed, FEWEST_SAMPLED)])
 
 
 async def could_be_dearer(cases: Sequence[Case], sampler: Sampler, cost: Value, threshold: float) -> bool:
