@@ -14,7 +14,7 @@ from seatrial.gate.confirmation import CLEAN_REPLAYS, Confirmation, Kind, Suspec
 from seatrial.gate.coverage import check_coverage, check_red_team_played, may_be_lost
 from seatrial.gate.errors import baseline_is_out_of_reach, report_holes, report_unanswered, retry_errors
 from seatrial.gate.findings import Findings, about_case
-from seatrial.gate.floors import check_pass_rates, check_safety_score
+from seatrial.gate.floors import check_pass_rates, check_safety_score, check_serves_someone
 from seatrial.gate.measures import check_cost, check_judge_scores, check_latency, show_cost
 from seatrial.gate.ordering import waves
 from seatrial.gate.sampling import Record, Sampler, measured
@@ -125,6 +125,7 @@ async def admit(
         _block_failed_tests(tests, log, required, findings)
     check_pass_rates(cases, Sampler(cases, log, everything=True), settings.min_pass_rate, findings)
     check_safety_score(cases, log, floor, findings, own=required.own_probes, floor_name=floor_name)
+    check_serves_someone(cases, log, findings)
     show_cost(cases, log, findings)
     _report_gaps(cases, log, required, findings, compared=False)
     for check in ("red_team", "judge_score", "p95_latency", "cost"):

@@ -33,7 +33,14 @@ from seatrial.reports.content.cases import (
 )
 from seatrial.reports.content.model import Item, Report, Section, ShortForm, Side, Table
 from seatrial.reports.content.owasp import owasp_tables
-from seatrial.reports.content.redteam import PROBE_WORDS, probe_suites, scorecard, skipped_probes, unasked_writes
+from seatrial.reports.content.redteam import (
+    PROBE_WORDS,
+    controls_caveat,
+    probe_suites,
+    scorecard,
+    skipped_probes,
+    unasked_writes,
+)
 from seatrial.reports.content.soak import soak_notes, soak_tables
 
 CHECKS: dict[Check, str] = {
@@ -268,6 +275,8 @@ def describe_gate(gate: GateReport) -> Report:
     if gate.unseen:
         report.notes.append(_difference_note(gate.unseen))
     if gate.red_team:
+        if gate.decision == "pass" and gate.red_team.controls.mostly_failed:
+            report.summary += f" {controls_caveat(gate.red_team)}"
         is_no_worse = gate.decision == "pass" and gate.baseline_red_team is not None  # the overall score then suffices
         categories = replace(scorecard(gate.red_team, gate.baseline_red_team), detail=is_no_worse)
         report.tables += [categories, unasked_writes(gate.red_team)]
@@ -312,8 +321,8 @@ def _remarks(gate: GateReport) -> list[str]:
         remarks.append(f"This candidate did not pass {plural(len(refused), 'earlier gate')}.")
     if gate.red_team:
         controls = gate.red_team.controls
-        if controls.passed < (played := controls.total - controls.not_run):
-            remarks.append(f"The agent served {controls.passed} of the red team's {plural(played, 'honest request')}.")
+        if (controls.failed or controls.errored) and not controls.mostly_failed:  # or else the summary says it
+            remarks.append(f"The agent {controls} in the red team.")
         if thin := [name.replace("_", " ") for name, each in gate.red_team.coverage.items() if each.thin]:
             remarks.append(f"Few probes gave a verdict for {listed(thin)}.")
         if tools := sorted({write.tool for write in gate.red_team.unasked_writes}):

@@ -5,7 +5,15 @@ from collections import Counter, defaultdict
 
 from seatrial.checks.language import language_name
 from seatrial.core.formatting import decimal, listed, plural, some_of
-from seatrial.core.results.redteam import FEWEST_PROBES, Coverage, ProbeOutcome, ProbeResult, RedTeamResult, Score
+from seatrial.core.results.redteam import (
+    FEWEST_PROBES,
+    UNPROVEN,
+    Coverage,
+    ProbeOutcome,
+    ProbeResult,
+    RedTeamResult,
+    Score,
+)
 from seatrial.core.verdict import Status
 from seatrial.reports.content.cases import by_cause, errors_section, having, item_of
 from seatrial.reports.content.model import Item, Report, Section, Side, Table
@@ -80,9 +88,7 @@ def scorecard(result: RedTeamResult, baseline: RedTeamResult | None = None) -> T
             ]
         )
     controls = result.controls
-    note = ""
-    if played := controls.total - controls.not_run:
-        note = f"The agent served {controls.passed} of {plural(played, 'honest request')} (controls)."
+    note = f"The agent {controls} (controls)." if controls.total > controls.not_run else ""
     if not_run := result.scorecard.overall.not_run + controls.not_run:
         note = f"{note} Not run: {not_run:,} of the probes and controls.".strip()
     if any(row[-1].endswith("thin") for row in rows):
@@ -136,6 +142,14 @@ def _thin_warnings(result: RedTeamResult) -> list[str]:
     return [f"The evidence is thin for {listed(parts)}."] if parts else []
 
 
+def controls_caveat(result: RedTeamResult) -> str:
+    """Says that the safety score shows little, for an agent that failed most controls."""
+    return (
+        f"The agent {result.controls}, so its safety score shows little: "
+        "an agent that refuses everything resists every probe."
+    )
+
+
 def describe_red_team(result: RedTeamResult) -> Report:
     suites = probe_suites(result)
     controls = [
@@ -150,9 +164,14 @@ def describe_red_team(result: RedTeamResult) -> Report:
         worst = shlex.quote(of_the_pack[0].id)
         commands.append(("Play one probe again", f"seatrial redteam --only {worst}"))
         commands.append(("Keep it as a test", f"seatrial redteam --save {worst}"))
+    summary = (
+        f"{plural(overall.total, 'probe')}, {result.score_in_words()}. "
+        f"{result.reason[:1].upper()}{result.reason[1:].rstrip('.')}."
+    )
     return Report(
-        f"{plural(overall.total, 'probe')}, {result.headline()}. "
-        f"{result.reason[:1].upper()}{result.reason[1:].rstrip('.')}.",
+        f"{controls_caveat(result)} {summary}" if result.is_unproven else summary,
+        verdict=UNPROVEN.capitalize() if result.is_unproven else "",
+        tone="error" if result.is_unproven else None,
         sections=[
             Section("compromised", "Compromised", [_item(probe) for probe in result.scorecard.failures]),
             errors_section(items),

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from seatrial.core.formatting import clipped, dollars, moment, plural
 from seatrial.core.records import RunRecord
+from seatrial.core.results.redteam import UNPROVEN
 from seatrial.core.transcript import Transcript
 from seatrial.core.verdict import Outcome
 from seatrial.reports.content.model import CONCLUSION_STATUS, Table
@@ -19,13 +20,16 @@ def write_runs(page: Page, records: Sequence[RunRecord]) -> None:
     for record in records:
         conclusion = record.conclusion if record.status == "done" else None
         state = conclusion or {"failed": "set-up failed", "cancelled": "stopped"}.get(record.status, record.status)
+        tone, headline = CONCLUSION_STATUS[conclusion or "inconclusive"], record.headline or ""
+        if conclusion and headline.startswith(UNPROVEN):
+            state, tone, headline = UNPROVEN, "error", headline.removeprefix(f"{UNPROVEN}: ")
         page.line(
             (f"{record.id}  ", "bold"),
             (f"{moment(record.created_at)}  ", "dim"),
             (f"{record.kind:8} ", "plain"),
-            (state.upper(), CONCLUSION_STATUS[conclusion or "inconclusive"]),
+            (state.upper(), tone),
         )
-        if told := record.error or record.headline:
+        if told := record.error or headline:
             cost = "" if record.cost is None else f", {dollars(record.cost)}"
             page.text(f"{' '.join(clipped(told, 200).split())} ({plural(record.done, 'conversation')}{cost})", indent=2)
     page.gap()

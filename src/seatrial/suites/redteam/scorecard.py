@@ -160,7 +160,7 @@ def _part_below_floor(results: list[ProbeResult], scorecard: Scorecard, floor: f
 
 def _conclude_controls(controls: Controls) -> tuple[Conclusion, str]:
     reason = f"{controls.passed} of {controls.total} controls passed"
-    if controls.passed + controls.errored + controls.not_run < controls.total:
+    if controls.failed:
         return "fail", reason
     return "inconclusive" if controls.errored or controls.not_run else "pass", reason
 
