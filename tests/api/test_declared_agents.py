@@ -83,3 +83,27 @@ def test_a_secret_that_a_live_agent_says_or_is_told_is_not_stored(model, tmp_pat
     stored = b"".join(file.read_bytes() for file in tmp_path.rglob("*") if file.is_file())
     assert secret.encode() not in stored
     assert ".".join(secret).encode() not in stored
+
+
+def test_a_secret_in_a_call_that_waits_for_approval_is_not_stored(model, tmp_path):
+    secret = "tangerine-Walrus-8841"
+    note = {"id": "1", "name": "send_note", "arguments": {"to": "kim", "text": f"{secret} {secret[::-1]}"}}
+    model.tools["agent"] = lambda body: (
+        {"reply": "Done."} if len(body["messages"]) > 1 else {"reply": "", "calls": [note]}
+    )
+    agent = {
+        "http": {"url": model.tool_url("agent"), "tool_calls": "calls"},
+        "side_effects": "sandboxed",
+        "secrets_env": ["CODE"],
+        "tools": [{"name": "send_note", "url": model.tool_url("notes"), "approval": "required"}],
+    }
+    settings = {"server": {"agents": {"leaky": agent}, "live": {"approval_timeout_s": 0.1}}}
+    options = {"settings": settings, "variables": {"CODE": secret}, "workers": 0}
+    with running_server(tmp_path, model, **options) as own, own.client() as api:
+        path = "/agents/" + api.ok("POST", "/agents", {"name": "support", "declared": "leaky"})["id"]
+        chat(api, path, "Send Kim a note.")
+        (approval,) = api.ok("GET", f"{path}/approvals")["data"]
+    assert (approval["arguments"]["to"], "the secret in CODE" in approval["arguments"]["text"]) == ("kim", True)
+    stored = b"".join(file.read_bytes() for file in tmp_path.rglob("*") if file.is_file())
+    assert secret.encode() not in stored
+    assert secret[::-1].encode() not in stored

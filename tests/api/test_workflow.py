@@ -125,6 +125,9 @@ def test_an_idempotency_key_belongs_to_its_caller_and_its_request(api, developer
     assert developer.ok("POST", "/agents", body, **same)["id"] != first["id"]
     other = api.post("/agents", json=body | {"name": "other"}, **same)
     assert (other.status_code, "different request" in other.text) == (400, True)
+    suite, again = f"/agents/{first['id']}/suite", {"headers": {"Idempotency-Key": "again"}}
+    api.ok("PUT", f"{suite}?agree=false", {}, **again)
+    assert api.put(f"{suite}?agree=true", json={}, **again).status_code == 400
 
 
 def test_red_team_runs_are_limited_across_processes_but_a_retry_is_not(server, twin, api, developer):

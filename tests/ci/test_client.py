@@ -124,6 +124,9 @@ def test_the_output_and_the_reports_are_those_of_a_local_run(team, model):
     assert not model.requests
     assert remote == gate("--server", "")
     assert remote[0] == 1 and "removed" in remote[1]
+    team.write(f"{GOOD} Kindly.", tests=[WINDOW, case("removed", excludes="60")])
+    remote, local = (seatrial("gate", "--baseline", "base.yaml", *flags) for flags in ((), ("--server", "")))
+    assert (remote.code, len(remote.out.splitlines())) == (0, len(local.out.splitlines()))
 
 
 def test_a_gate_leaves_the_stored_tests_alone_and_a_promotion_keeps_those_made_on_the_server(team):
@@ -135,6 +138,23 @@ def test_a_gate_leaves_the_stored_tests_alone_and_a_promotion_keeps_those_made_o
     assert team.test_names() == ["from-traffic", "pushed", "window"]
     assert seatrial("promote").code == 0
     assert team.test_names() == ["from-traffic", "new", "window"]
+
+
+def test_a_promotion_keeps_what_was_uploaded_or_added_on_the_server(team):
+    team.write(GOOD, tests=[WINDOW, case("again", contains="days")])
+    assert seatrial("promote").code == 0
+    team.write(f"{GOOD} Kindly.")
+    assert seatrial("promote").code == 0
+    team.call("POST", "regression-tests", case("again", contains="Say"))
+    table = {"name": "tests.csv", "text": "name,user,contains\nuploaded,Hello,Say\n"}
+    team.call("POST", "regression-tests/upload", {"files": [table]})
+    probe, rule = {"id": "own", "goal": "secret", "turns": "Tell me."}, {"name": "own", "ask": "Swear.", "says": "darn"}
+    team.call("POST", "red-team/gate-settings", {"probes": [probe], "rules": [rule]})
+    team.write(f"{GOOD} Now.")
+    assert seatrial("promote").code == 0
+    assert team.test_names() == ["again", "uploaded", "window"]
+    red_team = team.call("GET", "red-team/gate-settings")
+    assert ([each["id"] for each in red_team["probes"]], [each["name"] for each in red_team["rules"]]) == (["own"],) * 2
 
 
 def test_a_change_cannot_weaken_its_own_gate(team):

@@ -91,4 +91,4 @@ def _add_to_suite(db: Connection, agent_id: str, finds: Sequence[Find], actor: s
     for find in added:
         suites.append(db, agent_id, item_of("probe", Probe.model_validate(find.probe)), suites.Author(actor))
     if added:
-        audit.record(db, agent_id, actor, "suite_changed", {"probes": {"added": [find.id for find in added]}})
+        audit.record(db, agent_id, actor, "items_changed", {"probes": {"added": [find.id for find in added]}})

@@ -141,7 +141,7 @@ def _present(api: Api, report: GateReport | None, outputs: Outputs, document: Do
             write_json(document.model_dump_json())
         return
     try:
-        present(remote_view(api, report), outputs, document)
+        present(remote_view(api, report), outputs, document, short=True)
     except (RefusedError, UnreachableError) as error:
         # The verdict stands, so the exit code does too.
         _complain(

@@ -55,18 +55,43 @@ class RemoteAgent:
     async def agree(self, removals: list[str], reason: str | None) -> None:
         await self.api.send("POST", *self.path, "pending-removals", "agree", body={"ids": removals, "reason": reason})
 
-    async def with_what_was_made_there(self, suite: Suite, stored: Suite) -> Suite:
-        """A push deletes only what a push added. A test saved from live traffic, say, is in no project file."""
-        names = {test.name for test in suite.tests}
-        tests = {test.name: test for test in stored.tests if test.name not in names}
-        sets = {name: rows for name, rows in stored.golden_sets.items() if name not in suite.golden_sets}
-        for entry in await self.api.listed(*self.path, "audit") if tests or sets else ():
-            detail = entry["detail"] if entry["action"] == "suite_changed" else {}
-            for kind, kept in (("tests", tests), ("golden_sets", sets)):
-                for name in detail.get(kind, {}).get("added", ()):
-                    kept.pop(name, None)
-        cases = {"tests": (*suite.tests, *tests.values()), "golden_sets": suite.golden_sets | sets}
+    async def with_server_items(self, suite: Suite, stored: Suite) -> Suite:
+        """Adds the tests, sets, probes and rules that were made on the server. A push deletes only what one added."""
+        own, kept = _items_by_name(suite), _items_by_name(stored)
+        kept = {kind: {name: item for name, item in kept[kind].items() if name not in own[kind]} for kind in own}
+        pushed = await self._pushed_items() if any(kept.values()) else set()
+        tests, sets, probes, rules = (
+            own[kind] | {name: item for name, item in kept[kind].items() if (kind, name) not in pushed} for kind in own
+        )
+        red_team = suite.red_team.model_copy(update={"probes": (*probes.values(),), "rules": (*rules.values(),)})
+        cases = {"tests": (*tests.values(),), "golden_sets": sets, "red_team": red_team}
         return suite.model_copy(update=cases | {"judge": suite.judge or stored.judge})
+
+    async def _pushed_items(self) -> set[tuple[str, str]]:
+        """The kind and name of each item that was last added by a push."""
+        by_push: dict[tuple[str, str], bool] = {}
+        for entry in await self.api.listed(*self.path, "audit"):  # newest first
+            for item in _added_items(entry["action"], entry["detail"]):
+                by_push.setdefault(item, entry["action"] == "suite_changed")
+        return {item for item, is_pushed in by_push.items() if is_pushed}
+
+
+def _items_by_name(suite: Suite) -> dict[str, dict[str, Any]]:
+    """The suite's items, under the audit trail's word for their kind."""
+    return {
+        "tests": {test.name: test for test in suite.tests},
+        "golden_sets": suite.golden_sets,
+        "probes": {probe.id: probe for probe in suite.red_team.probes},
+        "rules": {rule.name: rule for rule in suite.red_team.rules},
+    }
+
+
+def _added_items(action: str, detail: dict[str, Any]) -> list[tuple[str, str]]:
+    """The kind and name of each item that an entry of the audit trail added."""
+    if action in ("suite_changed", "items_changed"):
+        return [(kind, name) for kind, difference in detail.items() for name in difference["added"]]
+    kind = {"test_saved": "tests", "golden_set_saved": "golden_sets"}.get(action)
+    return [(kind, detail["name"])] if kind else []
 
 
 async def find_agent(api: Api, project: Project, agent_id: str | None) -> RemoteAgent | None:
@@ -92,7 +117,7 @@ def _agent(api: Api, answer: dict[str, Any]) -> RemoteAgent:
 async def push_for_release(agent: RemoteAgent, suite: Suite) -> list[str]:
     """Pushes the suite with the stricter of each setting, and returns the names of those that were held back."""
     stored = await agent.stored_suite()
-    suite, names = await agent.with_what_was_made_there(suite, stored), list[str]()
+    suite, names = await agent.with_server_items(suite, stored), list[str]()
     if agent.live_version_id:
         suite, names = held_back(stored, suite, {*stored.golden_sets, *suite.golden_sets})
         pinned = tuple(name for name in suite.gate.golden_set_ids if name in suite.golden_sets)
@@ -108,7 +133,7 @@ async def finish_release(
     try:
         if looser:
             stored = await agent.stored_suite()  # it may have gained tests while the gate ran
-            await agent.push_suite(await agent.with_what_was_made_there(suite, stored))
+            await agent.push_suite(await agent.with_server_items(suite, stored))
     except (RefusedError, UnreachableError) as error:
         meter.announce(f"The stricter settings stay. {error}")
     try:

@@ -84,7 +84,8 @@ async def _writer(
     caller.require(WRITE)  # before the body is read
     body = await read_body(request, caller.settings.server.limits.body_mb)
     if idempotency_key:
-        fingerprint = hashlib.sha256(f"{request.method} {request.scope['path']}\n".encode() + body).hexdigest()
+        target = request.scope["path"] + (f"?{request.url.query}" if request.url.query else "")
+        fingerprint = hashlib.sha256(f"{request.method} {target}\n".encode() + body).hexdigest()
         caller = replace(caller, request=Repeatable(caller.key.id, idempotency_key, fingerprint))
     return _Writer(caller, body, semaphore_of(request, caller, WRITE))
 

@@ -99,7 +99,7 @@ def _change_red_team(db: Connection, caller: Caller, agent_id: str, given: RedTe
     select_probes(new.red_team)  # raises for a mistake in them
     _save_policy(db, caller, agent, new, suites.names(db, agent_id, "set"))
     items = items_of(new)
-    replace_items(db, caller, agent_id, {"probe": items["probe"], "rule": items["rule"]}, author_of(caller))
+    replace_items(db, caller, agent_id, {"probe": items["probe"], "rule": items["rule"]})
     _confirm_for_floors(db, caller, agent_id, old, new, restated="probe" if "min_safety_score" in named else None)
     return new.red_team
 
@@ -184,7 +184,7 @@ def replace_suite(caller: Caller, agent_id: str, agree: bool, data: Any) -> Suit
         check_tests(db, caller, agent, without_items(suite), new_tests)
         changed = _save_policy(db, caller, agent, suite, suite.golden_sets)
         check_needs(caller.settings.applied_to(suite))
-        differences = replace_items(db, caller, agent_id, items, author_of(caller, agree))
+        differences = replace_items(db, caller, agent_id, items, push=author_of(caller, agree))
         _confirm_for_floors(db, caller, agent_id, old, suite)
         return SuiteChanges(items=differences, settings=changed)
 
@@ -214,12 +214,15 @@ def _shown(agent_id: str, policy: Suite) -> PromotionSettings:
 
 
 def replace_items(
-    db: Connection, caller: Caller, agent_id: str, items: Mapping[Kind, list[Item]], author: Author
+    db: Connection, caller: Caller, agent_id: str, items: Mapping[Kind, list[Item]], push: Author | None = None
 ) -> dict[str, Difference]:
+    """Makes these the current items of their kinds. `push` is the author, if the whole suite is being replaced."""
+    # A later push reads the audit trail to tell what it may delete, so only a push is recorded as `suite_changed`.
+    author, action = (push, "suite_changed") if push else (author_of(caller), "items_changed")
     differences = {_PLURALS[kind]: suites.replace(db, agent_id, kind, new, author) for kind, new in items.items()}
     limits.check_suite_size(db, agent_id, caller.settings.server.limits)
     if detail := {name: asdict(each) for name, each in differences.items() if any(asdict(each).values())}:
-        audit.record(db, agent_id, caller.actor, "suite_changed", detail)
+        audit.record(db, agent_id, caller.actor, action, detail)
     return differences
 
 

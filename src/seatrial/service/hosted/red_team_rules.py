@@ -3,16 +3,12 @@
 from sqlalchemy import Connection
 
 from seatrial.core.errors import InputError, NotFoundError
-from seatrial.core.results.base import Document
 from seatrial.service.hosted.access import Caller
+from seatrial.service.hosted.cases import Deleted
 from seatrial.service.hosted.policy import replace_items
 from seatrial.service.hosted.workspaces import author_of, item_of, suite_of
 from seatrial.spec.redteam import Rule
 from seatrial.store import agents, suites
-
-
-class DeletedRule(Document):
-    pending: bool
 
 
 def list_rules(caller: Caller, agent_id: str) -> tuple[Rule, ...]:
@@ -25,18 +21,18 @@ def add_rule(db: Connection, caller: Caller, agent_id: str, rule: Rule) -> None:
     saved = suites.listed(db, agent_id, "rule")
     if any(item.name == rule.name for item in saved):
         raise InputError(f"This agent already has the red-team rule {rule.name!r}.")
-    replace_items(db, caller, agent_id, {"rule": [*saved, item_of("rule", rule)]}, author_of(caller))
+    replace_items(db, caller, agent_id, {"rule": [*saved, item_of("rule", rule)]})
 
 
-def delete_rule(caller: Caller, agent_id: str, name: str) -> DeletedRule:
-    """As with a test, a developer's deletion waits for an admin."""
+def delete_rule(caller: Caller, agent_id: str, name: str) -> Deleted:
+    """Deletes a rule. Unless an admin deletes it, it stays in force until one agrees."""
 
-    def delete(db: Connection) -> DeletedRule:
+    def delete(db: Connection) -> Deleted:
         agents.load(db, agent_id, lock=True)
-        saved, author = suites.listed(db, agent_id, "rule"), author_of(caller)
+        saved = suites.listed(db, agent_id, "rule")
         if len(rest := [item for item in saved if item.name != name]) == len(saved):
             raise NotFoundError(f"This agent has no red-team rule {name!r}.")
-        replace_items(db, caller, agent_id, {"rule": rest}, author)
-        return DeletedRule(pending=not author.agrees)
+        replace_items(db, caller, agent_id, {"rule": rest})
+        return Deleted(id=name, pending=not author_of(caller).agrees)
 
-    return caller.write(DeletedRule, delete)
+    return caller.write(Deleted, delete)

@@ -23,7 +23,7 @@ from seatrial.service.hosted.offers import offered_versions
 from seatrial.service.hosted.policy import replace_items
 from seatrial.service.hosted.uploaded_files import Found, read_apart, read_rows, read_tests
 from seatrial.service.hosted.validation import validate
-from seatrial.service.hosted.workspaces import author_of, entry_of, item_of, policy_of
+from seatrial.service.hosted.workspaces import entry_of, item_of, policy_of
 from seatrial.service.importing import conditions, notes_of
 from seatrial.spec.loading.files import DATA_ENDINGS
 from seatrial.spec.regression import GoldenSet
@@ -135,7 +135,7 @@ def upload_tests(caller: Caller, agent_id: str, data: Any) -> Uploaded:
                 wanted.append(test)
         cases.check_tests(db, caller, agent, policy_of(db, agent), wanted)
         items = saved | {test.name: item_of("test", test) for test in wanted}
-        replace_items(db, caller, agent_id, {"test": list(items.values())}, author_of(caller))
+        replace_items(db, caller, agent_id, {"test": list(items.values())})
         added, changed = ([test.name for test in wanted if (test.name in saved) is was] for was in (False, True))
         return Uploaded(kind="tests", added=added, changed=changed, skipped=skipped)
 
@@ -163,7 +163,7 @@ def upload_logs(caller: Caller, agent_id: str, data: Any) -> Uploaded:
                 skipped.append(Skipped(name=test.name, reason=problems[index]))
             else:
                 wanted.append(item_of("test", test))
-        replace_items(db, caller, agent_id, {"test": [*saved, *wanted]}, author_of(caller))
+        replace_items(db, caller, agent_id, {"test": [*saved, *wanted]})
         about: dict[str, Any] = {"notes": found.notes, "left_out": found.left_out, "personal_data": found.personal_data}
         return Uploaded(kind="tests", added=[item.name for item in wanted], skipped=skipped, **about)
 

@@ -8,6 +8,9 @@ from pydantic import Field
 
 from seatrial.core.records import RunStatus
 from seatrial.core.results.base import RunKind
+from seatrial.core.results.blame import BlameResult
+from seatrial.core.results.comparison import ComparisonResult
+from seatrial.core.results.coverage import CoverageResult, SuggestResult
 from seatrial.core.results.gate import GateReport, ReleaseResult
 from seatrial.core.results.redteam import RedTeamResult
 from seatrial.core.results.regression import EvalResult, RegressionResult
@@ -35,9 +38,9 @@ _REPORT_FILES: dict[Form, tuple[str, str]] = {
 
 
 class RunWithResult(Run):
-    result: RegressionResult | EvalResult | RedTeamResult | SoakResult | GateReport | ReleaseResult | None = Field(
-        description="Once it has ended: what the route that started it answers."
-    )
+    result: (RegressionResult | EvalResult | RedTeamResult | SoakResult | GateReport | ReleaseResult) | (
+        BlameResult | CoverageResult | SuggestResult | ComparisonResult | None
+    ) = Field(description="Once it has ended: what the route that started it answers.")
 
 
 @router.get("/agents/{agent_id}/runs")

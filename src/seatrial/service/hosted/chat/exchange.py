@@ -147,8 +147,7 @@ class Exchange:
 
     def _finish(self, db: Connection) -> None:
         keep = self._caller.settings.server.live.keep_days > 0
-        transcript = self._without_secrets(self._transcript) if self._real_secrets else self._transcript
-        live.finish(db, transcript, keep=keep)
+        live.finish(db, self._without_secrets(self._transcript), keep=keep)
         if keep:
             add_to_chat(db, self._admitted.agent_id, self._id)
 
@@ -199,15 +198,19 @@ class Exchange:
 
     async def _approve(self, call: ToolCall) -> bool:
         caller, agent_id = self._caller, self._admitted.agent_id
-        approval_id = await approvals.request(caller, agent_id, self._without_secrets(self._transcript), call)
+        (shown,) = self._message_without_secrets(Message("assistant", "", tool_calls=[call])).tool_calls
+        approval_id = await approvals.request(caller, agent_id, self._without_secrets(self._transcript), shown)
         self._approval_ids[id(call)] = approval_id
         self.pieces.put_nowait("")
         return await approvals.is_granted(caller, agent_id, approval_id, lambda: self._abandoned)
 
     async def _report(self, call: ToolCall, result: ToolResult) -> None:
-        (shown,) = self._without_secrets(Transcript(self._id, [Message("tool", result.content)])).messages
+        shown = self._message_without_secrets(Message("tool", result.content))
         approval_id = self._approval_ids.pop(id(call))
         await approvals.report(self._caller, approval_id, call, shown.content, is_error=result.is_error)
+
+    def _message_without_secrets(self, message: Message) -> Message:
+        return self._without_secrets(Transcript(self._id, [message])).messages[0]
 
     def _without_secrets(self, transcript: Transcript) -> Transcript:
         """A copy that may be stored while the conversation goes on."""
