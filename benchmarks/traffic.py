@@ -29,6 +29,7 @@ from seatrial.core.transcript import Transcript
 from seatrial.core.verdict import BASELINE, CANDIDATE, Job, Outcome
 from seatrial.gate.attempts import AttemptLog
 from seatrial.gate.findings import Findings
+from seatrial.gate.sampling import Sampler
 from seatrial.service.baseline import Baseline
 from seatrial.service.behaviours import BehaviourCheck
 from seatrial.service.execution import open_run
@@ -80,7 +81,7 @@ class Bench(BehaviourCheck):
             target = self.run.targets[side]
             assert isinstance(target, ModelAgent)
             target.model = model
-        await self.compare(AttemptLog(self), findings := Findings())
+        await self.compare(Sampler([], AttemptLog(self)), findings := Findings())
         return findings
 
 
