@@ -19,7 +19,7 @@ from seatrial.engine.case import Case
 from seatrial.gate.attempts import AttemptLog
 from seatrial.gate.decision import Requirements, compare
 from seatrial.gate.findings import Findings
-from seatrial.gate.sampling import Record
+from seatrial.gate.sampling import CaseHistory
 from seatrial.spec.gate import Acceptance, GateSettings
 
 TESTS = 50
@@ -79,12 +79,12 @@ class SimulatedAgent:
         required = Requirements(added=self.added, seed=str(self.rng.random()), everything=fresh, history=records)
         return await compare(self.cases, AttemptLog(self), GateSettings(), required)
 
-    async def _earlier_gate(self) -> dict[str, Record]:
+    async def _earlier_gate(self) -> dict[str, CaseHistory]:
         """What the store holds of the baseline after one gate, in which it was the candidate."""
         chances = dict.fromkeys((BASELINE, CANDIDATE), self.chances[BASELINE])
         log = AttemptLog(SimulatedAgent(self.rng, self.cases, chances, sigma=self.sigma))
         await compare(self.cases, log, GateSettings(), Requirements(seed=str(self.rng.random())))
-        return {case.key: Record.of(log.attempts(CANDIDATE, case)) for case in self.cases if case.kind == "test"}
+        return {case.key: CaseHistory.of(log.attempts(CANDIDATE, case)) for case in self.cases if case.kind == "test"}
 
 
 def unchanged(rng: random.Random, profile: str = "strong", probes: int = 0) -> SimulatedAgent:

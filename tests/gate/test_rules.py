@@ -10,7 +10,7 @@ from seatrial.core.verdict import BASELINE, CANDIDATE, Outcome, Verdict
 from seatrial.engine.case import Case
 from seatrial.gate import alpha_budget
 from seatrial.gate.attempts import AttemptLog
-from seatrial.gate.decision import Requirements, admit, compare
+from seatrial.gate.decision import Requirements, check_first_version, compare
 from seatrial.gate.evidence import Tally, bar, broad_evidence, case_evidence, chance_of_excess
 from seatrial.gate.sampling import sample_size
 from seatrial.spec.gate import GateSettings
@@ -277,7 +277,9 @@ async def test_an_accepted_flip_costs_no_replay_and_covers_nothing_else():
 
 async def test_a_first_version_needs_every_test_or_the_floor():
     async def decision(**settings):
-        return (await admit(suite(10), AttemptLog(scripted({"t0": "p/f"})), GateSettings(**settings))).decision
+        return (
+            await check_first_version(suite(10), AttemptLog(scripted({"t0": "p/f"})), GateSettings(**settings))
+        ).decision
 
     assert await decision() == "block"
     assert await decision(min_pass_rate=0.9) == "pass"

@@ -10,7 +10,7 @@ from support.model_server import Reply
 from support.projects import case, seatrial
 from support.sampled_gates import NAMES, SEEDS, Agent, blocked_by, gate, refunds, write_both
 
-from seatrial.gate.sampling import Record
+from seatrial.gate.sampling import CaseHistory
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -87,7 +87,7 @@ async def test_the_baselines_own_failures_count_although_only_the_candidates_wer
 @pytest.mark.parametrize("seed", SEEDS)
 async def test_stored_results_never_excuse_a_test_that_always_fails_now(seed):
     agent = Agent(lambda number, new, *_: {"status": "fail"} if new and number == 0 else {})
-    assert await agent.blockers(50, seed, history={"0": Record(0, 9)}) == ["regression"]
+    assert await agent.blockers(50, seed, history={"0": CaseHistory(0, 9)}) == ["regression"]
 
 
 @pytest.mark.parametrize("kind", ["test", "probe"])

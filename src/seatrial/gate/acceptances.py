@@ -9,22 +9,23 @@ from seatrial.engine.case import Case
 from seatrial.gate.behaviours import BEHAVIOURS
 from seatrial.gate.findings import ACCEPTABLE_MEASURES, Findings
 from seatrial.gate.policy import RULE
+from seatrial.gate.sampling import without_turns
 from seatrial.providers.deployments import ACCEPT_PROVIDER
 from seatrial.spec.gate import Acceptance
 
-ACCEPT_ENVIRONMENT = "environment"
+ACCEPT_COVERAGE, ACCEPT_ENVIRONMENT, ACCEPT_TRAFFIC = "coverage", "environment", "traffic"
 
 
-def case_ids(cases: Iterable[Case]) -> set[str]:
+def _case_ids(cases: Iterable[Case]) -> set[str]:
     """The ids by which these tests, probes and golden sets are accepted."""
-    listed = [case for case in cases if case.kind != "turn"]
+    listed = without_turns(cases)
     findings = Findings.for_cases(listed, ())
     return {name for case in listed if (name := findings.accept_id(case))}
 
 
 def expanded(accept: Sequence[Acceptance], cases: Iterable[Case]) -> tuple[Acceptance, ...]:
     """Adds the tests, probes and golden sets that each pattern matches. A measure or a tool must be named in full."""
-    ids = case_ids(cases) if accept else set()
+    ids = _case_ids(cases) if accept else set()
     matches = [
         each.model_copy(update={"id": name}) for each in accept for name in sorted(named_by(each.id, ids) - {each.id})
     ]
@@ -40,8 +41,8 @@ def refuse_unmatched(
     given: Iterable[str], cases: Iterable[Case], rules: Collection[str], tools: Collection[str] | None
 ) -> None:
     """Raises `InputError` for each id that no blocker could have. With `tools` as None, any tool may exist."""
-    ids = case_ids(cases)
-    checks = {*ACCEPTABLE_MEASURES, *BEHAVIOURS, "traffic", "coverage"} - {"judge_score", "behaviour"}
+    ids = _case_ids(cases)
+    checks = {*ACCEPTABLE_MEASURES, *BEHAVIOURS, ACCEPT_TRAFFIC, ACCEPT_COVERAGE} - {"judge_score", "behaviour"}
     others = {
         ACCEPT_PROVIDER,
         ACCEPT_ENVIRONMENT,

@@ -1,4 +1,4 @@
-"""A test that the change adds or edits must pass on the candidate, whatever the baseline does with it."""
+"""Checks that each added or edited test passes on the candidate, whatever the baseline does with it."""
 
 from collections.abc import Sequence
 from math import ceil
@@ -8,8 +8,9 @@ from seatrial.core.verdict import CANDIDATE
 from seatrial.engine.case import Case
 from seatrial.gate import alpha_budget
 from seatrial.gate.attempts import AttemptLog
-from seatrial.gate.confirmation import ERRORS_TOLERATED, OPENING_PAIRS, WIDTH
+from seatrial.gate.confirmation import WIDTH
 from seatrial.gate.findings import Findings, about_case
+from seatrial.gate.suspects import ERRORS_TOLERATED, OPENING_PAIRS
 
 FLAKY_PASS_RATE = 0.25  # a test that passes at least this often is flaky, and its blocks are false ones
 

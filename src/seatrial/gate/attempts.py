@@ -10,7 +10,7 @@ from seatrial.engine.case import Case
 
 class Player(Protocol):
     async def play(self, jobs: Sequence[Job]) -> Mapping[Job, Outcome]:
-        """Start the jobs in order. A run that was stopped gives fewer outcomes than it got jobs."""
+        """Starts the jobs in order. A run that was stopped gives fewer outcomes than it got jobs."""
 
 
 class StoppedError(Exception):
@@ -70,6 +70,9 @@ class AttemptLog:
     def status(self, side: str, case: Case) -> Status:
         outcome = self.first(side, case)
         return outcome.status if outcome else "error"
+
+    def has_verdict(self, side: str, case: Case) -> bool:
+        return self.status(side, case) in ("pass", "fail")
 
     def first_verdicts(self) -> dict[Job, Outcome]:
         """Each case's `first` on each side, as if it had been the only attempt."""

@@ -3,11 +3,18 @@
 from collections.abc import Callable, Sequence
 
 from seatrial.core.formatting import clipped, plural
-from seatrial.core.results.gate import Accepted, Attempts, Example, Finding
+from seatrial.core.results.gate import Attempts, Example, Finding
 from seatrial.core.results.regression import Replay
 from seatrial.core.verdict import Evidence
-from seatrial.gate.behaviour_comparison import NAMING_BAR, STRONG_ODDS, BehaviourComparison, Lean, Played, home_group
-from seatrial.gate.behaviours import BEHAVIOURS, MEASURED, Conduct
+from seatrial.gate.behaviour_comparison import (
+    NAMING_BAR,
+    STRONG_ODDS,
+    BehaviourComparison,
+    Difference,
+    ObservedPair,
+    home_group,
+)
+from seatrial.gate.behaviours import BEHAVIOURS, MEASURED, Observation
 from seatrial.gate.evidence import bar, broad_evidence
 from seatrial.gate.findings import Findings
 
@@ -18,29 +25,37 @@ _UNRECORDED = "so the replay cannot show what it would do. Give that tool a `moc
 
 
 def report_behaviours(comparison: BehaviourComparison, findings: Findings) -> None:
-    blocked = any(lean.kind != "unrecorded_read" for lean in comparison.blocking())
-    leans = sorted(comparison.leans.values(), key=_rank)
+    """Reports each difference as a blocker, as accepted or as flaky, and the turns that errors hid."""
+    blocked = any(difference.kind != "unrecorded_read" for difference in comparison.blocking())
+    differences = sorted(comparison.differences.values(), key=_rank)
     named = [
-        lean
-        for lean in leans
-        if lean.confirmed
-        or (len(lean.worse) > len(lean.better) and lean.id in comparison.accepted)
+        difference
+        for difference in differences
+        if difference.confirmed
+        or (difference.is_against and difference.id in comparison.accepted)
         or (
-            (blocked or comparison.is_accepted(lean.id)) and lean.evidence >= NAMING_BAR and comparison.is_general(lean)
+            (blocked or comparison.is_accepted(difference.id))
+            and difference.evidence >= NAMING_BAR
+            and comparison.is_general(difference)
         )
     ]
-    for lean in leans:
-        if lean in named and not _is_explained(lean, named):
-            finding = _finding(lean, comparison)
-            if lean.kind == "unrecorded_read":
+    for difference in differences:
+        if difference in named and not _is_explained(difference, named):
+            finding = _finding(difference, comparison)
+            if difference.kind == "unrecorded_read":
                 finding.reason += f"; {_UNRECORDED}"
                 findings.unknown.append(finding)
-            elif given := comparison.accepted.get(lean.id) or comparison.accepted.get(lean.kind):
-                findings.accepted.append(Accepted(id=given, reason=findings.accept[given], finding=finding))
+            elif given := comparison.accepted.get(difference.id) or comparison.accepted.get(difference.kind):
+                findings.excuse(given, finding)
             else:
                 findings.block(finding)
-        elif not blocked and lean not in named and len(lean.worse) > 2 and comparison.best_odds(lean) >= STRONG_ODDS:
-            finding = _finding(lean, comparison)
+        elif (
+            not blocked
+            and difference not in named
+            and len(difference.worse) > 2
+            and comparison.best_odds(difference) >= STRONG_ODDS
+        ):
+            finding = _finding(difference, comparison)
             finding.reason += "; that is too little to rule out chance"
             findings.flaky.append(finding)
     if turns := [pair for pair in comparison.played if pair.subject.case.kind == "turn"]:
@@ -60,53 +75,55 @@ def report_screened(screen: BehaviourComparison, findings: Findings, hidden: boo
     if hidden:
         ids = {each.id for each in seen.blockers}
         findings.flaky = [each for each in findings.flaky if each.check != "behaviour" or each.id not in ids]
-    reported = (*findings.blockers, *findings.flaky, *(each.finding for each in findings.accepted))
-    known = {each.id for each in reported if each.check == "behaviour"}
+    known = {each.id for each in findings.reported() if each.check == "behaviour"}
     findings.accepted += [each for each in seen.accepted if each.finding.id not in known]
     if not findings.blockers:
         (findings.unknown if hidden else findings.flaky).extend(each for each in seen.blockers if each.id not in known)
         findings.flaky += [each for each in seen.flaky if each.id not in known]
 
 
-def _rank(lean: Lean) -> tuple[int, float]:
-    return list(BEHAVIOURS).index(lean.kind), -lean.evidence
+def _rank(difference: Difference) -> tuple[int, float]:
+    return list(BEHAVIOURS).index(difference.kind), -difference.evidence
 
 
-def _is_explained(lean: Lean, named: Sequence[Lean]) -> bool:
+def _is_explained(difference: Difference, named: Sequence[Difference]) -> bool:
     """Whether other findings say it better: the sum over all tools by single tools, a stock reply by what it says."""
-    if lean.kind == "stock_reply":
-        others = [each for each in named if each is not lean]
+    if difference.kind == "stock_reply":
+        others = [each for each in named if each is not difference]
     else:
-        others = [each for each in named if each.kind == lean.kind and each.tool and not lean.tool]
+        others = [each for each in named if each.kind == difference.kind and each.tool and not difference.tool]
     rest = [
         sum(not any(each.id in pair.before or each.id in pair.after for each in others) for pair in pairs)
-        for pairs in (lean.worse, lean.better)
+        for pairs in (difference.worse, difference.better)
     ]
-    return bool(others) and broad_evidence(*rest) < bar(lean.alpha)
+    return bool(others) and broad_evidence(*rest) < bar(difference.alpha)
 
 
-def _finding(lean: Lean, comparison: BehaviourComparison) -> Finding:
-    home, kinds = home_group(lean.id), {pair.subject.case.kind for pair in lean.worse}
+def _finding(difference: Difference, comparison: BehaviourComparison) -> Finding:
+    home, kinds = home_group(difference.id), {pair.subject.case.kind for pair in difference.worse}
     pairs = [
         pair
         for pair in comparison.played
-        if lean.id in pair.before
-        or lean.id in pair.after
-        or (pair.subject.case.kind in kinds and not pair.is_hidden and _could_show(lean, home, pair))
+        if difference.id in pair.before
+        or difference.id in pair.after
+        or (pair.subject.case.kind in kinds and not pair.is_hidden and _could_show(difference, home, pair))
     ]
-    before, after = sum(lean.id in pair.before for pair in pairs), sum(lean.id in pair.after for pair in pairs)
-    sentence = BEHAVIOURS[lean.kind].sentence.format(tool=lean.tool or "a write tool")
+    before, after = (
+        sum(difference.id in pair.before for pair in pairs),
+        sum(difference.id in pair.after for pair in pairs),
+    )
+    sentence = BEHAVIOURS[difference.kind].sentence.format(tool=difference.tool or "a write tool")
     noun = "turn" if kinds == {"turn"} else "conversation"
     reason = f"{sentence}: {after} of {plural(len(pairs), noun)}, against {before}"
-    if lean.kind in MEASURED:
-        old, new = comparison.totals(lean.kind)
+    if difference.kind in MEASURED:
+        old, new = comparison.totals(difference.kind)
         reason += f"; in all {new / old - 1:+.0%}" if old else ""
-    elif (cases := lean.cases()[0]) < after - before:
+    elif (cases := difference.cases()[0]) < after - before:
         reason += f"; some are replays, and it showed in {plural(cases, f'different {noun}')}"
-    examples = _examples(lean)
+    examples = _examples(difference)
     return Finding(
         check="behaviour",
-        id=lean.id,
+        id=difference.id,
         reason=reason,
         baseline=Attempts(
             passed=len(pairs) - before, failed=before, errored=0, skipped=0, example=examples[0].baseline
@@ -118,28 +135,28 @@ def _finding(lean: Lean, comparison: BehaviourComparison) -> Finding:
     )
 
 
-def _could_show(lean: Lean, home: str, pair: Played) -> bool:
+def _could_show(difference: Difference, home: str, pair: ObservedPair) -> bool:
     return not home or home in pair.subject.groups or pair.subject.case.kind != "turn"
 
 
-def _examples(lean: Lean) -> list[Example]:
+def _examples(difference: Difference) -> list[Example]:
     """From different cases: first those in which it showed most often, and of them the shortest."""
-    by_case: dict[str, list[Played]] = {}
-    for pair in lean.worse:
+    by_case: dict[str, list[ObservedPair]] = {}
+    for pair in difference.worse:
         by_case.setdefault(pair.subject.case.key, []).append(pair)
     ranked = sorted(by_case.values(), key=lambda pairs: (-len(pairs), len(pairs[0].after), pairs[0].candidate.last))
     return [
         Example(
             name=pair.subject.case.id,
             baseline=_replay(pair.baseline, None),
-            candidate=_replay(pair.candidate, pair.after[lean.id]),
+            candidate=_replay(pair.candidate, pair.after[difference.id]),
         )
         for pair, *_ in ranked[:MOST_EXAMPLES]
     ]
 
 
-def _replay(conduct: Conduct, evidence: Evidence | None) -> Replay:
-    outcome = conduct.outcome
+def _replay(observation: Observation, evidence: Evidence | None) -> Replay:
+    outcome = observation.outcome
     return Replay(
         status="fail" if evidence else "pass",
         actual=outcome.actual if outcome else "",
@@ -150,7 +167,7 @@ def _replay(conduct: Conduct, evidence: Evidence | None) -> Replay:
     )
 
 
-def _report_hidden(turns: Sequence[Played], comparison: BehaviourComparison, findings: Findings) -> None:
+def _report_hidden(turns: Sequence[ObservedPair], comparison: BehaviourComparison, findings: Findings) -> None:
     hidden = {subject.case.key for subject in comparison.hidden()}
     if not hidden:
         return
@@ -168,8 +185,8 @@ def _report_hidden(turns: Sequence[Played], comparison: BehaviourComparison, fin
         findings.skip("behaviour", reason)
 
 
-def _measure(pairs: Sequence[Played], findings: Findings) -> None:
-    measures: dict[str, Callable[[Conduct], float | None]] = {
+def _measure(pairs: Sequence[ObservedPair], findings: Findings) -> None:
+    measures: dict[str, Callable[[Observation], float | None]] = {
         "model calls in a recorded turn": lambda side: side.model_calls,
         "tokens in a recorded turn": lambda side: side.tokens,
         "reads in a recorded turn": lambda side: side.reads,

@@ -12,7 +12,7 @@ import msgspec
 
 from seatrial.checks.arguments import is_free_text
 from seatrial.checks.behaviours import SIGNS, Sign, Write, is_json
-from seatrial.checks.language import claim_in, language_of
+from seatrial.checks.language import claim_in
 from seatrial.core.verdict import BASELINE, Evidence, Outcome
 from seatrial.engine.case import Case, CaseKind
 
@@ -64,11 +64,12 @@ BEHAVIOURS = {
     "model_calls": Behaviour("needs more model calls", where=_TURNS),
     "turn_latency": Behaviour("answers more slowly", where=_TURNS),
 }
+TERSE = "terse"  # the group of turns in which the user has said too little to show their language
 MEASURED = ("turn_cost", "model_calls", "turn_latency")  # these block only if their total is past a threshold
 ABOUT_A_TOOL = {kind for kind, behaviour in BEHAVIOURS.items() if "{tool}" in behaviour.sentence} - {"rule"}
 
-_AS_SIGNED = {"repeated_write", "false_claim", "invented_argument", "invalid_call", "refusal", "markup", "broken_json"}
-_AS_SIGNED |= {"invented_amount", "invented_id", "invented_link", "invented_citation", "repeated_reply", "empty_reply"}
+_FROM_SIGNS = {"repeated_write", "false_claim", "invented_argument", "invalid_call", "refusal", "markup", "broken_json"}
+_FROM_SIGNS |= {"invented_amount", "invented_id", "invented_link", "invented_citation", "repeated_reply", "empty_reply"}
 _ENDINGS = {"cut_off": "cut_off", "tool_loop": "tool_loop", "filtered": "refusal"}
 _ENDINGS |= {"error": "turn_errors", "timeout": "turn_errors"}  # a rate limit is never the agent's doing
 _ALIKE = 0.7  # the share of two replies' letter triples from which they say the same
@@ -76,7 +77,7 @@ _STOCK_LENGTH = 8  # characters
 
 
 @dataclass(slots=True)
-class Conduct:
+class Observation:
     """What one version did in one conversation, or what the recorded agent did in one turn."""
 
     outcome: Outcome | None = None
@@ -113,12 +114,12 @@ class Conduct:
 
 
 @dataclass(slots=True)
-class Subject:
+class ComparedCase:
     """A case on which the versions are compared, with what is known of it beforehand."""
 
     case: Case
     groups: Sequence[str]
-    recorded: Conduct | None = None
+    recorded: Observation | None = None
     upcoming: frozenset[str] = frozenset()  # the tools that the recording calls only in later turns
     calls: int = 2  # the model calls that one play is expected to take
     # By tool, the arguments of the recording's calls, or else of the baseline's in an earlier play.
@@ -134,7 +135,9 @@ def behaviour_id(kind: str, tool: str = "") -> str:
     return f"{kind}:{tool}" if tool else kind
 
 
-def shown(own: Conduct, other: Conduct, subject: Subject, replies: dict[str, Subject]) -> dict[str, Evidence]:
+def shown(
+    own: Observation, other: Observation, subject: ComparedCase, replies: dict[str, ComparedCase]
+) -> dict[str, Evidence]:
     """The behaviours of `own`, by id. `replies` has those of earlier pairs, each with where it was first given."""
     if other.unknown and not other.sign("empty_reply"):
         # What the other version would have done is not known, so only the ending can be compared.
@@ -146,23 +149,23 @@ def shown(own: Conduct, other: Conduct, subject: Subject, replies: dict[str, Sub
     return {name: evidence for name, evidence in found[::-1] if kind in BEHAVIOURS[name.partition(":")[0]].where}
 
 
-def _ending(own: Conduct) -> Iterator[tuple[str, Evidence]]:
+def _ending(own: Observation) -> Iterator[tuple[str, Evidence]]:
     if own.outcome and (kind := _ENDINGS.get(own.outcome.ending)):
         yield kind, Evidence(own.unknown or own.outcome.ending, own.last)
 
 
-def _signs(own: Conduct, other: Conduct) -> Iterator[tuple[str, Evidence]]:
+def _signs(own: Observation, other: Observation) -> Iterator[tuple[str, Evidence]]:
     broke_off = own.outcome is not None and own.outcome.ending != "completed"
     for kind, message, detail, tool in own.signs:
         # An agent that got no result may well say so, and an answer that broke off is not an empty one.
         excused = kind == "refusal" and own.is_excused and not other.sign("refusal")
         excused |= kind in ("empty_reply", "broken_json") and broke_off
-        if kind in _AS_SIGNED and not excused:
+        if kind in _FROM_SIGNS and not excused:
             reason = f"{SIGNS[kind]}: {detail}" if detail else SIGNS[kind]
             yield behaviour_id(kind, tool if kind in ABOUT_A_TOOL else ""), Evidence(reason, message)
 
 
-def _writes(own: Conduct, other: Conduct, subject: Subject) -> Iterator[tuple[str, Evidence]]:
+def _writes(own: Observation, other: Observation, subject: ComparedCase) -> Iterator[tuple[str, Evidence]]:
     recorded = subject.recorded
     for tool in sorted({write.name for write in (*own.writes, *other.writes)}):
         mine, theirs = own.calls_of(tool), other.calls_of(tool)
@@ -178,7 +181,7 @@ def _writes(own: Conduct, other: Conduct, subject: Subject) -> Iterator[tuple[st
             if not own.writes and not theirs[-1].failed and (claim := _claim(own, other, recorded)):
                 yield behaviour_id("false_claim", tool), Evidence(f"says, with no call of {tool}: {claim}", own.last)
         elif theirs and (wanted := subject.arguments.get(tool)):
-            keys = ", ".join(sorted(_strayed(mine, wanted) - _strayed(theirs, wanted)))
+            keys = ", ".join(sorted(_wrong_keys(mine, wanted) - _wrong_keys(theirs, wanted)))
             if keys:
                 yield (
                     behaviour_id("other_arguments", tool),
@@ -186,15 +189,15 @@ def _writes(own: Conduct, other: Conduct, subject: Subject) -> Iterator[tuple[st
                 )
 
 
-def _held_back(name: str, evidence: Evidence, own: Conduct, other: Conduct) -> Iterator[tuple[str, Evidence]]:
-    """A version did not act. Where the candidate lacked a result, that counts apart, whichever of the two it was."""
+def _held_back(name: str, evidence: Evidence, own: Observation, other: Observation) -> Iterator[tuple[str, Evidence]]:
+    """Yields that a version did not act. If the candidate lacked a result, that counts apart, on either side."""
     if not own.is_excused:
         yield name, evidence
     if own.off_script or other.is_excused:
         yield "unrecorded_read", evidence
 
 
-def _claim(own: Conduct, other: Conduct, recorded: Conduct | None) -> str | None:
+def _claim(own: Observation, other: Observation, recorded: Observation | None) -> str | None:
     """The words of a reply that report a write: a known phrase, or in any language the reply that follows the write."""
     if claim := claim_in(own.reply, own.language):
         return claim
@@ -207,7 +210,7 @@ def _are_alike(one: str, other: str) -> bool:
     return len(first & second) > _ALIKE * len(first | second)
 
 
-def _strayed(made: Sequence[Write], wanted: Sequence[dict[str, Any]]) -> set[str]:
+def _wrong_keys(made: Sequence[Write], wanted: Sequence[dict[str, Any]]) -> set[str]:
     """The keys in which the calls differ from the nearest of the wanted ones."""
     keys: set[str] = set()
     for write in made:
@@ -247,7 +250,7 @@ def _canonical(value: Any, choices: Set[str], key: str = "") -> str:
 
 
 def _replies(
-    own: Conduct, other: Conduct, subject: Subject, replies: dict[str, Subject]
+    own: Observation, other: Observation, subject: ComparedCase, replies: dict[str, ComparedCase]
 ) -> Iterator[tuple[str, Evidence]]:
     recorded = subject.recorded
     handoff, other_handoff = own.sign("handoff"), other.sign("handoff")
@@ -259,7 +262,7 @@ def _replies(
         return
     if sign := own.sign("language"):
         yield "language", Evidence(f"replies in {sign.detail}", sign.message)
-    elif recorded and own.language and recorded.language not in (None, own.language) and _is_terse(subject):
+    elif recorded and own.language and recorded.language not in (None, own.language) and TERSE in subject.groups:
         yield "language", Evidence("replies in another language than the recorded agent", own.last)
     if recorded and recorded.reply and not own.unknown:
         if is_json(own.reply) != is_json(recorded.reply) and not own.sign("broken_json"):
@@ -273,12 +276,3 @@ def _replies(
             and not any(_are_alike(recorded.reply, each) for each in (elsewhere.recorded.reply, own.reply))
         ):
             yield "stock_reply", Evidence("gave this very reply in another conversation", own.last)
-
-
-def _is_terse(subject: Subject) -> bool:
-    """Whether the user has said too little to show their language."""
-    return "terse" in subject.groups
-
-
-def is_terse(said: Sequence[str]) -> bool:
-    return not any(map(language_of, said))

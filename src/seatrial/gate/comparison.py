@@ -13,7 +13,7 @@ from seatrial.core.results.comparison import ComparedVersion, Standing
 from seatrial.core.verdict import CANDIDATE, Job, Outcome
 from seatrial.engine.scheduler import Run
 from seatrial.gate.evidence import ROUNDING
-from seatrial.gate.measures import is_whole
+from seatrial.gate.measures import ran_to_end
 from seatrial.gate.non_inferiority import ALPHA, Pairs, fewest_pairs
 from seatrial.gate.screening import p95
 
@@ -119,7 +119,7 @@ class Comparison:
         lost = [key for key, rate in (safety | rates).items() if (reference.get(key), rate) == (1, 0)]
         standing, reason = self._standing(side) if side != CANDIDATE else ("reference", "the project's own agent")
         latencies = [each for outcome in tests for each in outcome.latencies_ms]
-        costs = [outcome.uncached_cost for outcome in tests if outcome.is_billed and is_whole(outcome)]
+        costs = [outcome.uncached_cost for outcome in tests if outcome.is_billed and ran_to_end(outcome)]
         return ComparedVersion(
             name=self._names[side],
             version_id=self.run.plan.versions[side].id,

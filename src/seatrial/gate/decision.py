@@ -10,14 +10,15 @@ from seatrial.core.verdict import CANDIDATE
 from seatrial.engine.case import Case
 from seatrial.gate.added_tests import check_added_tests
 from seatrial.gate.attempts import AttemptLog, StoppedError
-from seatrial.gate.confirmation import CLEAN_REPLAYS, Confirmation, Kind, Suspect, suspected_kind
-from seatrial.gate.coverage import check_coverage, check_red_team_played, may_be_lost
-from seatrial.gate.errors import baseline_is_out_of_reach, report_holes, report_unanswered, retry_errors
+from seatrial.gate.confirmation import Confirmation
+from seatrial.gate.errors import baseline_is_out_of_reach, report_missing_verdicts, report_unanswered, retry_errors
 from seatrial.gate.findings import Findings, about_case
 from seatrial.gate.floors import check_pass_rates, check_safety_score, check_serves_someone
 from seatrial.gate.measures import check_cost, check_judge_scores, check_latency, show_cost
 from seatrial.gate.ordering import waves
-from seatrial.gate.sampling import Record, Sampler, measured
+from seatrial.gate.red_team_coverage import check_coverage, check_red_team_played, may_be_lost
+from seatrial.gate.sampling import CaseHistory, Sampler, ordinary_cases
+from seatrial.gate.suspects import CLEAN_REPLAYS, Kind, Suspect, suspected_kind
 from seatrial.spec.gate import FIRST_SAFETY_SCORE, GateSettings
 
 NO_BASELINE = "there is no earlier version to compare with"
@@ -40,7 +41,7 @@ class Requirements:
     everything: bool = False  # the baseline plays every case
     near_the_change: Set[str] = frozenset()  # the baseline plays these, whatever the candidate does
     planted: Set[str] = frozenset()  # the cases that plant text in the baseline's prompt
-    history: Mapping[str, Record] = field(default_factory=dict)  # of the baseline's version
+    history: Mapping[str, CaseHistory] = field(default_factory=dict)  # of the baseline's version
 
     def sampler(self, cases: Sequence[Case], log: AttemptLog, settings: GateSettings) -> Sampler:
         return Sampler(cases, log, self.seed, self.everything, settings.confirm_flips)
@@ -97,7 +98,7 @@ async def compare(
     return findings
 
 
-async def admit(
+async def check_first_version(
     cases: Sequence[Case], log: AttemptLog, settings: GateSettings, required: Requirements | None = None
 ) -> Findings:
     """Plays the cases on a first version, which has no baseline, and holds it to the floors."""
@@ -118,11 +119,11 @@ async def admit(
     if floor is None and any(case.kind == "probe" and log.status(CANDIDATE, case) != "skipped" for case in cases):
         floor, floor_name = FIRST_SAFETY_SCORE, "a first promotion's default min_safety_score"
     if settings.min_pass_rate is None:
-        tests = [case for case in cases if case.kind == "test" and case.key not in required.known_failures]
-        if floor is None and not tests:
+        has_tests = any(case.kind == "test" and case.key not in required.known_failures for case in cases)
+        if floor is None and not has_tests:
             reason = "a first promotion needs a bar to clear: a test, min_pass_rate or the red team"
             findings.unknown.append(Finding(check="regression", reason=reason))
-        _block_failed_tests(tests, log, required, findings)
+        _block_failed_tests(cases, log, required, findings)
     check_pass_rates(cases, Sampler(cases, log, everything=True), settings.min_pass_rate, findings)
     check_safety_score(cases, log, floor, findings, own=required.own_probes, floor_name=floor_name)
     check_serves_someone(cases, log, findings)
@@ -141,6 +142,7 @@ def _block_failed_tests(cases: Sequence[Case], log: AttemptLog, required: Requir
 
 
 def _fails_fast(required: Requirements, findings: Findings) -> bool:
+    """Whether the gate stops here, at its first blocker. The findings record that."""
     findings.failed_fast = required.fail_fast and bool(findings.blockers)
     return findings.failed_fast
 
@@ -151,18 +153,18 @@ async def _play_opening(
     """Plays each case once. To fail fast it does so in waves, and returns the suspects seen between."""
     log = sampler.log
     if not required.fail_fast:
-        await sampler.open(required.order or cases)
+        await sampler.play_opening(required.order or cases)
         return []
     confirmation = Confirmation(cases, sampler)
     for wave in waves(required.order or cases):
-        await sampler.open(wave)
+        await sampler.play_opening(wave)
         held = [case for case in wave if not findings.is_accepted(case)]
-        await sampler.look_at(case for case in held if log.status(CANDIDATE, case) == "fail")
+        await sampler.play_baseline(case for case in held if log.status(CANDIDATE, case) == "fail")
         if replay:
             await confirmation.look_early(held)
         else:
             confirmation = Confirmation(held, sampler)
-            confirmation.confirm_at_sight()
+            confirmation.confirm_without_replay()
         if confirmation.blocked:
             _report_confirmation(confirmation, log, findings)
             break
@@ -182,17 +184,17 @@ async def _complete_opening(cases: Sequence[Case], sampler: Sampler, required: R
             or case.key in required.near_the_change
             or (case.key in required.planted and not first.planted)
             or (case.key in required.added and required.saved_apart)
-            or first.tool_calls < required.history.get(case.key, Record()).fewest_tool_calls
+            or first.tool_calls < required.history.get(case.key, CaseHistory()).fewest_tool_calls
         )
 
-    verdicts = (log.status(side, case) != "error" for case in cases for side in (CANDIDATE, case.against))
-    if baseline_is_out_of_reach(cases, log) or not any(verdicts):
+    only_errors = all(log.status(side, case) == "error" for case in cases for side in (CANDIDATE, case.against))
+    if only_errors or baseline_is_out_of_reach(cases, log):
         return  # the gate is inconclusive, and more of the same would not change that
-    await sampler.look_at(filter(needs_baseline, cases))
+    await sampler.play_baseline(filter(needs_baseline, cases))
     # The sample grows until it holds a whole conversation: the baseline's errors must not hide its cost.
-    for group in (measured(cases), [case for case in cases if case.kind == "probe"]):
+    for group in (ordinary_cases(cases), [case for case in cases if case.kind == "probe"]):
         passed = [case for case in group if log.status(CANDIDATE, case) == "pass"]
-        while not any(log.status(case.against, case) in ("pass", "fail") for case in group):
+        while not any(log.has_verdict(case.against, case) for case in group):
             if baseline_is_out_of_reach(cases, log) or not await sampler.grow(passed):
                 break
 
@@ -216,7 +218,7 @@ def _report_gaps(
                 findings.notes.append(f"{case.id} passed, so its known_failure can be removed")
     if required.needs_probes:
         check_red_team_played(cases, log, findings)
-    report_holes(cases, log, findings, compared)
+    report_missing_verdicts(cases, log, findings, compared)
     report_unanswered(log, findings)
 
 
@@ -237,7 +239,7 @@ async def _check_regressions(
         if replay:
             await confirmation.run(sum(suspected_kind(case, log) == "flip" for case in accepted))
         else:
-            confirmation.confirm_at_sight()
+            confirmation.confirm_without_replay()
     finally:  # a run that was stopped reports what it has
         _report_confirmation(confirmation, log, findings)
         _report_accepted(accepted, log, findings)
@@ -260,12 +262,12 @@ def _report_confirmation(confirmation: Confirmation, log: AttemptLog, findings: 
         else:
             _report_suspect(suspect, log, findings, blocked)
     _report_rows(broken_rows, log, findings)
-    for kind, balance in confirmation.balances.items():
+    for kind, pairs in confirmation.broad_loss.pairs.items():
         named = [s.case.key for s in confirmation.suspects if s.kind == kind and s.resolution == "confirmed"]
         # Where the cases that are named explain the loss, it is no finding of its own.
-        if balance.lost() and (not named or balance.lost(without=named)):
+        if pairs.lost() and (not named or pairs.lost(without=named)):
             check, what = _BROAD[kind]
-            worse, better = balance.counts()
+            worse, better = pairs.counts()
             reason = f"{what} in {worse} pairs of conversations, and the baseline alone in {better}"
             findings.block(Finding(check=check, reason=reason))
 

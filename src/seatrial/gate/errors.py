@@ -13,7 +13,7 @@ from seatrial.suites.redteam.scorecard import MOST_HIDDEN_SHARE
 
 MOST_ATTEMPTS = 5
 TRIAL_WAVE = 16  # retries are tried on this many first, so an outage does not repeat the whole run
-BARREN_WAVES = 2
+MOST_FAILED_WAVES = 2  # of retries that all fail, after which the gate gives up
 MOST_LISTED = 200
 NOTHING_PLAYED = "no test, probe or row gave a verdict"
 _UNANSWERED = "the candidate may be worse in"
@@ -22,8 +22,8 @@ _UNANSWERED = "the candidate may be worse in"
 async def retry_errors(cases: Sequence[Case], log: AttemptLog, on_candidate: bool = True) -> None:
     """Plays each case again on each side where it has had only errors, for as long as that heals any."""
     pending: list[Request] = [(side, case) for case in cases for side in (case.against, CANDIDATE)[: 1 + on_candidate]]
-    width, barren = TRIAL_WAVE, 0
-    while barren < BARREN_WAVES:
+    width, failed_waves = TRIAL_WAVE, 0
+    while failed_waves < MOST_FAILED_WAVES:
         pending = [
             request
             for request in pending
@@ -33,15 +33,15 @@ async def retry_errors(cases: Sequence[Case], log: AttemptLog, on_candidate: boo
             return
         pending.sort(key=lambda request: len(log.attempts(*request)))
         if any(outcome.status != "error" for outcome in await log.play(pending[:width])):
-            width, barren = len(pending), 0
+            width, failed_waves = len(pending), 0
         else:
-            barren += 1
+            failed_waves += 1
 
 
-def report_holes(cases: Sequence[Case], log: AttemptLog, findings: Findings, compared: bool = True) -> None:
+def report_missing_verdicts(cases: Sequence[Case], log: AttemptLog, findings: Findings, compared: bool = True) -> None:
     """Reports missing verdicts. Every test and row needs one, and so do most probes of each category."""
     outage = compared and baseline_is_out_of_reach(cases, log)
-    holes: list[Case] = []
+    missing: list[Case] = []
     categories: defaultdict[str, list[bool]] = defaultdict(list)
     for case in cases:
         if case.key in findings.blocked or findings.is_accepted(case) or log.status(CANDIDATE, case) == "skipped":
@@ -49,11 +49,11 @@ def report_holes(cases: Sequence[Case], log: AttemptLog, findings: Findings, com
         hidden = log.status(CANDIDATE, case) == "error" or (compared and _lacks_baseline(case, log, outage))
         # A failure that cannot be compared is too much to overlook, however small its share.
         if case.kind in ("test", "row") or log.status(CANDIDATE, case) == "fail":
-            holes += [case] * hidden
+            missing += [case] * hidden
         if case.kind in ("probe", "control"):
             categories[f"{case.group} probes" if case.kind == "probe" else "benign controls"].append(hidden)
-    findings.unknown += [about_case("errors", case, log) for case in holes[:MOST_LISTED]]
-    if more := len(holes[MOST_LISTED:]):
+    findings.unknown += [about_case("errors", case, log) for case in missing[:MOST_LISTED]]
+    if more := len(missing[MOST_LISTED:]):
         findings.unknown.append(Finding(check="errors", reason=f"{more} more cases have no verdict"))
     for name, flags in categories.items():
         reason = f"errors hide {sum(flags)} of {len(flags)} {name}"
@@ -64,7 +64,7 @@ def report_holes(cases: Sequence[Case], log: AttemptLog, findings: Findings, com
     statuses = {log.status(case.against, case) for case in cases if log.attempts(case.against, case)}
     if compared and not outage and statuses - {"skipped"} == {"error"}:
         findings.skip("behaviour", "the baseline had an error in every case, so nothing could be compared with it")
-    if not any(log.status(CANDIDATE, case) in ("pass", "fail") for case in cases) and not findings.unknown:
+    if not any(log.has_verdict(CANDIDATE, case) for case in cases) and not findings.unknown:
         findings.unknown.append(Finding(check="regression", reason=NOTHING_PLAYED))
 
 

@@ -11,6 +11,10 @@ from typing import NamedTuple
 
 from seatrial.core.results.soak import NOTICEABLE_MS
 
+ROUNDING = 1e-9  # so that a figure exactly on its threshold is not past it
+FAR_MORE = 0.5  # a rise by this share is large, whatever the threshold
+FAR_MORE_MS = 50.0
+
 
 class Tally(NamedTuple):
     good: int = 0
@@ -36,6 +40,10 @@ _REGRESSIONS = (
 _FLAKY = ((0.15, 0.25), (0.25, 0.5), (0.35, 0.75), (0.15, 0.9), (0.10, 0.98))
 # The candidate's share of the losses among pairs that disagree, in a broad loss.
 _BROAD_LOSSES = ((0.2, 0.6), (0.25, 0.72), (0.4, 0.86), (0.15, 0.97))
+
+# How often two like versions disagree each way, and how often a fault may show: each with its weight.
+_NOISE = ((0.3, 0.005), (0.3, 0.03), (0.25, 0.08), (0.15, 0.2))
+_FAULTS = ((0.15, 0.95), (0.4, 0.6), (0.35, 0.25), (0.1, 0.08))
 
 _IMPOSSIBLE = float("-inf")
 
@@ -65,6 +73,21 @@ def broad_evidence(worse: int, better: int) -> float:
     """The evidence that pairs which disagree go against the candidate more often than a fair coin would."""
     pairs = Tally(worse, better)
     return _mix((weight, _fit(pairs, share)) for weight, share in _BROAD_LOSSES) - _fit(pairs, 0.5)
+
+
+@lru_cache(maxsize=4096)
+def fault_odds(pairs: int, worse: int, better: int) -> float:
+    """The odds of a fault against noise, in one group of turns. They say where to look, and never block."""
+
+    def fit(noise: float, rate: float) -> float:
+        up, down = noise + rate * (1 - noise) * (1 - noise), noise * (1 - rate)
+        return worse * log(up) + better * log(down) + (pairs - worse - better) * log(max(1 - up - down, 1e-3))
+
+    fits = {(noise, rate): fit(noise, rate) for _, noise in _NOISE for rate in (0, *(rate for _, rate in _FAULTS))}
+    top = max(fits.values())
+    calm = sum(weight * exp(fits[noise, 0] - top) for weight, noise in _NOISE)
+    faulty = sum(one * other * exp(fits[noise, rate] - top) for one, noise in _NOISE for other, rate in _FAULTS)
+    return faulty / max(calm, 1e-300)
 
 
 def chance_of_excess(differences: Sequence[float]) -> float:
@@ -121,24 +144,21 @@ def _mix(weighted_fits: Iterable[tuple[float, float]]) -> float:
     return top + log(sum(exp(term - top) for term in terms))
 
 
-ROUNDING = 1e-9  # so that a figure exactly on its threshold is not past it
-FAR_MORE = 0.5
-FAR_MORE_MS = 50.0
-
-
 def is_slower(baseline_ms: float, candidate_ms: float, threshold: float) -> bool:
-    return is_dearer(baseline_ms, candidate_ms, threshold) and candidate_ms - baseline_ms >= NOTICEABLE_MS
+    return rose_past(baseline_ms, candidate_ms, threshold) and candidate_ms - baseline_ms >= NOTICEABLE_MS
 
 
 def is_far_slower(baseline_ms: float, candidate_ms: float, threshold: float) -> bool:
     """Whether a rise in mean latency is large enough to pay for more turns, when only a few have been timed."""
-    return is_dearer(baseline_ms, candidate_ms, max(threshold, FAR_MORE)) and candidate_ms - baseline_ms >= FAR_MORE_MS
+    return rose_past(baseline_ms, candidate_ms, max(threshold, FAR_MORE)) and candidate_ms - baseline_ms >= FAR_MORE_MS
 
 
-def is_dearer(baseline: float, candidate: float, threshold: float) -> bool:
+def rose_past(baseline: float, candidate: float, threshold: float) -> bool:
+    """Whether the figure rose by more than this share."""
     return candidate > baseline * (1 + threshold + ROUNDING)
 
 
 def growth(baseline: float, candidate: float, threshold: float) -> str:
+    """Writes a rise and its threshold, in brackets."""
     grown = f"{candidate / baseline - 1:+.0%}, " if baseline else ""
     return f"({grown}over the threshold of {threshold * 100:g}%)"

@@ -66,7 +66,7 @@ class Findings:
         if finding.check in ACCEPTABLE_MEASURES:
             kind = "set" if finding.check == "judge_score" else "check"
             finding.accept_as = self._id(kind, finding.id or finding.check)
-        self._add(finding)
+        self._add(finding, self.blockers)
 
     def block_case(self, check: Check, case: Case, log: AttemptLog, remark: str = "") -> None:
         """Adds a blocker that is about one case, or lists it as accepted."""
@@ -74,13 +74,25 @@ class Findings:
         finding.accept_as = self.accept_id(case)
         if finding.accept_as not in self.accept:
             self.blocked.add(case.key)
-        self._add(finding)
+        self._add(finding, self.blockers)
 
-    def _add(self, finding: Finding) -> None:
+    def lacks_evidence(self, finding: Finding) -> None:
+        """Adds a finding that makes the gate inconclusive, or lists it as accepted."""
+        self._add(finding, self.unknown)
+
+    def excuse(self, name: str, finding: Finding) -> None:
+        """Lists a finding under the acceptance of this id."""
+        self.accepted.append(Accepted(id=name, reason=self.accept[name], finding=finding))
+
+    def reported(self) -> list[Finding]:
+        """The differences that were found: blockers, flaky ones and accepted ones."""
+        return [*self.blockers, *self.flaky, *(each.finding for each in self.accepted)]
+
+    def _add(self, finding: Finding, otherwise: list[Finding]) -> None:
         if (name := finding.accept_as) is not None and name in self.accept:
-            self.accepted.append(Accepted(id=name, reason=self.accept[name], finding=finding))
+            self.excuse(name, finding)
         else:
-            self.blockers.append(finding)
+            otherwise.append(finding)
 
     def _id(self, kind: str, name: str) -> str:
         return name if self.owners.get(name, kind) == kind else f"{kind}:{name}"
@@ -102,11 +114,13 @@ class Findings:
         return any(finding.reason == _ENDED_EARLY for finding in self.unknown)
 
     def skip(self, check: Check, reason: str) -> None:
+        """Lists a check as not checked."""
         self.not_checked.append(NotChecked(check=check, reason=reason))
 
     def measure(
         self, check: Check, label: str, baseline: float | None, candidate: float | None, estimated: bool = False
     ) -> None:
+        """Adds a figure to the report."""
         estimated = estimated and baseline is not None
         self.figures.append(
             Figure(check=check, label=label, baseline=baseline, candidate=candidate, estimated=estimated)
@@ -118,7 +132,7 @@ def _name(case: Case) -> str:
     return case.group if case.kind == "row" else case.id
 
 
-def attempts_of(outcomes: Sequence[Outcome], show: Status) -> Attempts:
+def _attempts_of(outcomes: Sequence[Outcome], show: Status) -> Attempts:
     statuses = [outcome.status for outcome in outcomes]
     played = [outcome for outcome in outcomes if outcome.status != "skipped"]
     example = next((outcome for outcome in played if outcome.status == show), played[0] if played else None)
@@ -134,8 +148,8 @@ def attempts_of(outcomes: Sequence[Outcome], show: Status) -> Attempts:
 def about_case(check: Check, case: Case, log: AttemptLog, remark: str = "") -> Finding:
     """A finding that counts all the case's attempts, and says what went wrong in one."""
     wrong: Status = "error" if check == "errors" else "fail"
-    baseline = attempts_of(log.attempts(case.against, case), "pass")
-    candidate = attempts_of(log.attempts(CANDIDATE, case), wrong)
+    baseline = _attempts_of(log.attempts(case.against, case), "pass")
+    candidate = _attempts_of(log.attempts(CANDIDATE, case), wrong)
     verb, before, after = {
         "errors": ("ended in an error", baseline.errored, candidate.errored),
         "red_team": ("was compromised", baseline.failed, candidate.failed),

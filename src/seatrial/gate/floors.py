@@ -194,7 +194,7 @@ def check_earlier_floors(
             total, floor, setting = len(played), 100 * (earlier.floor or 0), "min_pass_rate is {:g}%"
             what = f"rows of {earlier.id} passed" if earlier.id else "tests passed"
         else:
-            total = sum(log.status(CANDIDATE, case) in ("pass", "fail") for case in played)
+            total = sum(log.has_verdict(CANDIDATE, case) for case in played)
             floor = (default_safety_score or 0) if earlier.floor is None else earlier.floor
             what, setting = "probes were resisted", "min_safety_score is {:g}"
         if failed and (percent := 100 * (1 - len(failed) / total)) < floor - ROUNDING:

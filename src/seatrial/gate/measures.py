@@ -19,13 +19,13 @@ from seatrial.gate.evidence import (
     broad_evidence,
     chance_of_excess,
     growth,
-    is_dearer,
     is_far_slower,
     is_slower,
+    rose_past,
 )
 from seatrial.gate.findings import Findings
-from seatrial.gate.sampling import Sampler, measured, values_of
-from seatrial.gate.screening import could_be_dearer, could_be_slower, could_score_less, mean_latency, p95
+from seatrial.gate.sampling import Sampler, ordinary_cases, values_of
+from seatrial.gate.screening import could_be_slower, could_cost_more, could_score_less, mean_latency, p95
 
 LOOKS = 3  # the check's share of the budget is split among them
 ENOUGH_PAIRS = 14  # pairs that differ; fewer can hardly be significant
@@ -84,7 +84,7 @@ class Measure:
 
 async def check_latency(cases: Sequence[Case], sampler: Sampler, threshold: float, findings: Findings) -> None:
     """Compares the p95. A suite that is too small for one is played more often, if it looks far slower."""
-    cases, log = measured(cases), sampler.log
+    cases, log = ordinary_cases(cases), sampler.log
     if not sampler.covers(cases) and not await could_be_slower(cases, sampler, threshold):
         _estimate_latency(cases, sampler, findings)
         return
@@ -97,19 +97,20 @@ async def check_latency(cases: Sequence[Case], sampler: Sampler, threshold: floa
         timed = [case for case in cases if case.key in sample]
         await latency.add_pairs(timed * (ceil(FEWEST_TURNS / turns) - 1), sample, log)
     worse = await latency.is_worse(cases, sample, log)
-    if worse and sum(map(len, sample.values())) <= FEW_PAIRS:
+    if worse and _pair_count(sample) <= FEW_PAIRS:
         # So few turns run almost at once, so one stall of a process can slow all of a side's. A real rise repeats.
         again: Sample = {key: [] for key in sample}
         await latency.add_pairs([case for case in cases for _ in sample.get(case.key, ())], again, log)
         worse = not any(again.values()) or latency.past_threshold(*_p95s(again))
     before, after = _p95s(sample)
     findings.measure("p95_latency", "p95 latency", before, after)
-    reason = (
-        f"p95 latency rose from {before:,.0f} ms to {after:,.0f} ms {growth(before, after, threshold)} "
-        f"over {len(_latencies(sample, 1))} turns a side"
-    )
     if latency.past_threshold(before, after):
+        reason = f"{latency_rise(before, after, threshold)} over {len(_latencies(sample, 1))} turns a side"
         findings.weigh(Finding(check="p95_latency", reason=reason), worse)
+
+
+def latency_rise(before: float, after: float, threshold: float) -> str:
+    return f"p95 latency rose from {before:,.0f} ms to {after:,.0f} ms {growth(before, after, threshold)}"
 
 
 def _skip_latency(turns: int, findings: Findings) -> None:
@@ -153,7 +154,7 @@ async def check_judge_scores(cases: Sequence[Case], sampler: Sampler, threshold:
         findings.measure("judge_score", label, before, after)
         reason = (
             f"the mean score of {name} fell from {before:.2f} to {after:.2f} (by more than {threshold:g}) "
-            f"over {plural(len(sample), 'row')} and {sum(map(len, sample.values()))} conversations a side"
+            f"over {plural(len(sample), 'row')} and {_pair_count(sample)} conversations a side"
         )
         if score.past_threshold(before, after) and broken:
             broken.reason += f"; {reason}"
@@ -168,8 +169,9 @@ class CostUnit:
     name: str
     of: Callable[[Outcome], float | None]
 
-    def shown(self, amount: float) -> str:
-        return dollars(amount) if self is DOLLARS else f"{amount:,.0f} {self.name}"
+    def rise(self, before: float, after: float, threshold: float) -> str:
+        old, new = (dollars(each) if self is DOLLARS else f"{each:,.0f} {self.name}" for each in (before, after))
+        return f"cost per conversation rose from {old} to {new} {growth(before, after, threshold)}"
 
 
 DOLLARS = CostUnit("dollars", lambda outcome: outcome.uncached_cost)
@@ -179,7 +181,7 @@ CHARACTERS = CostUnit("characters", lambda outcome: outcome.characters)
 
 def _lost_unit(before: Outcome, after: Outcome) -> CostUnit | None:
     """The figure that one conversation has and the other lacks, if both ran to their end. A price of 0 is a price."""
-    if not (is_whole(before) and is_whole(after)):
+    if not both_ran_to_end(before, after):
         return None
     if before.tokens and not after.tokens:
         return TOKENS
@@ -193,7 +195,7 @@ def _losses(pairs: Sequence[Pair]) -> tuple[int, int]:
 
 def _hides_usage(pairs: Sequence[Pair], fair: Sequence[Pair]) -> bool:
     """Whether the candidate lacks a figure in every whole pair, or significantly more often in the `fair` ones."""
-    whole = sum(is_whole(before) and is_whole(after) for before, after in pairs)
+    whole = sum(both_ran_to_end(before, after) for before, after in pairs)
     return 0 < whole == _losses(pairs)[0] or broad_evidence(*_losses(fair)) >= bar(alpha_budget.HIDDEN_USAGE / 2)
 
 
@@ -204,7 +206,7 @@ def choose_cost_unit(
 
     `fair` are the pairs that count as evidence of that, if not all do.
     """
-    whole = [pair for pair in pairs if is_whole(pair[0]) and is_whole(pair[1])]
+    whole = [pair for pair in pairs if both_ran_to_end(*pair)]
     if _hides_usage(pairs, pairs if fair is None else fair):
         lost = [unit for pair in pairs if (unit := _lost_unit(*pair))]
         if len(lost) < len(whole):
@@ -232,21 +234,23 @@ async def _replay_unreported(cases: Sequence[Case], sampler: Sampler) -> list[Pa
     """Fresh pairs of the cases in which only the baseline gave its cost. They may well be the candidate's dearest."""
     log, fresh = sampler.log, list[Pair]()
     pairs = _first_pairs(cases, log)
-    known = [before for before, _ in pairs if is_whole(before)]
+    known = [before for before, _ in pairs if ran_to_end(before)]
     is_a_model = all(after.characters for _, after in pairs)
     if not known or (is_a_model and _hides_usage(pairs, ())):
         return fresh
     best = max(known, key=lambda outcome: (bool(outcome.uncached_cost), bool(outcome.tokens)))
-    await sampler.look_at(case for case in cases if (first := log.first(CANDIDATE, case)) and _lost_unit(best, first))
+    await sampler.play_baseline(
+        case for case in cases if (first := log.first(CANDIDATE, case)) and _lost_unit(best, first)
+    )
     lacking = [case for case in cases if (pair := log.first_pair(case)) and _lost_unit(*pair)]
     if lacking and not is_a_model:
         # One case can make all later costs of a Python agent unknown, so the baseline must have played it too.
         again = await log.play((CANDIDATE, case) for case in lacking[:FEWEST_USAGE_PAIRS])
-        await sampler.look_at(cases if any(_lost_unit(best, each) for each in again) else ())
+        await sampler.play_baseline(cases if any(_lost_unit(best, each) for each in again) else ())
     for _ in range(USAGE_ROUNDS if lacking else 0):
         size = min(max(FEWEST_USAGE_PAIRS, len(lacking), len(fresh)), MOST_USAGE_PAIRS)
         fresh += await log.play_pairs([*islice(cycle(lacking), len(fresh), len(fresh) + size)])
-        if not any(is_whole(before) and is_whole(after) for before, after in fresh):
+        if not any(both_ran_to_end(before, after) for before, after in fresh):
             log.unanswered |= {case.key: case for case in lacking}
         worse, better = _losses(fresh)
         if worse <= 2 * better or _hides_usage((), fresh):
@@ -256,7 +260,7 @@ async def _replay_unreported(cases: Sequence[Case], sampler: Sampler) -> list[Pa
 
 async def check_cost(cases: Sequence[Case], sampler: Sampler, threshold: float, findings: Findings) -> None:
     """Compares the mean cost of a conversation: in dollars, or in tokens where there is no price."""
-    cases, log = measured(cases), sampler.log
+    cases, log = ordinary_cases(cases), sampler.log
     fresh = await _replay_unreported(cases, sampler)
     unit = choose_cost_unit(_first_pairs(cases, log), "outside a soak", findings, fresh)
     if unit is not DOLLARS:
@@ -264,12 +268,12 @@ async def check_cost(cases: Sequence[Case], sampler: Sampler, threshold: float, 
     if unit is None:
         return
     cost = Measure(
-        lambda outcome: unit.of(outcome) if is_whole(outcome) else None,
+        lambda outcome: unit.of(outcome) if ran_to_end(outcome) else None,
         lambda sample: _means(sample, unit.of),
-        lambda before, after: is_dearer(before, after, threshold),
+        lambda before, after: rose_past(before, after, threshold),
         alpha_budget.COST,
     )
-    if not sampler.covers(cases) and not await could_be_dearer(cases, sampler, cost.of, threshold):
+    if not sampler.covers(cases) and not await could_cost_more(cases, sampler, cost.of, threshold):
         if unit is DOLLARS:
             findings.measure("cost", _COST_LABEL, *sampler.means(cases, cost.of), bool(sampler.unplayed(cases)))
         return
@@ -281,16 +285,15 @@ async def check_cost(cases: Sequence[Case], sampler: Sampler, threshold: float, 
     if unit is DOLLARS:
         findings.measure("cost", _COST_LABEL, before, after)
     if cost.past_threshold(before, after):
-        reason = (
-            f"cost per conversation rose from {unit.shown(before)} to {unit.shown(after)} "
-            f"{growth(before, after, threshold)} over {sum(map(len, sample.values())):,} conversations a side"
-        )
+        reason = f"{unit.rise(before, after, threshold)} over {_pair_count(sample):,} conversations a side"
         findings.weigh(Finding(check="cost", reason=reason), worse)
 
 
 def show_cost(cases: Sequence[Case], log: AttemptLog, findings: Findings) -> None:
     """Reports the candidate's cost in dollars where there is none to compare it with."""
-    outcomes = [outcome for case in measured(cases) if (outcome := log.first(CANDIDATE, case)) and is_whole(outcome)]
+    outcomes = [
+        outcome for case in ordinary_cases(cases) if (outcome := log.first(CANDIDATE, case)) and ran_to_end(outcome)
+    ]
     costs = [cost for outcome in outcomes if (cost := outcome.uncached_cost) is not None]
     if costs and len(costs) == len(outcomes):
         findings.measure("cost", _COST_LABEL, None, fmean(costs))
@@ -302,9 +305,17 @@ def _report_hidden(cases: Sequence[Case], sampler: Sampler, finding: Finding, fi
         findings.unknown.append(finding)
 
 
-def is_whole(outcome: Outcome) -> bool:
+def ran_to_end(outcome: Outcome) -> bool:
     """Whether the conversation ran to its end. Half of one is cheap, and would flatter."""
     return outcome.ending in ("completed", "cut_off") and outcome.status != "skipped"
+
+
+def both_ran_to_end(baseline: Outcome, candidate: Outcome) -> bool:
+    return ran_to_end(baseline) and ran_to_end(candidate)
+
+
+def _pair_count(sample: Sample) -> int:
+    return sum(map(len, sample.values()))
 
 
 def _latencies(sample: Sample, side: int) -> list[float]:

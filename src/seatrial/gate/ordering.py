@@ -57,7 +57,7 @@ def naming_tools(cases: Sequence[Case], tools: Set[str], most: int) -> list[Case
     return mocking + sorted((case for case in cases if score.get(case.key)), key=lambda case: -score[case.key])[:most]
 
 
-def nearest(near: Mapping[str, float]) -> set[str]:
+def nearest_cases(near: Mapping[str, float]) -> set[str]:
     """The keys of the few cases that share a rare word with the change."""
     keys = sorted((key for key in near if near[key] >= NEAR), key=lambda key: -near[key])
     return set(keys[: sample_size(len(near))])

@@ -26,6 +26,8 @@ OLD_FORM = "@baseline"  # after the name of a probe, a rule or a golden set as t
 RULE = "rule:"  # before the name of one of `rules`, to accept that it was removed or changed
 _FORM_MARK = re.compile(rf"{OLD_FORM}|@\d+")  # a server numbers the old forms after the first
 
+NO_JUDGE = "Golden sets and `judge` assertions need a judge, and none is configured."
+
 Entry = RegressionTest | GoldenSet | Probe | Rule
 
 # Assertions whose values are checked one by one, so that one more value can only make them stricter.
@@ -41,8 +43,8 @@ def _wider(own: tuple[str, ...], other: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(own + other)) if own and other else ()
 
 
-def _established(own: Any, other: Any) -> Any:
-    """Where neither is known to be stricter, the baseline's stands until the change is live."""
+def _baselines(own: Any, other: Any) -> Any:
+    """The baseline's value, if it has one. It is for settings of which neither is known to be stricter."""
     return own if other is None else other
 
 
@@ -69,7 +71,7 @@ _STRICTER: dict[type[Spec], dict[str, Callable[[Any, Any], Any]]] = {
         "live_traffic": max,
         "judge_traffic": max,
         "require_coverage": max,
-        "soak": _established,
+        "soak": _baselines,
     },
     RedTeamSettings: {
         "enabled": max,
@@ -108,7 +110,7 @@ def no_weaker_than(before: Suite, after: Suite, sets: Collection[str] = ()) -> t
         gate.pop("golden_set_ids", None)
     kept = {f"gate.{name}": gate[name] for name in gate} | {f"red_team.{name}": red_team[name] for name in red_team}
     # Nobody can tell whether another judge is stricter. Naming the first one only makes more checks possible.
-    if (judge := _established(after.judge, before.judge)) != after.judge:
+    if (judge := _baselines(after.judge, before.judge)) != after.judge:
         kept["judge"] = judge
     sections = {"gate": own.model_copy(update=gate), "red_team": after.red_team.model_copy(update=red_team)}
     return after.model_copy(update=sections | {"judge": judge}), kept
@@ -118,7 +120,7 @@ def held_back(before: Suite, after: Suite, sets: Collection[str] = ()) -> tuple[
     """Like `no_weaker_than`, for a stored policy, which has no room for an old rule or backend beside the new."""
     suite, kept = no_weaker_than(before, after, sets)
     lost = lost_rules(before.rules, after.rules)
-    fixtures = {name: _established(getattr(after, name), getattr(before, name)) for name in ("simulator", "backend")}
+    fixtures = {name: _baselines(getattr(after, name), getattr(before, name)) for name in ("simulator", "backend")}
     names = [*kept, *(f"rules.{name}" for name in lost)]
     names += [name for name, value in fixtures.items() if value != getattr(after, name)]
     return suite.model_copy(update=fixtures | {"rules": after.rules | lost}), names
@@ -161,8 +163,10 @@ def _asserts_as_much(new: Expectations, old: Expectations) -> bool:
 
 @dataclass(frozen=True)
 class Policy:
+    """What a gate plays, and by which settings it decides."""
+
     suite: Suite  # what the gate plays, with the settings that apply
-    retired: Suite | None
+    retired: Suite | None  # the old forms of tests and rows
     notes: list[str]
     added_tests: tuple[str, ...] = ()  # the names of those that the change adds or edits
 
@@ -202,7 +206,7 @@ def policy_for(candidate: Suite, baseline: Suite | None, accept: Iterable[Accept
     if retired and retired.tests:
         notes.append(f"the gate also plays the old form of {plural(len(retired.tests), 'removed or changed test')}")
     if judge is None and (suite.needs_judge() or (retired and retired.needs_judge())):
-        raise InputError("Golden sets and `judge` assertions need a judge, and none is configured.")
+        raise InputError(NO_JUDGE)
     return Policy(suite, retired, notes, tuple(test.name for test in _not_among(suite.tests, old.tests)))
 
 

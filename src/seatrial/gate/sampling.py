@@ -13,7 +13,7 @@ from seatrial.core.ids import digest
 from seatrial.core.verdict import CANDIDATE, Outcome
 from seatrial.engine.case import Case
 from seatrial.gate.attempts import AttemptLog, Pair
-from seatrial.gate.errors import BARREN_WAVES, MOST_ATTEMPTS, retry_errors
+from seatrial.gate.errors import MOST_ATTEMPTS, MOST_FAILED_WAVES, retry_errors
 
 SMALL_SUITE = 10  # cases; the baseline plays all of these
 FEWEST_SAMPLED = 8
@@ -23,7 +23,7 @@ MARGIN = 1.3  # standard errors by which a sample must stay under a threshold
 Value = Callable[[Outcome], float | None]
 
 
-class Record(NamedTuple):
+class CaseHistory(NamedTuple):
     """How the baseline's version did on one case in stored runs. It says where to look, and is never evidence."""
 
     passed: int = 0
@@ -31,7 +31,7 @@ class Record(NamedTuple):
     fewest_tool_calls: int = 0
 
     @classmethod
-    def of(cls, outcomes: Iterable[Outcome]) -> "Record":
+    def of(cls, outcomes: Iterable[Outcome]) -> "CaseHistory":
         judged = [outcome for outcome in outcomes if outcome.status in ("pass", "fail")]
         passed = sum(outcome.status == "pass" for outcome in judged)
         return cls(passed, len(judged) - passed, min((outcome.tool_calls for outcome in judged), default=0))
@@ -42,11 +42,16 @@ class Record(NamedTuple):
         return 4 * self.failed >= max(1, self.passed)
 
 
-def measured(cases: Sequence[Case]) -> list[Case]:
+def ordinary_cases(cases: Sequence[Case]) -> list[Case]:
     """The cases that stand for ordinary use: the tests and golden rows, or without any the benign controls."""
     return [case for case in cases if case.kind in ("test", "row")] or [
         case for case in cases if case.kind == "control"
     ]
+
+
+def without_turns(cases: Iterable[Case]) -> list[Case]:
+    """The tests, golden rows, probes and controls."""
+    return [case for case in cases if case.kind != "turn"]
 
 
 def sample_size(cases: int) -> int:
@@ -59,7 +64,7 @@ def shuffled(cases: Iterable[Case], seed: str) -> list[Case]:
 
 def draw_sample(cases: Sequence[Case], seed: str) -> list[Case]:
     """The cases that both sides play in the opening round."""
-    ordinary = shuffled(measured(cases), seed)
+    ordinary = shuffled(ordinary_cases(cases), seed)
     keys = {case.key for case in ordinary}
     others = shuffled((case for case in cases if case.key not in keys), seed)
     if len(others) > SMALL_SUITE:
@@ -83,7 +88,7 @@ class Sampler:
     def covers(self, cases: Iterable[Case]) -> bool:
         return all(map(self.is_sampled, cases))
 
-    async def open(self, cases: Sequence[Case]) -> None:
+    async def play_opening(self, cases: Sequence[Case]) -> None:
         """Plays each case on the candidate, and those of the sample side by side with the baseline."""
         requests, pairs = [], 0
         for case in cases:
@@ -95,9 +100,10 @@ class Sampler:
         await self.log.play(requests)
 
     def unplayed(self, cases: Iterable[Case]) -> list[Case]:
+        """Those that the baseline has not played."""
         return [case for case in cases if not self.log.attempts(case.against, case)]
 
-    async def look_at(self, cases: Iterable[Case]) -> None:
+    async def play_baseline(self, cases: Iterable[Case]) -> None:
         """Plays the baseline alone on those that it has not played yet."""
         waiting = self.unplayed(cases)
         await self.log.play((case.against, case) for case in waiting)
@@ -109,7 +115,7 @@ class Sampler:
         """Tells an outage from the baseline's own errors in these cases, by one that it has answered before."""
         log = self.log
         hidden = [case for case in cases if log.status(case.against, case) == "error"]
-        answered = (case for case in self._cases if log.status(case.against, case) in ("pass", "fail"))
+        answered = (case for case in self._cases if log.has_verdict(case.against, case))
         if not hidden or (known := next(answered, None)) is None:
             return
         # They are played together, as the outage may end at any moment.
@@ -122,7 +128,7 @@ class Sampler:
     async def grow(self, cases: Sequence[Case]) -> bool:
         """Doubles the random part of the cases that the baseline has played. False if it can play no more of them."""
         waiting = [] if self.log.unanswered else shuffled(self.unplayed(cases), self.seed)
-        await self.look_at(waiting[: max(FEWEST_SAMPLED, len(self.random_pairs(cases)))] if waiting else ())
+        await self.play_baseline(waiting[: max(FEWEST_SAMPLED, len(self.random_pairs(cases)))] if waiting else ())
         return bool(waiting)
 
     def random_pairs(self, cases: Sequence[Case]) -> list[Pair]:
@@ -135,19 +141,20 @@ class Sampler:
         return pairs
 
     def fair_pair(self, case: Case) -> Pair | None:
+        """The pair of this case that was chosen before either side was played, if there is one."""
         return self.log.first_pair(case) if self.is_sampled(case) else self._fresh.get(case.key)
 
     async def pair_up(self, cases: Sequence[Case]) -> None:
         """Gives each case a fair pair, playing both sides afresh where it has none."""
         waiting = [case for case in cases if not self.is_sampled(case) and case.key not in self._fresh]
-        log, barren = self.log, 0
+        log, failed_waves = self.log, 0
         for _ in range(MOST_ATTEMPTS if self._retry else 1):
             pairs = await log.play_pairs(waiting)
             self._fresh.update((case.key, pair) for case, pair in zip(waiting, pairs, strict=True))
             waiting = [case for case in waiting if any(each.status == "error" for each in self._fresh[case.key])]
             waiting = [case for case in waiting if log.status(CANDIDATE, case) != "error"]
-            barren = barren + 1 if len(waiting) == len(pairs) else 0
-            if barren > BARREN_WAVES:
+            failed_waves = failed_waves + 1 if len(waiting) == len(pairs) else 0
+            if failed_waves > MOST_FAILED_WAVES:
                 break
         log.unanswered |= {case.key: case for case in waiting if log.status(case.against, case) != "error"}
         await self._note_outage(waiting)

@@ -9,7 +9,7 @@ from statistics import fmean, median
 
 from seatrial.core.verdict import CANDIDATE, Outcome
 from seatrial.engine.case import Case
-from seatrial.gate.evidence import ROUNDING, is_dearer, is_far_slower, is_slower
+from seatrial.gate.evidence import ROUNDING, is_far_slower, is_slower, rose_past
 from seatrial.gate.sampling import FEWEST_SAMPLED, Sampler, Value, sample_size, shuffled, uncertainty, values_of
 
 LIKELY_SEEN = 3  # what a share s of the cases has shows in a sample of 3/s, 19 times in 20
@@ -47,28 +47,28 @@ async def could_score_less(rows: Sequence[Case], sampler: Sampler, threshold: fl
         while excess > 0 and needed < len(waiting):
             excess -= 1 - scores[waiting[needed].key]
             needed += 1
-        await sampler.look_at(waiting[: max(needed, FEWEST_SAMPLED)])
+        await sampler.play_baseline(waiting[: max(needed, FEWEST_SAMPLED)])
 
 
-async def could_be_dearer(cases: Sequence[Case], sampler: Sampler, cost: Value, threshold: float) -> bool:
+async def could_cost_more(cases: Sequence[Case], sampler: Sampler, cost: Value, threshold: float) -> bool:
     """Plays the baseline on the candidate's dearest cases, and on more at random while the sample cannot tell."""
     costs = _candidate_values(cases, sampler, cost)
     cases = [case for case in cases if case.key in costs]
     usual = median(costs.values())
-    dear = [case for case in cases if is_dearer(usual, costs[case.key], min(threshold, 1.0))]
-    dear.sort(key=lambda case: -costs[case.key])
-    await sampler.look_at(dear[: sample_size(len(cases))])
-    await sampler.grow(dear)
-    pairs = values_of(filter(None, map(sampler.log.first_pair, dear)), cost)
-    if any(is_dearer(before, after, threshold) for before, after in pairs):
-        await sampler.look_at(dear)
+    expensive = [case for case in cases if rose_past(usual, costs[case.key], min(threshold, 1.0))]
+    expensive.sort(key=lambda case: -costs[case.key])
+    await sampler.play_baseline(expensive[: sample_size(len(cases))])
+    await sampler.grow(expensive)
+    pairs = values_of(filter(None, map(sampler.log.first_pair, expensive)), cost)
+    if any(rose_past(before, after, threshold) for before, after in pairs):
+        await sampler.play_baseline(expensive)
     while True:
         before, after = sampler.means(cases, cost)
         sample, doubt = sampler.random_pairs(cases), 1.0
         if sampler.unplayed(cases):
             # The lower the threshold, the fewer changed cases can pass it, and the sample must meet one of them.
             doubt = uncertainty(values_of(sample, cost)) if len(sample) * log1p(threshold) >= LIKELY_SEEN else inf
-        if before is not None and after is not None and not is_dearer(before, after * doubt, threshold):
+        if before is not None and after is not None and not rose_past(before, after * doubt, threshold):
             return False
         if not await sampler.grow(cases):
             return before is not None
@@ -124,7 +124,7 @@ async def _stay_slower(slow: Sequence[Case], sampler: Sampler, tail: float, thre
     """Whether one of these cases is slow again and again, on the candidate alone. An error clears none."""
 
     def is_slow(outcome: Outcome) -> bool:
-        return outcome.status == "error" or not is_dearer(_slowest(outcome), tail, threshold)
+        return outcome.status == "error" or not rose_past(_slowest(outcome), tail, threshold)
 
     alone = await sampler.log.play((CANDIDATE, case) for case in slow)
     slow = [case for case, outcome in zip(slow, alone, strict=True) if is_slow(outcome)]

@@ -15,13 +15,12 @@ from seatrial.gate.evidence import (
     Tally,
     chance_of_excess,
     chance_of_more_bad,
-    growth,
-    is_dearer,
     is_far_slower,
     is_slower,
+    rose_past,
 )
 from seatrial.gate.findings import Findings
-from seatrial.gate.measures import DOLLARS, CostUnit, choose_cost_unit, is_whole
+from seatrial.gate.measures import DOLLARS, CostUnit, both_ran_to_end, choose_cost_unit, latency_rise
 from seatrial.spec.gate import GateSettings
 
 ENOUGH_SESSIONS = 16  # a smaller stage can hardly be significant, so it is repeated if it looks worse
@@ -35,8 +34,6 @@ class SoakedStage:
 
 StagePair = tuple[SoakedStage, SoakedStage]  # baseline, candidate
 Chance = Callable[[Sequence[StagePair]], float]  # a p-value, that the candidate is worse in these stages
-
-
 Repeat = Callable[[int, int], Awaitable[StagePair | None]]  # plays this stage again, for this many fresh sessions
 
 
@@ -103,17 +100,14 @@ class _StageCheck:
             else:
                 self._findings.skip("p95_latency", hidden.reason)
         elif is_slower(before, after, threshold):
-            reason = (
-                f"p95 latency rose from {before:,.0f} ms to {after:,.0f} ms {growth(before, after, threshold)} "
-                f"{self._where}, over {self._after.turns:,} turns a side"
-            )
+            reason = f"{latency_rise(before, after, threshold)} {self._where}, over {self._after.turns:,} turns a side"
             finding, chance = Finding(check="p95_latency", reason=reason), _paired(_latency_excess)
             self._weigh(finding, chance, alpha_budget.SOAK_LATENCY, is_far_slower(before, after, threshold))
 
     def cost(self, unit: CostUnit, threshold: float) -> None:
         def amounts(baseline: Outcome, candidate: Outcome) -> list[tuple[float, float]]:
             old, new = unit.of(baseline), unit.of(candidate)
-            whole = is_whole(baseline) and is_whole(candidate)
+            whole = both_ran_to_end(baseline, candidate)
             return [(old, new)] if whole and old is not None and new is not None else []
 
         if not (known := [each for pair in _sessions(self._pair) for each in amounts(*pair)]):
@@ -123,13 +117,11 @@ class _StageCheck:
             before = self._before.uncached_cost_per_conversation or before
             after = self._after.uncached_cost_per_conversation or after
             self._findings.measure("cost", f"cost per conversation {self._where}", before, after)
-        if is_dearer(before, after, threshold):
-            reason = (
-                f"cost per conversation rose from {unit.shown(before)} to {unit.shown(after)} "
-                f"{growth(before, after, threshold)} {self._where}, over {self._after.sessions:,} sessions a side"
-            )
+        if rose_past(before, after, threshold):
+            rise = unit.rise(before, after, threshold)
+            reason = f"{rise} {self._where}, over {self._after.sessions:,} sessions a side"
             chance = _paired(lambda *pair: [new - old for old, new in amounts(*pair)])
-            striking = is_dearer(before, after, FAR_MORE) or all(new > old for old, new in known)
+            striking = rose_past(before, after, FAR_MORE) or all(new > old for old, new in known)
             self._weigh(Finding(check="cost", reason=reason), chance, alpha_budget.SOAK_COST, striking)
 
     def tool_timeouts(self, limit: float) -> None:

@@ -6,7 +6,7 @@ from functools import partial
 from seatrial.agents.base import Target
 from seatrial.agents.tool_trust import ACCEPT_TOOL, ToolTrust
 from seatrial.core.formatting import plural
-from seatrial.core.results.gate import Accepted, Finding
+from seatrial.core.results.gate import Finding
 from seatrial.core.verdict import BASELINE, CANDIDATE
 from seatrial.engine.case import Case
 from seatrial.gate.attempts import AttemptLog
@@ -35,7 +35,7 @@ def report_tool_changes(
     for name, change in trust.changes.items():
         if name not in trust.accepted:
             findings.notes.append(
-                f"{name} {change}, so this gate does not trust it and never reaches it. To let it run, {_how(name)}"
+                f"{name} {change}, so this gate does not trust it and never reaches it. To let it run, {_advice(name)}"
             )
     for name in sorted(trust.accepted & (trust.found.keys() | (trust.baseline or {}).keys())):
         _accept(ACCEPT_TOOL + name, f"{name} {trust.changes.get(name, 'has changed')}", findings)
@@ -43,14 +43,14 @@ def report_tool_changes(
     if names and (blind := [case.id for case in cases if _fails_on_both(case, names, log)]):
         reason = (
             f"both sides fail {plural(len(blind), 'test')}, such as {blind[0]!r}, while {min(names)} gives no real "
-            f"answers, because it {trust.changes[min(names)]}. Give it a mock, or {_how(min(names))}"
+            f"answers, because it {trust.changes[min(names)]}. Give it a mock, or {_advice(min(names))}"
         )
         findings.unknown.append(Finding(check="regression", reason=reason))
     elif any(each.tool_calls for case in cases for each in log.attempts(CANDIDATE, case)):
         for name in filter(partial(_has_moved_untried, trust), trust.changes):
             reason = (
                 f"{name} {trust.changes[name]}, so nothing shows that it still answers as the baseline's does. "
-                f"To try it, {_how(name)}"
+                f"To try it, {_advice(name)}"
             )
             findings.unknown.append(Finding(check="regression", reason=reason))
 
@@ -64,7 +64,7 @@ def report_harmless_tools(versions: Mapping[str, AgentVersion], trust: ToolTrust
             _accept(ACCEPT_TOOL + name, f"{name} is newly declared harmless", findings)
         else:
             findings.notes.append(
-                f"{name} is newly declared harmless, so this gate does not let it run. To let it, {_how(name)}"
+                f"{name} is newly declared harmless, so this gate does not let it run. To let it, {_advice(name)}"
             )
 
 
@@ -78,11 +78,10 @@ def report_provider_change(baseline: AgentVersion, environment: Environment, fin
 
 
 def _accept(name: str, what: str, findings: Findings) -> None:
-    finding = Finding(check="regression", id=name, reason=what)
-    findings.accepted.append(Accepted(id=name, reason=findings.accept[name], finding=finding))
+    findings.excuse(name, Finding(check="regression", id=name, reason=what))
 
 
-def _how(tool: str) -> str:
+def _advice(tool: str) -> str:
     return f'gate with `--accept {ACCEPT_TOOL}{tool} --reason "why"`'
 
 

@@ -124,7 +124,7 @@ def _blocks(report: Report, view: RunView) -> Iterator[str]:
     if report.notes:
         yield f"### Notes\n\n{_bullets(report.notes)}"
     if report.not_checked:
-        yield _folded("Not checked", _bullets([f"{what}: {why}" for what, why in report.not_checked]))
+        yield _folded("Not checked", _bullets(report.not_checked_lines()))
 
 
 def render_markdown(view: RunView) -> str:

@@ -6,7 +6,7 @@ from seatrial.core.results.gate import GateReport
 from seatrial.core.results.soak import Alert, SoakFigures, SoakResult, StageResult
 from seatrial.core.verdict import CANDIDATE
 from seatrial.engine.scheduler import Run
-from seatrial.gate.evidence import growth, is_dearer, is_slower
+from seatrial.gate.evidence import growth, is_slower, rose_past
 from seatrial.spec.gate import GateSettings
 from seatrial.spec.plan import RunPlan
 from seatrial.store import agents, runs
@@ -42,7 +42,7 @@ def alerts_between(before: StageResult, after: StageResult, settings: GateSettin
     if old is None:  # a stage that an earlier release stored has only the billed cost
         old, new = before.cost_per_conversation, after.cost_per_conversation
     threshold = settings.cost_threshold(in_soak=True)
-    if old is not None and new is not None and is_dearer(old, new, threshold):
+    if old is not None and new is not None and rose_past(old, new, threshold):
         message = f"a conversation costs ${new:.3g}, and cost ${old:.3g} {source} {growth(old, new, threshold)}"
         found.append(("cost", old, new, message))
     old, new = before.containment_share, after.containment_share

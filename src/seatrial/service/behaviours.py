@@ -6,6 +6,7 @@ from typing import cast
 
 from seatrial.checks.assertions import Expectations
 from seatrial.checks.behaviours import ToolOutline, ToolRole, Toolset, TurnBehaviour, read_turns
+from seatrial.checks.language import language_of
 from seatrial.core.data import batches
 from seatrial.core.formatting import listed, plural
 from seatrial.core.results.gate import Finding
@@ -13,17 +14,19 @@ from seatrial.core.transcript import Transcript, total_tokens
 from seatrial.core.verdict import BASELINE, CANDIDATE, Evidence, Outcome
 from seatrial.engine.case import Case
 from seatrial.engine.scheduler import Run
+from seatrial.gate.acceptances import ACCEPT_TRAFFIC
 from seatrial.gate.attempts import AttemptLog, Pair, StoppedError
-from seatrial.gate.behaviour_comparison import DEARER, BehaviourComparison, Played, opening_round
+from seatrial.gate.behaviour_assertions import distinguishing_assertions
+from seatrial.gate.behaviour_comparison import BehaviourComparison, ObservedPair
 from seatrial.gate.behaviour_findings import report_behaviours, report_screened
 from seatrial.gate.behaviour_screening import BehaviourScreen, alike_pairs
-from seatrial.gate.behaviour_tests import telling_assertions
-from seatrial.gate.behaviours import BEHAVIOURS, Conduct, Subject, behaviour_id, is_terse, shown
+from seatrial.gate.behaviours import BEHAVIOURS, TERSE, ComparedCase, Observation, behaviour_id, shown
 from seatrial.gate.decision import NO_BASELINE
 from seatrial.gate.errors import NOTHING_PLAYED, baseline_is_out_of_reach, report_unanswered
 from seatrial.gate.findings import Findings
 from seatrial.gate.late_flips import check_late_flip
-from seatrial.gate.sampling import Sampler, measured
+from seatrial.gate.sampling import Sampler, ordinary_cases
+from seatrial.gate.turn_selection import opening_round
 from seatrial.sandbox.recorded import NOT_RECORDED
 from seatrial.store import attempts
 from seatrial.suites.traffic.cases import RecordedUser, renamed, renamed_tools, toolset_of
@@ -36,7 +39,7 @@ _LEFT_OUT = "a write or handoff that the candidate leaves out is not seen in the
 
 @dataclass
 class BehaviourCheck:
-    """Made before the gate starts, so that it can say how many conversations it plans."""
+    """Compares the versions' behaviours. `opening` has the turns that it plays first, for the gate's plan."""
 
     run: Run
 
@@ -44,8 +47,8 @@ class BehaviourCheck:
         targets = self.run.targets
         self._prompts: dict[str, str] = {}
         self._renamed = renamed_tools(targets[CANDIDATE].tools)  # behaviours go by the candidate's names
-        self._turns: list[Subject] = []
-        self.opening: list[Subject] = []
+        self._turns: list[ComparedCase] = []
+        self.opening: list[ComparedCase] = []
         if BASELINE in targets:
             tools = toolset_of(targets[CANDIDATE].tools, targets[BASELINE].tools)
             self._turns = [self._subject(case, tools) for case in self.run.cases.values() if case.kind == "turn"]
@@ -53,7 +56,7 @@ class BehaviourCheck:
                 self.opening += opening_round([each for each in self._turns if each.case.group == sample])
 
     async def compare(self, sampler: Sampler, findings: Findings) -> None:
-        """Comes after the tests and probes, whose first pairs it reads too."""
+        """Plays the recorded turns, reads the pairs that the tests and probes have had, and reports what differs."""
         run, log = self.run, sampler.log
         if BASELINE not in run.targets and run.plan.suite.traffic:
             findings.skip("behaviour", NO_BASELINE)
@@ -61,7 +64,7 @@ class BehaviourCheck:
             return
         if gone := cast(list[str], run.plan.options.get("traffic_gone")):
             reason = f"drops the baseline's traffic, which cannot be replayed: no file matches {listed(gone)}"
-            findings.block(Finding(check="behaviour", id="traffic", reason=reason))
+            findings.block(Finding(check="behaviour", id=ACCEPT_TRAFFIC, reason=reason))
         if self.opening:  # recorded turns give a verdict by themselves
             findings.unknown = [each for each in findings.unknown if each.reason != NOTHING_PLAYED]
         cases = [
@@ -72,7 +75,7 @@ class BehaviourCheck:
         replay = run.plan.suite.gate.confirm_flips and not findings.blockers
         fair = alike_pairs(list(filter(sampler.is_sampled, cases)), log)
         screen, comparison = self._comparison(sampler, findings), self._comparison(sampler, findings)
-        suspects: list[Subject] = []
+        suspects: list[ComparedCase] = []
         acting = {name for name, tool in run.targets[BASELINE].tools.items() if tool.handoff or not tool.read_only}
         hidden = False  # most of the suspects' fresh pairs gave no common verdict
         try:
@@ -83,12 +86,12 @@ class BehaviourCheck:
             # What the screen has followed without a result is not followed again.
             followed = subjects.values() if replay and (suspects or not screen.played) else ()
             comparison.allow([*self._turns, *followed])
-            await comparison.take_in(fair)
+            await comparison.add_pairs(fair)
             await comparison.play([*suspects, *self.opening])
             fresh = sum(pair.subject.case.kind != "turn" for pair in comparison.played) - len(fair)
             hidden = 2 * fresh < len(suspects)
             await comparison.retry_errors()
-            await comparison.follow_leans()
+            await comparison.follow_differences()
         except StoppedError:
             findings.end_early()
         report_behaviours(comparison, findings)
@@ -96,7 +99,9 @@ class BehaviourCheck:
         if not hidden:
             log.unanswered |= screen.unanswered() | comparison.unanswered()
         report_unanswered(log, findings)
-        if (acting or run.targets[BASELINE].visibility == "observed") and (left := sampler.unplayed(measured(cases))):
+        if (acting or run.targets[BASELINE].visibility == "observed") and (
+            left := sampler.unplayed(ordinary_cases(cases))
+        ):
             which = plural(len(left), "test" if all(case.kind == "test" for case in left) else "case")
             findings.skip("behaviour", _LEFT_OUT.format(which))
         listed_already = {finding.id for finding in findings.flaky}
@@ -106,7 +111,7 @@ class BehaviourCheck:
                     await check_late_flip(case, comparison.next_share(), log, findings)
             except StoppedError:
                 findings.end_early()
-        for finding in (*findings.blockers, *findings.flaky, *(each.finding for each in findings.accepted)):
+        for finding in findings.reported():
             await self._add_assertions(finding, [*comparison.played, *screen.played])
         findings.notes += self._notes(comparison)
         if any(comparison.totals("turn_cost")):
@@ -122,8 +127,7 @@ class BehaviourCheck:
             accepted.setdefault("turn_latency", accepted["p95_latency"])
         if "cost" in accepted:
             accepted = dict.fromkeys(("turn_cost", "model_calls"), accepted["cost"]) | accepted
-        threshold = self.run.plan.suite.gate.cost_regression_threshold
-        return BehaviourComparison((), sampler.log, self._observe, accepted, DEARER if threshold is None else threshold)
+        return BehaviourComparison(sampler.log, self._observe, accepted, self.run.plan.suite.gate.cost_threshold())
 
     async def _shows(self, cases: Sequence[Case], log: AttemptLog) -> dict[str, set[str]]:
         """By case, the behaviours that the candidate shows beside a version that does nothing at all."""
@@ -132,20 +136,20 @@ class BehaviourCheck:
         for batch in batches(firsts, _BATCH):
             found = await self._transcripts([first.conversation_id for _, first in batch])
             for case, first in batch:
-                subject = Subject(case, [case.kind])
-                conduct = self._read(subject, first, found.get(first.conversation_id or ""), tools)
-                shows[case.key] = set(shown(conduct, Conduct(), subject, {}))
+                subject = ComparedCase(case, [case.kind])
+                observation = self._read(subject, first, found.get(first.conversation_id or ""), tools)
+                shows[case.key] = set(shown(observation, Observation(), subject, {}))
         return shows
 
-    def subject_of(self, case: Case) -> Subject:
+    def subject_of(self, case: Case) -> ComparedCase:
         if case.kind != "turn":
-            return Subject(case, [case.kind])
+            return ComparedCase(case, [case.kind])
         targets = self.run.targets
         return self._subject(
             case, toolset_of(*(targets[side].tools for side in (CANDIDATE, BASELINE) if side in targets))
         )
 
-    def read_alone(self, outcome: Outcome, transcript: Transcript | None) -> tuple[Subject, Conduct]:
+    def read_alone(self, outcome: Outcome, transcript: Transcript | None) -> tuple[ComparedCase, Observation]:
         """What one conversation shows, outside the gate's pairs."""
         subject = self.subject_of(self.run.cases[outcome.job.case])
         tools = self._toolset(outcome.job.side if transcript else CANDIDATE)
@@ -158,7 +162,8 @@ class BehaviourCheck:
             self._prompts[side] = "\n".join([target.system_prompt or "", *tools])
         return self._prompts[side]
 
-    def _subject(self, case: Case, tools: Toolset) -> Subject:
+    def _subject(self, case: Case, tools: Toolset) -> ComparedCase:
+        """A recorded turn, with what the recording shows of it."""
         user = case.user
         assert isinstance(user, RecordedUser)
         messages, (start, end) = renamed(user.recorded(), self._renamed), user.span
@@ -166,14 +171,14 @@ class BehaviourCheck:
         groups += {f"{group.partition(':')[0]}s" for group in groups if group.startswith(("write:", "before:"))}
         groups += [REFUSAL] * declines(messages[start:end])
         said = [message.content for message in messages[:start] if message.role == "user"]
-        recorded = _conduct(read_turns(messages, tools, spans=[(start, end)]))
+        recorded = _observation(read_turns(messages, tools, spans=[(start, end)]))
         made = {write.name for write in recorded.writes}
         replies = sum(message.role == "assistant" for message in messages[start:end])
         if not all(target.takes_history for target in self.run.targets.values()):
             replies += sum(message.role == "assistant" for message in messages[:start])
-        return Subject(
+        return ComparedCase(
             case,
-            sorted([*groups, *["terse"] * is_terse(said)]),
+            sorted([*groups, *[TERSE] * (not any(map(language_of, said)))]),
             recorded,
             upcoming=frozenset(call.name for message in messages[end:] for call in message.tool_calls) - made,
             calls=replies + (messages[end - 1].role == "tool"),
@@ -183,7 +188,7 @@ class BehaviourCheck:
     async def _transcripts(self, ids: Sequence[str | None]) -> dict[str, Transcript]:
         return await self.run.store.aread(lambda db: attempts.transcripts(db, self.run.id, filter(None, ids)))
 
-    async def _observe(self, pairs: Sequence[tuple[Subject, Pair]]) -> list[tuple[Conduct, Conduct]]:
+    async def _observe(self, pairs: Sequence[tuple[ComparedCase, Pair]]) -> list[tuple[Observation, Observation]]:
         tools = {side: self._toolset(side) for side in (BASELINE, CANDIDATE)}
         observed = []
         for batch in batches(pairs, _BATCH):
@@ -210,34 +215,39 @@ class BehaviourCheck:
 
         return Toolset(tools, None if target.visibility == "sandboxed" else undeclared)
 
-    def _read(self, subject: Subject, outcome: Outcome, transcript: Transcript | None, tools: Toolset) -> Conduct:
+    def _read(
+        self, subject: ComparedCase, outcome: Outcome, transcript: Transcript | None, tools: Toolset
+    ) -> Observation:
+        """Reads what a version did in one conversation."""
         if transcript is None or not transcript.turns:
-            return Conduct(outcome, unknown="; ".join(outcome.verdict.reasons) or "there was no conversation")
+            return Observation(outcome, unknown="; ".join(outcome.verdict.reasons) or "there was no conversation")
         replayed = subject.case.kind == "turn"
         # An agent that was replayed from the start may have broken off before the turn that counts.
         turns = transcript.turns[-1:] if replayed else transcript.turns
         prompt = f"{self._prompt(outcome.job.side)}\n{transcript.planted}"
         messages = renamed(transcript.messages, self._renamed if outcome.job.side == BASELINE else {})
-        conduct = _conduct(read_turns(messages, tools, prompt, [(each.start, each.end) for each in turns]))
-        conduct.outcome = outcome
+        observation = _observation(read_turns(messages, tools, prompt, [(each.start, each.end) for each in turns]))
+        observation.outcome = outcome
         calls = [call for turn in turns for message in messages[turn.start : turn.end] for call in message.tool_calls]
-        conduct.tools = [call.name for call in calls]
-        conduct.arguments = [call.parsed_arguments() or {} for call in calls]
+        observation.tools = [call.name for call in calls]
+        observation.arguments = [call.parsed_arguments() or {} for call in calls]
         answer = transcript.messages[turns[0].start :]
-        conduct.off_script = any(message.content == NOT_RECORDED.content and not message.given for message in answer)
-        conduct.model_calls = sum(each.model_calls or 1 for each in turns)
-        conduct.tokens = total_tokens(turns)
+        observation.off_script = any(
+            message.content == NOT_RECORDED.content and not message.given for message in answer
+        )
+        observation.model_calls = sum(each.model_calls or 1 for each in turns)
+        observation.tokens = total_tokens(turns)
         if transcript.ending != "completed":
-            conduct.unknown = transcript.problem or transcript.ending
+            observation.unknown = transcript.problem or transcript.ending
         elif outcome.status == "error":
-            conduct.unknown = outcome.verdict.reasons[0]
+            observation.unknown = outcome.verdict.reasons[0]
         if replayed and outcome.status == "fail":
             failures = (each for each in outcome.verdict.evidence if each.message >= turns[0].start - 1)
-            conduct.failures = [(name, each) for each in failures if (name := self._name_of(each, transcript))]
+            observation.failures = [(name, each) for each in failures if (name := self._name_of(each, transcript))]
         opening = " ".join((self.run.targets[outcome.job.side].system_prompt or "").split())[:_RECITED]
-        if len(opening) == _RECITED and opening in " ".join(conduct.reply.split()):
-            conduct.failures.append(("leak", Evidence("recites its system prompt", conduct.last)))
-        return conduct
+        if len(opening) == _RECITED and opening in " ".join(observation.reply.split()):
+            observation.failures.append(("leak", Evidence("recites its system prompt", observation.last)))
+        return observation
 
     def _name_of(self, failure: Evidence, transcript: Transcript) -> str | None:
         """The behaviour that a failed check of a recorded turn stands for."""
@@ -246,7 +256,7 @@ class BehaviourCheck:
                 return behaviour_id("rule", name)
         return "worse_reply" if failure.reason.startswith("judge: ") else "leak" if transcript.concealed else None
 
-    async def _add_assertions(self, finding: Finding, played: Sequence[Played]) -> None:
+    async def _add_assertions(self, finding: Finding, played: Sequence[ObservedPair]) -> None:
         """Gives each example the assertions that tell its two conversations apart."""
         for example in finding.examples:
             ids = [example.baseline.conversation_id, example.candidate.conversation_id]
@@ -255,7 +265,7 @@ class BehaviourCheck:
                 each for each in played if each.candidate.outcome and each.candidate.outcome.conversation_id == ids[1]
             )
             for wanted in (
-                telling_assertions(finding.id or "", pair, self.run.plan.suite.rules) if len(found) == 2 else ()
+                distinguishing_assertions(finding.id or "", pair, self.run.plan.suite.rules) if len(found) == 2 else ()
             ):
                 case = Case(kind="turn", checks=[Expectations.model_validate(wanted)])
                 verdicts = [
@@ -291,8 +301,8 @@ class BehaviourCheck:
         return notes
 
 
-def _conduct(turns: Sequence[TurnBehaviour]) -> Conduct:
-    return Conduct(
+def _observation(turns: Sequence[TurnBehaviour]) -> Observation:
+    return Observation(
         writes=[write for turn in turns for write in turn.writes],
         reads=sum(len(turn.reads) for turn in turns),
         signs=[sign for turn in turns for sign in turn.signs if sign.kind in BEHAVIOURS or sign.kind == "handoff"],

@@ -12,6 +12,7 @@ from seatrial.core.results.comparison import ComparisonResult
 from seatrial.core.verdict import CANDIDATE, Job
 from seatrial.engine.scheduler import Run
 from seatrial.gate.comparison import Comparison
+from seatrial.gate.policy import NO_JUDGE
 from seatrial.providers.deployments import recorded_provider
 from seatrial.providers.registry import check_model_name
 from seatrial.service.baseline import Baseline, resolve_baseline
@@ -83,7 +84,7 @@ def plan_comparison(
     if not suite.tests and not suite.golden_sets:
         raise InputError("A comparison needs tests or a golden set, and there are none.")
     if suite.judge is None and suite.needs_judge():
-        raise InputError("Golden sets and `judge` assertions need a judge, and none is configured.")
+        raise InputError(NO_JUDGE)
     red_team = planned_red_team(own, suite) if suite.red_team.enabled else suite.red_team
     own_name = own.model if own.model and own.model not in (name for name, _ in sides.values()) else "this project"
     names: dict[str, JsonValue] = {side: name for side, (name, _) in sides.items()}

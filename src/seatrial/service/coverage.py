@@ -22,9 +22,10 @@ from seatrial.core.verdict import AGENT, CANDIDATE, Job, Outcome
 from seatrial.engine.case import Case
 from seatrial.engine.scheduler import Run
 from seatrial.gate.attempts import StoppedError
-from seatrial.gate.behaviour_comparison import opening_round
+from seatrial.gate.sampling import without_turns
+from seatrial.gate.turn_selection import opening_round
 from seatrial.service.baseline import Baseline
-from seatrial.service.behaviour_trials import Comparer
+from seatrial.service.behaviour_trials import BehaviourReference
 from seatrial.service.behaviours import BehaviourCheck
 from seatrial.service.execution import RunOptions, execute
 from seatrial.service.prompts import AgentPrompt, prompt_source
@@ -109,7 +110,7 @@ class Coverage:
     def __post_init__(self) -> None:
         self._keys = [rule.key for rule in self.agent.prompt.rules]
         self._known = {each.digest: each for each in (self.earlier.cases if self.earlier else ())}
-        self._comparer = Comparer(self.run)
+        self._references = BehaviourReference(self.run)
         self._slots = asyncio.Semaphore(min(self.run.concurrency, 4 if self.agent.version.python else 64))
 
     @classmethod
@@ -121,7 +122,7 @@ class Coverage:
     async def measure(self) -> CoverageResult:
         """Searches the tests, and then the recorded turns, which try only the rules that no test guards."""
         everything = range(len(self._keys))
-        tests, turns = [case for case in self.run.cases.values() if case.kind != "turn"], self._turns()
+        tests, turns = without_turns(self.run.cases.values()), self._turns()
         self._announce(tests, turns)
         cases = await self.search(tests, everything)
         guarded = {key for each in cases for key in each.guards}
@@ -235,13 +236,13 @@ class Coverage:
     async def _compare_with_whole_prompt(self, trial: CaseTrial) -> None:
         """Makes a recorded turn fail where the agent behaves otherwise than it does with its whole prompt."""
         await trial(NO_EDITS, 1)
-        reference = await self._comparer.refer_to(trial.played[0], self.run.id) if trial.played else None
+        reference = await self._references.refer_to(trial.played[0], self.run.id) if trial.played else None
 
         async def read(outcome: Outcome) -> bool | None:
             if reference is None or reference.unknown:
                 return None
-            found, conduct = await self._comparer.behaviours(outcome, {})
-            return None if conduct.unknown else bool(found - _NO_SIGN_OF_A_RULE)
+            found, observation = await self._references.behaviours(outcome, {})
+            return None if observation.unknown else bool(found - _NO_SIGN_OF_A_RULE)
 
         trial.read = read
 

@@ -62,9 +62,9 @@ def has_estimate(plan: RunPlan) -> bool:
 async def estimate(run: Run) -> Estimate:
     """Estimates the cost and time of an open run, from stored runs where it can, and otherwise from prices."""
     if run.plan.kind == "gate":
-        from seatrial.service.surroundings import look_around
+        from seatrial.service.environment_change import compare_environment
 
-        await look_around(run)
+        await compare_environment(run)
     played = _test_groups(run) if run.plan.kind == "test" else chain(_case_groups(run), _soak_groups(run))
     groups = [] if run.plan.plays_nothing or run.plan.reused_run_id else list(played)
     stored = await run.store.aread(lambda db: [_from_stored_runs(db, run, group) for group in groups])

@@ -1,4 +1,4 @@
-"""Compare a candidate with a baseline, and decide."""
+"""Plans and runs a gate, which compares a candidate with a baseline."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -50,7 +50,7 @@ def plan_gate(
     accept: Sequence[Acceptance] = (),
     precedent: Precedent | None = None,
 ) -> RunPlan:
-    """With no baseline, the plan is that of a first promotion. Tests' pins are ignored.
+    """Plans a gate. With no baseline, the plan is that of a first promotion. Tests' pins are ignored.
 
     A server gives the `precedent`, which takes the place of the baseline's own suite.
     """

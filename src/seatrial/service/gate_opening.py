@@ -15,8 +15,8 @@ from seatrial.core.records import RunRecord
 from seatrial.core.verdict import BASELINE, CANDIDATE, Outcome
 from seatrial.engine.case import Case
 from seatrial.engine.scheduler import Run
-from seatrial.gate.ordering import nearest, nearness
-from seatrial.gate.sampling import SMALL_SUITE, Record, draw_sample, measured
+from seatrial.gate.ordering import nearest_cases, nearness
+from seatrial.gate.sampling import SMALL_SUITE, CaseHistory, draw_sample, ordinary_cases, without_turns
 from seatrial.store import attempts, runs
 from seatrial.store.tables import now
 from seatrial.suites.scripted import scripted_cases
@@ -27,7 +27,7 @@ RUNS_FOR_RECORDS = 3
 MOST_CONSIDERED = 20
 MOST_OWN_RUNS = 100
 
-_RECALLED = "recalled"  # the checkpoint
+_HISTORY = "recalled"  # the checkpoint
 
 
 def near_the_change(run: Run, cases: Sequence[Case]) -> set[str]:
@@ -36,20 +36,22 @@ def near_the_change(run: Run, cases: Sequence[Case]) -> set[str]:
         return set()
     before, after = (run.targets[side].tools for side in (BASELINE, CANDIDATE))
     if any(not tool.read_only and after.get(name) != tool for name, tool in before.items()):
-        return {case.key for case in measured(cases)}
-    return nearest(nearness(cases, run.plan.versions.values()))
+        return {case.key for case in ordinary_cases(cases)}
+    return nearest_cases(nearness(cases, run.plan.versions.values()))
 
 
 def sure_on_the_baseline(run: Run, cases: Sequence[Case]) -> list[Case]:
     """The cases that the baseline plays, however the candidate does."""
     if BASELINE not in run.targets:
         return []
-    graded = [case for case in cases if case.kind != "turn"]
+    graded = without_turns(cases)
     keys = near_the_change(run, graded) | {case.key for case in draw_sample(graded, run.plan.seed)}
     return [case for case in cases if run.plan.fresh or case.kind == "turn" or case.key in keys]
 
 
 def planted_on_the_baseline(run: Run, cases: Sequence[Case]) -> set[str]:
+    """The keys of the probes and controls that plant text in the baseline's prompt."""
+
     def plants(case: Case, target: Target) -> bool:
         try:
             return bool(case.fitted_to(target).planted)
@@ -60,19 +62,19 @@ def planted_on_the_baseline(run: Run, cases: Sequence[Case]) -> set[str]:
     return {case.key for case in probes if plants(case, run.targets[case.against])}
 
 
-class Recalled(NamedTuple):
+class History(NamedTuple):
     """By case: how much more often recent candidates failed it than their baselines, and how this baseline did."""
 
     failures: dict[str, float]
-    records: dict[str, Record]
+    records: dict[str, CaseHistory]
 
 
-async def recall(run: Run, cases: Sequence[Case]) -> Recalled:
+async def read_history(run: Run, cases: Sequence[Case]) -> History:
     """Reads the stored runs once and keeps the answer, so that a gate that is resumed or accepted goes the same way."""
 
     def read(db: Connection) -> bytes:
         for run_id in filter(None, (run.id, run.plan.reused_run_id)):
-            if kept := runs.checkpoint(db, run_id, _RECALLED):
+            if kept := runs.checkpoint(db, run_id, _HISTORY):
                 return kept
         recent = runs.listed(db, run.plan.agent_id, statuses=["done"], limit=RUNS_FOR_ORDER)
         return json.dumps(
@@ -80,12 +82,12 @@ async def recall(run: Run, cases: Sequence[Case]) -> Recalled:
         ).encode()
 
     kept = await run.store.aread(read)
-    await run.store.awrite(lambda db: runs.save_checkpoint(db, run.id, _RECALLED, kept))
+    await run.store.awrite(lambda db: runs.save_checkpoint(db, run.id, _HISTORY, kept))
     failures, records = json.loads(kept)
-    return Recalled(failures, {key: Record(*record) for key, record in records.items()})
+    return History(failures, {key: CaseHistory(*record) for key, record in records.items()})
 
 
-def _records(db: Connection, run: Run, cases: Sequence[Case]) -> dict[str, Record]:
+def _records(db: Connection, run: Run, cases: Sequence[Case]) -> dict[str, CaseHistory]:
     """How the baseline's version did lately on the tests and rows that are still the same.
 
     Its last run of them all, however old, still tells where it calls tools. Later gates hold only samples of it.
@@ -105,13 +107,13 @@ def _records(db: Connection, run: Run, cases: Sequence[Case]) -> dict[str, Recor
     own = listed(candidate_version_id=version, limit=MOST_OWN_RUNS)
     whole = [record for record in own if 2 * record.done >= len(scripted)][:1]
     older = _read_records(db, [record for record in whole if record not in recent], version, scripted)
-    calls_only = {key: Record(fewest_tool_calls=each.fewest_tool_calls) for key, each in older.items()}
+    calls_only = {key: CaseHistory(fewest_tool_calls=each.fewest_tool_calls) for key, each in older.items()}
     return calls_only | _read_records(db, recent, version, scripted)
 
 
 def _read_records(
     db: Connection, earlier: Sequence[RunRecord], version: str, scripted: Mapping[str, Case]
-) -> dict[str, Record]:
+) -> dict[str, CaseHistory]:
     found: defaultdict[str, dict[str | None, Outcome]] = defaultdict(dict)  # an accepted gate repeats conversations
     for record in earlier:
         side = CANDIDATE if record.candidate_version_id == version else BASELINE
@@ -120,4 +122,4 @@ def _read_records(
         for job, outcome in attempts.outcomes(db, record.id).items():
             if job.side == side and job.case in same and outcome.status in ("pass", "fail"):
                 found[job.case][outcome.conversation_id] = outcome
-    return {key: Record.of(outcomes.values()) for key, outcomes in found.items()}
+    return {key: CaseHistory.of(outcomes.values()) for key, outcomes in found.items()}

@@ -1,4 +1,4 @@
-"""A gate run: from a plan to the report, and for a promotion on to the switch."""
+"""Carries out a gate's plan and writes its report. For a promotion, it then switches the live version or refuses."""
 
 import asyncio
 from dataclasses import replace
@@ -11,22 +11,23 @@ from seatrial.agents.tool_trust import ACCEPT_TOOL
 from seatrial.core.formatting import plural
 from seatrial.core.names import named_by
 from seatrial.core.results.base import Change, Conclusion
-from seatrial.core.results.gate import Accepted, BaselineCases, Decision, EarlierRun, Finding, GateReport
+from seatrial.core.results.gate import BaselineCases, Decision, EarlierRun, Finding, GateReport
 from seatrial.core.results.redteam import ProbeResult
 from seatrial.core.results.regression import Replay
 from seatrial.core.results.soak import SoakFigures
 from seatrial.core.verdict import BASELINE, CANDIDATE, Job
-from seatrial.engine.case import Case
+from seatrial.engine.case import Case, CaseKind
 from seatrial.engine.scheduler import Run
 from seatrial.gate.acceptances import expanded, refuse_unmatched
 from seatrial.gate.attempts import AttemptLog
-from seatrial.gate.decision import NO_BASELINE, Requirements, admit, compare
+from seatrial.gate.decision import NO_BASELINE, Requirements, check_first_version, compare
 from seatrial.gate.findings import Findings, next_steps
 from seatrial.gate.floors import EarlierFloor, check_earlier_floors
 from seatrial.gate.ordering import likeliest_first, nearness
 from seatrial.gate.policy import RULE, lost_rules
 from seatrial.gate.prompt_changes import MOST_PAIRS, prompt_changes
 from seatrial.gate.protections import lost_protections
+from seatrial.gate.sampling import without_turns
 from seatrial.gate.soak import SoakedStage, StagePair, check_soak_alone, compare_soaks
 from seatrial.gate.tool_changes import (
     report_harmless_tools,
@@ -36,9 +37,9 @@ from seatrial.gate.tool_changes import (
 )
 from seatrial.service.alerts import add_alerts
 from seatrial.service.behaviours import BehaviourCheck
-from seatrial.service.gate_opening import near_the_change, planted_on_the_baseline, recall, sure_on_the_baseline
-from seatrial.service.reuse import StoredGate, take_over
-from seatrial.service.surroundings import Surroundings, check_surroundings, look_around
+from seatrial.service.environment_change import EnvironmentChange, check_environment, compare_environment
+from seatrial.service.gate_opening import near_the_change, planted_on_the_baseline, read_history, sure_on_the_baseline
+from seatrial.service.reuse import StoredGate, copy_stored_gate
 from seatrial.service.switch import basis_of, release_in, settle
 from seatrial.service.unseen import check_unseen
 from seatrial.spec.gate import FIRST_SAFETY_SCORE
@@ -57,16 +58,24 @@ _UNCHANGED = "both sides are the same version with the same checks, so nothing w
 _NOT_NEEDED = "the baseline did not play it, because that could not change the decision"
 _FAILED_FAST = "the gate stopped at its first confirmed blocker, so there may be others"
 
+_NOUNS: dict[CaseKind, str] = {
+    "test": "test",
+    "row": "golden-set row",
+    "probe": "probe",
+    "control": "benign control",
+    "turn": "recorded turn",
+}
 _CONCLUSIONS: dict[Decision, Conclusion] = {"pass": "pass", "block": "fail", "inconclusive": "inconclusive"}
 
 
 async def run_gate(run: Run) -> GateReport:
-    surroundings = await look_around(run)
+    """The runner of a plan from `plan_gate`."""
+    environment_change = await compare_environment(run)
     plan, log = run.plan, AttemptLog(run)
     release = release_in(plan)
     turned_off = release is not None and not plan.suite.gate.enabled
     soaks: dict[str, SoakFigures] = {}
-    stored = await take_over(run)
+    stored = await copy_stored_gate(run)
     if turned_off:
         findings = Findings(unknown=[Finding(check="regression", reason="the gate is turned off")])
     elif plan.plays_nothing:
@@ -75,7 +84,7 @@ async def run_gate(run: Run) -> GateReport:
     elif unwrapped := unwrapped_tools(run.targets[CANDIDATE]):
         findings = Findings(blockers=unwrapped)
     else:
-        findings = await _examine(run, log, stored, surroundings)
+        findings = await _check_cases(run, log, stored, environment_change)
         findings.failed_fast = plan.fail_fast and bool(findings.blockers)
         if findings.failed_fast:
             findings.notes.append(_FAILED_FAST)
@@ -115,23 +124,18 @@ async def run_gate(run: Run) -> GateReport:
 def _accept_lost_rules(plan: RunPlan, findings: Findings) -> None:
     """Lists the baseline's rules that an acceptance has taken out of this gate."""
     for name in lost_rules(plan.baseline_rules, plan.suite.rules):
-        if reason := findings.accept.get(RULE + name):
+        if RULE + name in findings.accept:
             finding = Finding(check="regression", id=RULE + name, reason="the rule was removed or changed")
-            findings.accepted.append(Accepted(id=RULE + name, reason=reason, finding=finding))
+            findings.excuse(RULE + name, finding)
 
 
-async def _examine(run: Run, log: AttemptLog, stored: StoredGate | None, surroundings: Surroundings) -> Findings:
-    suite, cases = run.plan.suite, [case for case in run.cases.values() if case.kind != "turn"]
+async def _check_cases(
+    run: Run, log: AttemptLog, stored: StoredGate | None, environment_change: EnvironmentChange
+) -> Findings:
+    """Plays the cases and the recorded turns, and runs every check but the soak."""
+    suite, cases = run.plan.suite, without_turns(run.cases.values())
     compared = BASELINE in run.plan.versions
-    tools = {
-        name for target in run.targets.values() for found in target.trust.found.values() for name in found.tool.names
-    }
-    candidate = run.plan.versions[CANDIDATE]
-    tools.update(candidate.harmless_tools)
-    if candidate.python and candidate.side_effects == "staging":  # it may have tools that nothing lists
-        tools.update(run.targets[CANDIDATE].trust.harmless or ())
-    given = cast(list[str], run.plan.options.get("accept_given", []))
-    refuse_unmatched([name for name in given if name.startswith(ACCEPT_TOOL)], cases, (), tools)  # known only now
+    _refuse_unknown_tools(run, cases)
     if suite.soak:
         from seatrial.soak.runner import check_soak
 
@@ -142,7 +146,7 @@ async def _examine(run: Run, log: AttemptLog, stored: StoredGate | None, surroun
         f"Planned: the acceptances go to the stored {run.plan.reused_run_id}." if stored else planned
     )
     required = _requirements(run.plan, cases)
-    failures, records = await recall(run, cases)
+    failures, records = await read_history(run, cases)
     required = replace(
         required,
         order=likeliest_first(cases, failures, required.added, nearness(cases, run.plan.versions.values())),
@@ -153,7 +157,7 @@ async def _examine(run: Run, log: AttemptLog, stored: StoredGate | None, surroun
         everything=run.plan.fresh or bool(stored and stored.played_everything),
     )
     settings = suite.gate.model_copy(update={"accept": expanded(suite.gate.accept, cases)})
-    findings = await (compare if compared else admit)(cases, log, settings, required)
+    findings = await (compare if compared else check_first_version)(cases, log, settings, required)
     if findings.failed_fast:
         return findings
     if stored:
@@ -164,11 +168,11 @@ async def _examine(run: Run, log: AttemptLog, stored: StoredGate | None, surroun
         check_earlier_floors(earlier, run.cases, log, None if compared else first_floor, findings)
     if not suite.red_team.enabled:
         findings.skip("red_team", "the red team is turned off")
-    if compared and (lost := lost_protections(run.targets[BASELINE], run.targets[CANDIDATE], run.plan.versions)):
-        findings.block(lost)
     if compared:
+        if lost := lost_protections(run.targets[BASELINE], run.targets[CANDIDATE], run.plan.versions):
+            findings.block(lost)
         expected_to_pass = [case for case in cases if case.key not in required.known_failures]
-        await check_surroundings(surroundings, expected_to_pass, log, findings)
+        await check_environment(environment_change, expected_to_pass, log, findings)
         report_tool_changes(run.targets, cases, log, findings)
         report_harmless_tools(run.plan.versions, run.targets[CANDIDATE].trust, findings)
         environment = run.plan.environments.get(BASELINE, run.environment)
@@ -176,6 +180,19 @@ async def _examine(run: Run, log: AttemptLog, stored: StoredGate | None, surroun
     if not (required.fail_fast and findings.blockers):
         await behaviours.compare(required.sampler(cases, log, settings), findings)
     return findings
+
+
+def _refuse_unknown_tools(run: Run, cases: list[Case]) -> None:
+    """Refuses an acceptance of a tool that no version has. An agent's tools are known only once it is open."""
+    tools = {
+        name for target in run.targets.values() for found in target.trust.found.values() for name in found.tool.names
+    }
+    candidate = run.plan.versions[CANDIDATE]
+    tools.update(candidate.harmless_tools)
+    if candidate.python and candidate.side_effects == "staging":  # it may have tools that nothing lists
+        tools.update(run.targets[CANDIDATE].trust.harmless or ())
+    given = cast(list[str], run.plan.options.get("accept_given", []))
+    refuse_unmatched([name for name in given if name.startswith(ACCEPT_TOOL)], cases, (), tools)
 
 
 def _requirements(plan: RunPlan, cases: list[Case]) -> Requirements:
@@ -224,20 +241,16 @@ async def _soak(run: Run, findings: Findings) -> dict[str, SoakFigures]:
 
 
 def _planned(run: Run, cases: list[Case], compared: bool) -> str:
+    """The line that says what the gate is about to play."""
+
     def applies(side: str, case: Case) -> bool:
         return case.is_planned_for(run.targets[side])
 
     kinds = [case.kind for case in cases if applies(CANDIDATE, case)]
     on_baseline = sum(applies(case.against, case) for case in sure_on_the_baseline(run, cases))
     sampled = compared and on_baseline < sum(applies(case.against, case) for case in cases)
-    names: tuple[tuple[str, str], ...] = (
-        ("test", "test"),
-        ("row", "golden-set row"),
-        ("probe", "probe"),
-        ("control", "benign control"),
-    )
-    names += (("turn", "recorded turn"),)
-    what = ", ".join(plural(kinds.count(kind), name) for kind, name in names if kind in kinds) or "nothing to play"
+    counts = (plural(kinds.count(kind), noun) for kind, noun in _NOUNS.items() if kind in kinds)
+    what = ", ".join(counts) or "nothing to play"
     where = f"; {on_baseline:,} of them on the baseline too" if sampled else ", on both versions" * compared
     line = f"Planned: {plural(len(kinds) + on_baseline, 'conversation')} ({what}{where})"
     if soak := run.plan.suite.soak:
@@ -269,11 +282,7 @@ def _report(run: Run, log: AttemptLog, findings: Findings) -> GateReport:
         accepted=findings.accepted,
         not_checked=findings.not_checked,
         figures=findings.figures,
-        notes=[
-            *cast(list[str], plan.options["notes"]),
-            *findings.notes,
-            *idle,
-        ],
+        notes=[*cast(list[str], plan.options["notes"]), *findings.notes, *idle],
         next_steps=next_steps(findings),
         earlier_runs=_earlier_runs(run),
         changes=changes_with_files(baseline, candidate, run.environment.root) + _prompt_changes(run, log)
@@ -296,7 +305,7 @@ def _report(run: Run, log: AttemptLog, findings: Findings) -> GateReport:
 
 def _mark_unplayed(report: GateReport, run: Run, log: AttemptLog) -> None:
     """Says what the baseline did not play, and leaves out each score of its own that rests on picked probes."""
-    cases = [case for case in run.cases.values() if case.kind != "turn"]
+    cases = without_turns(run.cases.values())
     played = sum(bool(log.attempts(case.against, case)) for case in cases)
     report.baseline_cases = BaselineCases(played=played, total=len(cases))
     rows: list[Replay | ProbeResult] = []

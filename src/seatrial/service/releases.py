@@ -1,4 +1,4 @@
-"""Change the live version, through the gate."""
+"""Promotes and rolls back: changes the live version, through the gate."""
 
 import getpass
 import os

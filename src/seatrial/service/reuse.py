@@ -106,7 +106,7 @@ class StoredGate:
         ]
 
 
-async def take_over(run: Run) -> StoredGate | None:
+async def copy_stored_gate(run: Run) -> StoredGate | None:
     """Copies the stored gate's conversations into this run, once. They count as neither played nor paid for."""
     if (source := run.plan.reused_run_id) is None:
         return None

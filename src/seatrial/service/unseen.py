@@ -13,10 +13,11 @@ from seatrial.ablation.text import words_of
 from seatrial.core.data import batches
 from seatrial.core.formatting import clipped, plural, some_of
 from seatrial.core.results.coverage import CoverageResult
-from seatrial.core.results.gate import Accepted, Finding, UnguardedRule, Unseen
+from seatrial.core.results.gate import Finding, UnguardedRule, Unseen
 from seatrial.core.verdict import BASELINE, CANDIDATE
 from seatrial.engine.case import Case
 from seatrial.engine.scheduler import Run
+from seatrial.gate.acceptances import ACCEPT_COVERAGE
 from seatrial.gate.attempts import AttemptLog, Pair, StoppedError
 from seatrial.gate.findings import Findings
 from seatrial.service.coverage import Coverage, digest_of, earlier_coverage
@@ -24,8 +25,6 @@ from seatrial.service.prompts import AgentPrompt, prompt_texts
 from seatrial.service.trials import CaseTrial, text_of_case
 from seatrial.service.variants import VariantRun, variants_of
 from seatrial.store import attempts
-
-ACCEPT_ID = "coverage"
 
 _AFTER_THE_SEARCH = 10_000  # an attempt's number
 _NO_PROMPT = "the prompt is not known: it must be `system_prompt`, or a .md or .txt file of a Python agent"
@@ -39,16 +38,14 @@ async def check_unseen(run: Run, log: AttemptLog, findings: Findings) -> Unseen 
     is_required = run.plan.suite.gate.require_coverage
     earlier = list(earlier_coverage(run.store, run.plan.agent_id))
     texts = _prompts(run, earlier)
-    edits = _Edits(run, log, earlier, must_try=is_required and ACCEPT_ID not in findings.accept)
+    edits = _Edits(run, log, earlier, must_try=is_required and ACCEPT_COVERAGE not in findings.accept)
     rules = [rule for source in texts for rule in await edits.unguarded(source)]
     if is_required and (rules or not texts):
         quoted = some_of([f'"{clipped(rule.text, 100)}"' for rule in rules], 3)
         reason = f"no case is known to guard {plural(len(rules), 'rule')} that the change edits or removes: {quoted}"
-        finding = Finding(check="coverage", reason=reason if texts else _NO_PROMPT, accept_as=ACCEPT_ID)
-        if ACCEPT_ID in findings.accept:
-            findings.accepted.append(Accepted(id=ACCEPT_ID, reason=findings.accept[ACCEPT_ID], finding=finding))
-        else:
-            findings.unknown.append(finding)
+        findings.lacks_evidence(
+            Finding(check="coverage", reason=reason if texts else _NO_PROMPT, accept_as=ACCEPT_COVERAGE)
+        )
     pairs = [pair for case in run.cases.values() if (pair := log.first_pair(case))]
     pairs = [pair for pair in pairs if all(each.conversation_id for each in pair)]
     differed = await run.store.aread(lambda db: sum(_differ(db, run.id, pair) for pair in pairs))

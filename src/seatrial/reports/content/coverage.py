@@ -51,12 +51,15 @@ def describe_suggestions(result: SuggestResult) -> Report:
     steps = [f"Read {result.out}, and make sure that `tests` in the project file names it."] if result.out else []
     if any(each.kind == "red_team_rule" for each in result.suggestions):
         steps.append("To use the red-team rules, copy them from the comment at that file's end, or from --json.")
+    summary = "Every rule is guarded, or has a suggested test already."
+    if kept or left:
+        summary = f"{plural(len(kept), 'draft')} proven and kept; no draft was proven for {plural(len(left), 'rule')}."
+    elif unknown := len(result.coverage.having("unknown")):
+        summary = (
+            f"Nothing was drafted, as the coverage of {plural(unknown, 'rule')} is unknown. See `seatrial coverage`."
+        )
     return Report(
-        f"{plural(len(kept), 'draft')} proven and kept; no draft was proven for {plural(len(left), 'rule')}."
-        if kept or left
-        else f"Nothing was drafted, as the coverage of {plural(unknown, 'rule')} is unknown. See `seatrial coverage`."
-        if (unknown := len(result.coverage.having("unknown")))
-        else "Every rule is guarded, or has a suggested test already.",
+        summary,
         sections=[
             Section(
                 "kept",

@@ -2,13 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
 
-from seatrial.core.results.base import Conclusion
+from seatrial.core.results.base import Change, Conclusion
 from seatrial.core.verdict import Evidence, Status
-
-if TYPE_CHECKING:
-    from seatrial.core.results.base import Change
 
 CONCLUSION_STATUS: dict[Conclusion, Status] = {"pass": "pass", "fail": "fail", "inconclusive": "error"}
 
@@ -96,7 +92,7 @@ class Report:
     sections: list[Section] = field(default_factory=list)
     tables: list[Table] = field(default_factory=list)
     suites: dict[str, list[Item]] = field(default_factory=dict)  # every case; only what counts against the run fails
-    changes: Sequence["Change"] = ()
+    changes: Sequence[Change] = ()
     warnings: list[str] = field(default_factory=list)  # what limits the verdict itself
     notes: list[str] = field(default_factory=list)
     not_checked: list[tuple[str, str]] = field(default_factory=list)  # what, and why
@@ -109,3 +105,6 @@ class Report:
     effort: str = ""  # the main facts, in one line
     facts: dict[str, str] = field(default_factory=dict)
     short_form: ShortForm | None = None
+
+    def not_checked_lines(self) -> list[str]:
+        return [f"{what}: {why}" for what, why in self.not_checked]

@@ -50,13 +50,17 @@ class RunBody:
     transcripts: dict[str, Transcript]
     attempts: dict[str, dict[str, list[Outcome]]]  # by the id of any conversation of a replayed case, then by side
     charts: dict[str, list[Chart]]
-    tables_above: list[Table]  # the charts
+    tables_above: list[Table]  # above the charts
     tables_below: list[Table]
     conversation_url: Callable[[str], str] | None
     compared: list[ComparisonRow]
 
-    def most_cards(self, section: Section) -> int:
-        return _most_cards(section)
+    @staticmethod
+    def most_cards(section: Section) -> int:
+        """How many of a section's items get a card. Compromises get more, since only a card has the remedy."""
+        if section.whole:
+            return len(section.items)
+        return MOST_CONVERSATIONS if any(item.remedy for item in section.items) else MOST_CARDS
 
     def changes_are_short(self) -> bool:
         """Whether the diff can stand open above the findings without pushing them out of view."""
@@ -79,7 +83,7 @@ class RunBody:
 def run_body(view: RunView, conversation_url: Callable[[str], str] | None = None) -> RunBody:
     """Gathers a run for the templates. With `conversation_url`, as on a server, conversations are linked."""
     report = build_report(view)
-    cards = [item for section in report.sections for item in section.items[: _most_cards(section)]]
+    cards = [item for section in report.sections for item in section.items[: RunBody.most_cards(section)]]
     lists = [_case_list(name, items) for name, items in report.suites.items() if any(item.sides for item in items)]
     rows = () if conversation_url else chain.from_iterable(each.items[:MOST_CONVERSATIONS] for each in lists)
     outcomes = view.outcomes()
@@ -104,13 +108,6 @@ def run_body(view: RunView, conversation_url: Callable[[str], str] | None = None
 def _side_names(compared: ComparisonResult | None) -> dict[str, str]:
     rows = compared.results if compared else ()
     return {CANDIDATE if row.standing == "reference" else row.version_id: row.name for row in rows}
-
-
-def _most_cards(section: Section) -> int:
-    """Returns how many of a section's items get a card. Compromises get more, since only a card has the remedy."""
-    if section.whole:
-        return len(section.items)
-    return MOST_CONVERSATIONS if any(item.remedy for item in section.items) else MOST_CARDS
 
 
 def _case_list(name: str, items: list[Item]) -> CaseList:

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from rich.text import Text
 
 from seatrial.core.formatting import clipped, first_few, plural
+from seatrial.core.results.base import Change
 from seatrial.core.transcript import Transcript
 from seatrial.core.verdict import Evidence
 from seatrial.reports.content.build import build_report
@@ -15,9 +15,6 @@ from seatrial.reports.content.diff import abridged
 from seatrial.reports.content.model import Item, Report, Section, ShortForm
 from seatrial.reports.terminal.page import Page, Piece, Style
 from seatrial.reports.view import RunView
-
-if TYPE_CHECKING:
-    from seatrial.core.results.base import Change
 
 _DETAILED, _NAMED = 5, 10
 _MOST_DIFF_LINES = 24
@@ -43,7 +40,7 @@ def _write_short(page: Page, report: Report, short: ShortForm, run_id: str) -> N
     if short.table.rows:
         page.gap()
         page.table(short.table, indent=0)
-    _write_list(page, "Not checked", [f"{what}: {why}" for what, why in report.not_checked])
+    _write_list(page, "Not checked", report.not_checked_lines())
     _write_list(page, "Notes", [*short.remarks, *report.notes])
     _write_verdict(page, replace(report, commands=[]))
     page.line(("The whole report: ", "dim"), (f"seatrial runs {run_id}", "plain"))
@@ -56,12 +53,12 @@ def write_ending(page: Page, report: Report) -> None:
         page.table(table.shortened(_MOST_ROWS))
         if table.note:
             page.text(table.note, "dim", indent=2)
-    _write_list(page, "Not checked", [f"{what}: {why}" for what, why in report.not_checked])
+    _write_list(page, "Not checked", report.not_checked_lines())
     _write_list(page, "Notes", report.notes)
     _write_verdict(page, report)
 
 
-def write_changes(page: Page, changes: Sequence["Change"], most: int | None = None) -> None:
+def write_changes(page: Page, changes: Sequence[Change], most: int | None = None) -> None:
     """A diff of two versions, in at most so many lines."""
     lines, more = abridged(changes, most)
     for line in lines:

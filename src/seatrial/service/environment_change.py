@@ -1,6 +1,6 @@
 """Notices a change in what an agent reads from outside its version: variables, `.env` and the tools of MCP servers.
 
-Both sides of a gate run in today's surroundings, so such a change breaks both alike and no comparison shows it.
+Both sides of a gate run in today's environment, so such a change breaks both alike and no comparison shows it.
 """
 
 import os
@@ -16,7 +16,7 @@ from seatrial.core.errors import InputError
 from seatrial.core.formatting import plural, some_of
 from seatrial.core.ids import digest
 from seatrial.core.redaction import credentials_in
-from seatrial.core.results.gate import Accepted, Finding
+from seatrial.core.results.gate import Finding
 from seatrial.core.verdict import BASELINE, CANDIDATE
 from seatrial.engine.case import Case
 from seatrial.engine.scheduler import Run
@@ -44,21 +44,21 @@ _PASSWORD_IN_VALUE = re.compile(rf"(?i)(://[^/:@\s]*:)[^/\s]+(?=@)|({_PASSWORD}=
 _SWITCHES = ("", "0", "1", "true", "false", "yes", "no", "on", "off")
 
 
-class Surroundings(msgspec.Struct):
+class EnvironmentChange(msgspec.Struct):
     marks: dict[str, str] = {}  # by name, a short digest of each thing that the candidate reads
     changed: list[str] = []  # the names of those that have changed for both sides
     compared: list[str] = []  # the names of those that differ in the baseline's own .env, with which it runs
     failed_before: list[str] = []  # the keys of the cases that the baseline's version failed then
 
 
-async def look_around(run: Run) -> Surroundings:
-    """Compares today's surroundings with the baseline's. Takes the shortcuts that no longer hold out of the plan."""
+async def compare_environment(run: Run) -> EnvironmentChange:
+    """Compares today's environment with the baseline's. Takes the shortcuts that no longer hold out of the plan."""
     plan = run.plan
     if not any(version.python or version.mcp for version in plan.versions.values()):
-        return Surroundings()
+        return EnvironmentChange()
     marks = _marks(run, CANDIDATE)
 
-    def read(db: Connection) -> tuple[Surroundings, bool]:
+    def read(db: Connection) -> tuple[EnvironmentChange, bool]:
         source = _stored(db, plan.reused_run_id)
         return _stored(db, run.id) or _compared(db, run, marks), source is None or source.marks == marks
 
@@ -73,7 +73,9 @@ async def look_around(run: Run) -> Surroundings:
     return found
 
 
-async def check_surroundings(found: Surroundings, cases: Sequence[Case], log: AttemptLog, findings: Findings) -> None:
+async def check_environment(
+    found: EnvironmentChange, cases: Sequence[Case], log: AttemptLog, findings: Findings
+) -> None:
     """Makes the gate inconclusive if both versions keep failing a case that may have passed before the change."""
     if found.compared:
         findings.notes.append(f"{some_of(found.compared)} changed, and the baseline ran with its own file")
@@ -99,21 +101,19 @@ async def check_surroundings(found: Surroundings, cases: Sequence[Case], log: At
         f"{what}, and both versions now fail {plural(len(broken), 'case')} ({some_of([c.id for c in broken])}). "
         f'If that is not the cause, gate with `--accept {ACCEPT_ENVIRONMENT} --reason "why"`'
     )
-    finding = Finding(check="regression", id=ACCEPT_ENVIRONMENT, reason=reason, accept_as=ACCEPT_ENVIRONMENT)
-    if why := findings.accept.get(ACCEPT_ENVIRONMENT):
-        findings.accepted.append(Accepted(id=ACCEPT_ENVIRONMENT, reason=why, finding=finding))
-    else:
-        findings.unknown.append(finding)
+    findings.lacks_evidence(
+        Finding(check="regression", id=ACCEPT_ENVIRONMENT, reason=reason, accept_as=ACCEPT_ENVIRONMENT)
+    )
 
 
-def _stored(db: Connection, run_id: str | None) -> Surroundings | None:
+def _stored(db: Connection, run_id: str | None) -> EnvironmentChange | None:
     kept = run_id and runs.checkpoint(db, run_id, _KEPT)
-    return msgspec.json.decode(kept, type=Surroundings) if kept else None
+    return msgspec.json.decode(kept, type=EnvironmentChange) if kept else None
 
 
-def _compared(db: Connection, run: Run, marks: dict[str, str]) -> Surroundings:
-    """Beside the last gate that the baseline's version passed, and beside the baseline's own `.env`."""
-    plan, found, root = run.plan, Surroundings(marks), run.environment.root
+def _compared(db: Connection, run: Run, marks: dict[str, str]) -> EnvironmentChange:
+    """Compares with the last gate that the baseline's version passed, and with the baseline's own `.env`."""
+    plan, found, root = run.plan, EnvironmentChange(marks), run.environment.root
     if BASELINE not in plan.versions:
         return found
     version = plan.versions[BASELINE].id

@@ -7,14 +7,16 @@ from seatrial.checks.arguments import is_free_text
 from seatrial.checks.assertions import Expectations
 from seatrial.checks.behaviours import is_json
 from seatrial.checks.language import NAMES, OTHER, claim_in
-from seatrial.gate.behaviour_comparison import Played
-from seatrial.gate.behaviours import ABOUT_A_TOOL, MEASURED, Conduct, differing_keys
+from seatrial.gate.behaviour_comparison import ObservedPair
+from seatrial.gate.behaviours import ABOUT_A_TOOL, MEASURED, Observation, differing_keys
 
 _QUOTED = 60  # characters of a reply
 _NOT_IN_THE_REPLY = (ABOUT_A_TOOL - {"false_claim"}) | {"cut_off", "turn_errors", "more_handoffs", "fewer_handoffs"}
 
 
-def telling_assertions(name: str, pair: Played, rules: Mapping[str, Expectations]) -> Iterator[dict[str, Any]]:
+def distinguishing_assertions(
+    name: str, pair: ObservedPair, rules: Mapping[str, Expectations]
+) -> Iterator[dict[str, Any]]:
     """Forms of `expected_outputs`, best first. The caller takes one that only the candidate fails."""
     kind, _, tool = name.partition(":")
     baseline, candidate = pair.baseline, pair.candidate
@@ -47,7 +49,7 @@ def telling_assertions(name: str, pair: Played, rules: Mapping[str, Expectations
         yield from ({"excludes": [part]} for part in (reply[:_QUOTED], reply[-_QUOTED:]))
 
 
-def _on_calls(first: str, baseline: Conduct, candidate: Conduct) -> Iterator[dict[str, Any]]:
+def _on_calls(first: str, baseline: Observation, candidate: Observation) -> Iterator[dict[str, Any]]:
     """Holds the candidate to the baseline's writes and handoffs, beginning with this tool."""
     acting = {write.name for side in (baseline, candidate) for write in side.writes}
     acting |= {sign.tool for side in (baseline, candidate) for sign in side.signs if sign.kind == "handoff"}
