@@ -66,6 +66,21 @@ async def test_a_short_body_or_an_endless_header_is_an_error_and_is_not_sent_aga
     assert (raised.value.ending, len(server.requests)) == ("error", 1)
 
 
+@pytest.mark.parametrize(
+    ("first_limit_s", "second_limit_s", "ending"), [(0.2, 30, "completed"), (30, 0.1, "timeout"), (0.2, 0.3, "timeout")]
+)
+async def test_each_call_on_a_connection_has_its_own_time_limit(server, house, first_limit_s, second_limit_s, ending):
+    wait = 0.4 if ending == "completed" else HANG
+    server.answer(Answer(HELLO), stream([wait, *encoded_events("openai", Said("Slow"))]))
+    caller = await house()
+    assert await said(caller, timeout_s=first_limit_s) == "Hi"
+    try:
+        ended = (await asyncio.wait_for(caller.ask(retry=False, timeout_s=second_limit_s), 10)).ending
+    except TurnFailedError as failure:
+        ended = failure.ending
+    assert (ended, server.connections) == (ending, 1)
+
+
 async def test_a_late_reply_never_reaches_the_next_call(server, house):
     server.answer(stream([0.3, *encoded_events("openai", Said("Late"))]), Answer(HELLO))
     caller = await house()

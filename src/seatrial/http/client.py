@@ -1,6 +1,6 @@
 """The HTTP client for models, HTTP agents, tools, webhooks and the server's API.
 
-It follows no redirect, keeps no cookie and sends nothing twice. Callers set their own time limits.
+It follows no redirect, keeps no cookie and sends nothing twice. A call has no time limit unless it is given one.
 It is not a library's client, because with any of those a soak mostly measures the client (docs/figures.md).
 """
 
@@ -10,6 +10,7 @@ import socket
 import ssl
 from collections.abc import Mapping
 from functools import cached_property
+from math import inf
 from time import monotonic
 from typing import Any, Self
 
@@ -43,15 +44,23 @@ class HttpClient:
         await asyncio.sleep(0)  # a socket closes one turn of the loop after its connection
 
     def request(
-        self, method: str, url: URL, headers: Mapping[str, str], body: bytes = b"", proxy: URL | None = None
+        self,
+        method: str,
+        url: URL,
+        headers: Mapping[str, str],
+        body: bytes = b"",
+        proxy: URL | None = None,
+        timeout_s: float = inf,
     ) -> Response:
-        """Prepares a call, which `async with` sends. Sending and reading raise only `HttpError`."""
+        """Prepares a call, which `async with` sends.
+
+        Sending and reading raise `TimeoutError` once the call has taken `timeout_s`, and otherwise only `HttpError`.
+        """
         key = url.scheme, url.raw_authority, proxy
         if (pool := self._pools.get(key)) is None:
             pool = self._pools[key] = _Pool(self, url.origin(), proxy)
-        return Response(
-            pool, b"%b\r\ncontent-length: %d\r\n\r\n%b" % (pool.head(method, url, headers), len(body), body)
-        )
+        request = b"%b\r\ncontent-length: %d\r\n\r\n%b" % (pool.head(method, url, headers), len(body), body)
+        return Response(pool, request, timeout_s)
 
     @cached_property
     def tls(self) -> ssl.SSLContext:

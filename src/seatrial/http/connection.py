@@ -2,6 +2,7 @@
 
 import asyncio
 import zlib
+from math import inf
 from time import monotonic
 from typing import Any, Protocol, Self, cast
 
@@ -36,25 +37,31 @@ class Response:
         "_request",
         "_waiter",
         "chunks",
+        "deadline",
         "ended",
         "headers",
         "status",
     )
 
-    def __init__(self, pool: ConnectionSource, request: bytes) -> None:
+    def __init__(self, pool: ConnectionSource, request: bytes, timeout_s: float = inf) -> None:
+        self.deadline = monotonic() + timeout_s
         self.status = 0
         self.headers: CIMultiDict[str] = CIMultiDict()
         self.chunks: list[bytes] = []  # arrived, and not read yet
         self.ended = False  # the whole body has arrived
         self._pool = pool
         self._request = request
-        self._error: HttpError | None = None
+        self._error: HttpError | TimeoutError | None = None
         self._waiter: asyncio.Future[None] | None = None
         self._inflater: zlib._Decompress | None = None
 
     async def __aenter__(self) -> Self:
-        await self.send_on(self._pool.take_idle() or await self._pool.connect())
+        await self.send_on(self._pool.take_idle() or await self._connect())
         return self
+
+    async def _connect(self) -> "Connection":
+        async with asyncio.timeout(None if self.deadline == inf else self.deadline - monotonic()):
+            return await self._pool.connect()
 
     async def __aexit__(self, *_: object) -> None:
         self._pool.give_back(self._connection)
@@ -92,7 +99,7 @@ class Response:
     def never_reuse(self) -> None:
         self._connection.reusable = False
 
-    def wake(self, ended: bool = False, error: HttpError | None = None) -> None:
+    def wake(self, ended: bool = False, error: HttpError | TimeoutError | None = None) -> None:
         self.ended, self._error = self.ended or ended, self._error or error
         if self._waiter and not self._waiter.done():
             self._waiter.set_result(None)
@@ -125,6 +132,8 @@ class Connection(asyncio.Protocol):
         self.idle_since = 0.0
         self._open_connections = open_connections
         self._size = 0
+        self._timer: asyncio.TimerHandle | None = None
+        self._timer_due = inf
         self._chunks: list[bytes] = []
         self.on_body = self._chunks.append  # the parser calls it for each token, so it must not be Python code
         self._parser: Any = httptools.HttpResponseParser(self)
@@ -133,7 +142,24 @@ class Connection(asyncio.Protocol):
         if self.transport.is_closing():
             raise DisconnectedError(self.origin)
         self.response, self._size = response, 0
+        if response.deadline < self._timer_due:
+            self._set_timer(response.deadline)
         self.transport.write(request)
+
+    def _set_timer(self, due: float) -> None:
+        """One timer serves many calls, since setting and cancelling one for each takes a tenth of a call's time."""
+        if self._timer:
+            self._timer.cancel()
+        self._timer_due = due
+        self._timer = None if due == inf else self.loop.call_later(due - monotonic(), self._check_deadline)
+
+    def _check_deadline(self) -> None:
+        if (response := self.response) and response.deadline <= monotonic():
+            self.response = None
+            self.close()
+            response.wake(error=TimeoutError())
+        else:
+            self._set_timer(response.deadline if response else inf)
 
     def is_fresh(self) -> bool:
         return not self.transport.is_closing() and monotonic() - self.idle_since < _IDLE_S
@@ -185,6 +211,7 @@ class Connection(asyncio.Protocol):
     def connection_lost(self, error: Exception | None) -> None:
         self.reusable, self._parser = False, None  # the parser points back here, and full collections are rare
         self._open_connections.discard(self)
+        self._set_timer(inf)
         if response := self.response:
             self.response = None
             has_length = "content-length" in response.headers or "transfer-encoding" in response.headers

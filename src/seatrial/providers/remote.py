@@ -86,8 +86,7 @@ class RemoteModel:
             url, headers = api_format.url(request), api_format.headers(request)
             if self._signer:
                 headers = await asyncio.wait_for(self._signer.sign(url, headers, body), request.timeout_s)
-            call = self._http.request("POST", url, headers, body, endpoint.proxy)
-            async with asyncio.timeout(request.timeout_s), call as response:
+            async with self._http.request("POST", url, headers, body, endpoint.proxy, request.timeout_s) as response:
                 if response.status >= 300:
                     raise await error_from_response(response)
                 kind = response.headers.get("Content-Type", "")
