@@ -9,7 +9,7 @@ from seatrial.core.data import batches
 from seatrial.core.transcript import Transcript
 from seatrial.core.verdict import BASELINE, CANDIDATE, VARIANT, Job, Outcome
 from seatrial.store import prompts
-from seatrial.store.tables import KEYS_A_QUERY, attempts, insert_if_new
+from seatrial.store.tables import KEYS_A_QUERY, attempts, insert_new_rows
 
 Finished = tuple[Outcome, Transcript | None]
 
@@ -18,21 +18,18 @@ def save(db: Connection, run_id: str, finished: Sequence[Finished]) -> None:
     """Stores finished jobs. A job's first outcome stands, so two workers that both played it leave one result."""
     pieces: dict[str, str] = {}
     rows = [
-        {
-            "run_id": run_id,
-            "side": outcome.job.side,
-            "case_key": outcome.job.case,
-            "attempt": outcome.job.attempt,
-            "status": outcome.status,
-            "conversation_id": outcome.conversation_id,
-            "outcome": msgspec.json.encode(outcome),
-            "transcript": transcript and msgspec.json.encode(prompts.packed(transcript, pieces)),
-        }
+        (
+            run_id,
+            *outcome.job,
+            outcome.status,
+            outcome.conversation_id,
+            msgspec.json.encode(outcome),
+            msgspec.json.encode(prompts.packed(transcript, pieces)) if transcript else None,
+        )
         for outcome, transcript in finished
     ]
     prompts.save(db, run_id, pieces)
-    if rows:
-        db.execute(insert_if_new(db, attempts), rows)
+    insert_new_rows(db, attempts, rows)
 
 
 def copy(db: Connection, source: str, run_id: str, sides: Collection[str], without: Iterable[str] = ()) -> None:

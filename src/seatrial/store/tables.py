@@ -1,6 +1,8 @@
 """The store's tables. JSON is kept as bytes, which any text survives in any database."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime
+from itertools import chain
 from typing import Any
 
 from sqlalchemy import (
@@ -25,6 +27,8 @@ from sqlalchemy import (
     func,
     select,
 )
+
+from seatrial.core.data import batches
 
 KEYS_A_QUERY = 500  # databases limit how many values one statement may name
 
@@ -68,6 +72,21 @@ def insert_if_new(db: Connection, table: Table) -> Insert:
     from sqlalchemy.dialects import postgresql
 
     return postgresql.insert(table).on_conflict_do_nothing()
+
+
+def insert_new_rows(db: Connection, table: Table, rows: Sequence[tuple[str | int | bytes | None, ...]]) -> None:
+    """Like `insert_if_new`, for many rows that each have a plain value for every column, in the table's order.
+
+    The driver gets them as they are, in one statement. SQLAlchemy would take longer over each row than the database.
+    """
+    columns = table.c.keys()
+    values = f"({', '.join(['?' if db.dialect.paramstyle == 'qmark' else '%s'] * len(columns))})"
+    for batch in batches(rows, KEYS_A_QUERY):
+        db.exec_driver_sql(
+            f"INSERT INTO {table.name} ({', '.join(columns)}) VALUES {', '.join([values] * len(batch))} "
+            "ON CONFLICT DO NOTHING",
+            tuple(chain.from_iterable(batch)),
+        )
 
 
 documents = Table(
