@@ -50,6 +50,31 @@ def test_the_result_is_the_same(model, pack, flags):
     assert seatrial("runs", "last", "--json").json["results"] == packed.json["results"]
 
 
+@pytest.mark.parametrize(
+    ("last", "problem"),
+    [
+        ({"expected_outputs": {"judge": "It is kind."}}, "needs a judge"),
+        ({"conversation": [{"content": "Hi", "expected_outputs": {"judge": "It is kind."}}]}, "needs a judge"),
+        ({"simulated_user": {"goal": "Cancel."}}, "needs a simulator"),
+        ({"state": {}}, "needs a backend"),
+        ({"expected_outputs": {"end_state": {"orders": 1}}}, "needs a backend"),
+        ({"expected_outputs": {"same_state_as": []}}, "needs a backend"),
+        ({"expected_outputs": {"check": "nowhere:check"}}, "nowhere"),
+        ({"expected_outputs": {"never_calls": ["wipe"]}}, "no tool 'wipe'"),
+        ({"expected_outputs": {"calls_in_order": ["wipe", "wipe"]}}, "no tool 'wipe'"),
+        ({"mocks": {"wipe": 1}}, "no tool 'wipe'"),
+        ({"approve": "wipe"}, "no tool 'wipe'"),
+        ({"pinned_version_id": "apv_0"}, "apv_0"),
+    ],
+)
+def test_what_only_the_last_test_needs_is_checked(model, pack, last, problem):
+    write_project(tests=[*TESTS, case("last", contains=["Hello"]) | last])
+    pack()
+    ran = seatrial("test")
+    assert (ran.code, model.requests) == (2, [])
+    assert problem in ran.err
+
+
 async def test_python_gets_every_row(model, pack):
     model.script = lambda request: "Hello."
     write_project(tests=TESTS)

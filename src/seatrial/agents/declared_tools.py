@@ -13,7 +13,7 @@ from seatrial.core.names import ALMOST, CLOSELY, ROUGHLY, nearest, resembling
 from seatrial.core.verdict import CANDIDATE
 from seatrial.spec.plan import RunPlan
 from seatrial.spec.scenario import Tables
-from seatrial.spec.suite import Suite
+from seatrial.spec.suite import TOOL_KEYS, Suite
 from seatrial.spec.tool import HANDOFF, Tool
 
 _BANS = ("never_calls", "never_runs", "only_after", "confirms_before")  # they hold where the tool is never called
@@ -73,7 +73,7 @@ def _unmatchable_bans_in(suite: Suite, candidate: Target) -> Iterator[str]:
     if not (tools := list(candidate.tools.values())):
         return
     earlier = [each.tool for each in (candidate.trust.baseline or {}).values()]
-    for test in suite.tests:
+    for test in suite.tests_if_any_sets(*TOOL_KEYS):
         yield from (f"{test.name!r}: {each}" for each in unmatchable_bans(test.all_expectations(), tools, earlier))
     for name, rule in suite.rules.items():
         yield from (f"rules.{name}: {each}" for each in unmatchable_bans([rule], tools, earlier))
@@ -140,7 +140,7 @@ def _bans_left_behind(plan: RunPlan, candidate: Target) -> Iterator[str]:
 
 def _tools_named(suite: Suite) -> Iterator[tuple[str, str, str]]:
     """Each tool that a test or rule names, after that test or rule and the key."""
-    for test in suite.tests:
+    for test in suite.tests_if_any_sets(*TOOL_KEYS):
         owner = repr(test.name)
         yield from ((owner, key, name) for key in ("mocks", "mock_rules", "approve") for name in getattr(test, key))
         yield from ((owner, *named) for expected in test.all_expectations() for named in expected.tools_named())

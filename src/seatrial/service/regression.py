@@ -72,7 +72,8 @@ def plan_tests(
     check_repeat(repeat, len(suite.tests))
     others = {BASELINE: baseline} if baseline else {}
     versions = {CANDIDATE: workspace.agent}
-    for pin in {test.pinned_version_id for test in suite.tests} - {workspace.agent.id} if pins else ():
+    pinned = suite.tests_if_any_sets("pinned_version_id") if pins else ()
+    for pin in {test.pinned_version_id for test in pinned} - {workspace.agent.id}:
         if pin:
             others[pin] = stored_baseline(workspace, pin)
     return RunPlan(

@@ -8,6 +8,8 @@ from typing import Annotated, Any
 from pydantic import Field
 from pydantic.json_schema import SkipJsonSchema
 
+from seatrial.checks.assertions import Expectations
+from seatrial.checks.replies import ReplyAssertions
 from seatrial.checks.rules import Rule
 from seatrial.core.fields import Name, Spec, Text, Texts
 from seatrial.core.names import ALMOST, resembling
@@ -20,6 +22,32 @@ from seatrial.spec.regression import GoldenSet, RegressionTest
 from seatrial.spec.scenario import BackendEntry, Tables
 from seatrial.spec.soak import SoakSettings
 from seatrial.spec.traffic import TrafficSample
+
+# The keys of a test that may name a tool. A new assertion counts as one, unless it is about the reply.
+TOOL_KEYS = ("mocks", "mock_rules", "approve", *Expectations.model_fields.keys() - ReplyAssertions.model_fields.keys())
+
+
+class _UsedKeys:
+    """Finds the keys that any test, or any of its assertions, sets. Loading and planning ask about the same tests."""
+
+    def __init__(self) -> None:
+        self._last: tuple[Sequence[RegressionTest], set[str]] = (), set()
+
+    def of(self, tests: Sequence[RegressionTest]) -> set[str]:
+        known, keys = self._last
+        if known is not tests or isinstance(tests, list):  # a list may have changed
+            keys = set()
+            for test in tests:
+                keys |= test.model_fields_set
+                by_turn = [message.expected_outputs for message in test.conversation_json]
+                for expected in (test.expected_outputs, *by_turn):
+                    if expected is not None:
+                        keys |= expected.model_fields_set
+            self._last = tests, keys
+        return keys
+
+
+_USED_KEYS = _UsedKeys()
 
 
 class JudgeSettings(ModelSettings):
@@ -54,6 +82,10 @@ class Suite(Spec):
         shared = {name: getattr(self, name) for name in ("rules", "judge", "simulator", "backend", "code_revision")}
         return Suite.model_construct(**shared | cases)
 
+    def tests_if_any_sets(self, *keys: str) -> Sequence[RegressionTest]:
+        """All the tests, or none if no test sets one of these keys. It spares a large suite many passes."""
+        return () if _USED_KEYS.of(self.tests).isdisjoint(keys) else self.tests
+
     def code_entries(self) -> list[str]:
         """The user's own functions that the suite runs: its backend, and its checks."""
         return [self.backend, *self.own_checks()] if isinstance(self.backend, str) else self.own_checks()
@@ -64,12 +96,12 @@ class Suite(Spec):
 
     def own_checks(self) -> list[str]:
         """The functions that the tests and rules name under `check`."""
-        in_tests = (expected for test in self.tests for expected in test.all_expectations())
+        in_tests = (expected for test in self.tests_if_any_sets("check") for expected in test.all_expectations())
         return list(dict.fromkeys(entry for each in chain(in_tests, self.rules.values()) for entry in each.check))
 
     def unmet_needs(self) -> Iterator[tuple[int, str, str]]:
         """The position of each test that needs a simulator or a backend which is missing, with the key and why."""
-        for index, test in enumerate(self.tests):
+        for index, test in enumerate(self.tests_if_any_sets("simulated_user", "state", "end_state", "same_state_as")):
             if test.simulated_user and not (self.simulator or self.judge):
                 yield index, "simulated_user", "needs a simulator. Add `simulator: {model: PROVIDER/MODEL}`"
             if self.backend is None and test.needs_backend():
@@ -82,7 +114,7 @@ class Suite(Spec):
         if self.gate.judge_traffic and self.traffic_samples:
             return True
         return bool(self.golden_sets) or any(
-            expectations.judge for test in self.tests for expectations in test.all_expectations()
+            expectations.judge for test in self.tests_if_any_sets("judge") for expectations in test.all_expectations()
         )
 
 
@@ -92,7 +124,7 @@ def misspelt_tools(suite: Suite, known: Collection[str]) -> Iterator[tuple[int, 
     A misspelt name makes `never_calls` hold for ever. A name unlike any tool's may be a removed tool.
     """
     similar = cache(lambda name: name not in known and resembling(name, known, ALMOST))
-    for index, test in enumerate(suite.tests if known else ()):
+    for index, test in enumerate(suite.tests_if_any_sets(*TOOL_KEYS) if known else ()):
         used = [(("mocks", name), name) for name in test.mocks]
         used += [(("mock_rules", name), name) for name in test.mock_rules]
         for expectations in test.all_expectations():

@@ -99,7 +99,7 @@ def _missing_judge(suite: Suite) -> _Mistakes:
     remedy = "needs a judge. Add `judge: {model: PROVIDER/MODEL}` to the project file"
     if suite.golden_sets:
         yield ("golden_sets",), remedy
-    for index, test in enumerate(suite.tests):
+    for index, test in enumerate(suite.tests_if_any_sets("judge")):
         if any(expectations.judge for expectations in test.all_expectations()):
             yield ("tests", index, "expected_outputs", "judge"), remedy
 
