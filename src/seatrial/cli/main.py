@@ -2,7 +2,9 @@
 
 import atexit
 import gc
+import os
 import sys
+from contextlib import suppress
 from pkgutil import resolve_name
 from typing import Any
 
@@ -87,15 +89,26 @@ def cli() -> None:
 def main() -> None:
     # Loading and running make many objects and few cycles; at Python's default the collector takes a fifth of a run.
     gc.set_threshold(200_000, 20, 100)
-    atexit.register(gc.freeze)
+    # Python's own exit code for a crash is 1, which would read as a verdict.
+    code = INCONCLUSIVE
+    atexit.register(lambda: _exit_at_once(code))  # the first to be registered runs last
     if out := sys.stdout:
         # Under PYTHONUNBUFFERED, the rest of a short write to a pipe would be dropped.
         sys.stdout = open(out.fileno(), "w", 1, out.encoding, out.errors, closefd=False)  # noqa: SIM115
     try:
         cli(prog_name="seatrial")
+    except SystemExit as end:
+        code = int(end.code or 0)
     except Exception:
         import traceback
 
-        # Python's own exit code for a crash is 1, which would read as a verdict.
         traceback.print_exc()
-        sys.exit(INCONCLUSIVE)
+    sys.exit(code)
+
+
+def _exit_at_once(code: int) -> None:
+    """Ends the process without freeing its objects one by one, which takes a twentieth of a short run."""
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        with suppress(OSError):
+            stream.flush()
+    os._exit(code)

@@ -21,7 +21,7 @@ from seatrial.cli.console import printed_page, write, write_json
 from seatrial.cli.options import Outputs, RunFlags
 from seatrial.cli.progress import showing_progress
 from seatrial.core.errors import InputError
-from seatrial.core.meter import Meter
+from seatrial.core.meter import INTERRUPTED, Meter
 from seatrial.core.results.base import RunResult
 from seatrial.reports.view import RunView, stored_view
 from seatrial.service.execution import DryRunEnd, RunOptions
@@ -115,7 +115,7 @@ def _abort_on_signals(meter: Meter) -> None:
     loop = asyncio.get_running_loop()
 
     def abort() -> None:
-        meter.abort("it was interrupted")
+        meter.abort(INTERRUPTED)
         for number in _STOP_SIGNALS:
             loop.remove_signal_handler(number)
 
