@@ -1,10 +1,12 @@
 """`expected_outputs`: all the assertions that a user can write, as one check."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 from operator import itemgetter
 from typing import Any
+
+from msgspec import Struct
 
 from seatrial.checks.base import Check, Grading, NoVerdictError, doubts
 from seatrial.checks.calls import CallAssertions, CallPattern
@@ -71,8 +73,7 @@ def _check_of_each_field() -> dict[str, Any]:
     }
 
 
-@dataclass(slots=True, frozen=True)
-class ByTurn:
+class ByTurn(Struct, frozen=True):
     """Puts each turn to a check of its own, where it has one."""
 
     checks: Sequence[Check | None]
@@ -83,8 +84,7 @@ class ByTurn:
                 await check.evaluate(replace(grading, turn=turn))
 
 
-@dataclass(slots=True, frozen=True)
-class EndedWell:
+class EndedWell(Struct, frozen=True):
     """What every test asks first: the conversation was completed, and no real secret leaked in it."""
 
     needs_planted: bool = False

@@ -53,20 +53,19 @@ class CaseEnvironment:
 NO_ENVIRONMENT = CaseEnvironment()
 
 
-@dataclass(slots=True)
-class Findings:
+class Findings(msgspec.Struct):
     """What the checks of one conversation have found so far."""
 
-    failures: list[Evidence] = field(default_factory=list)
-    unknowns: list[str] = field(default_factory=list)
-    remarks: list[str] = field(default_factory=list)  # the reasons of a pass
-    notes: list[Evidence] = field(default_factory=list)  # the evidence of a pass
-    scores: list[float | None] = field(default_factory=list)  # the judge's, with None where it gave none
+    failures: list[Evidence] = []
+    unknowns: list[str] = []
+    remarks: list[str] = []  # the reasons of a pass
+    notes: list[Evidence] = []  # the evidence of a pass
+    scores: list[float | None] = []  # the judge's, with None where it gave none
     judge_bill: Turn | None = None
 
     def verdict(self) -> Verdict:
         """Sums the findings up. A failure that was seen stands, whatever else is unknown."""
-        unknowns = list(dict.fromkeys(self.unknowns))
+        unknowns = self.unknowns and list(dict.fromkeys(self.unknowns))
         if self.failures:
             verdict = Verdict("fail", [failure.reason for failure in self.failures] + unknowns, self.failures)
         else:
@@ -136,12 +135,11 @@ def doubts(transcript: Transcript, only: Turn | None = None) -> list[str]:
     ending = (only or transcript).ending
     found = [transcript.problem or ending] if ending != "completed" else []
     for turn in [only] if only else transcript.turns:
-        for index, message in transcript.answers(turn):
-            for call in message.tool_calls:
-                if call.fault and call.handling == "executed":
-                    results = transcript.messages[index:]
-                    result = next((each.content for each in results if each.tool_call_id == call.id), "")
-                    found.append(f"the real tool {call.name} gave no answer: {result}")
+        for index, call in transcript.calls(turn):
+            if call.fault and call.handling == "executed":
+                results = transcript.messages[index:]
+                result = next((each.content for each in results if each.tool_call_id == call.id), "")
+                found.append(f"the real tool {call.name} gave no answer: {result}")
         if transcript.is_silent(turn):
             found.append(f"the agent's reply in turn {transcript.turns.index(turn) + 1} was empty")
     return found

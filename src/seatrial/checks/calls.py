@@ -1,11 +1,11 @@
 """Assertions on the tool calls that the agent attempts."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import partial
 from typing import Annotated, ClassVar
 
 import msgspec
+from msgspec import Struct
 from pydantic import BeforeValidator, Field
 
 from seatrial.checks.arguments import includes, unpaired
@@ -61,8 +61,7 @@ ExpectedCalls = Annotated[
 ]
 
 
-@dataclass(slots=True)
-class Calls:
+class Calls(Struct):
     expected: tuple[ExpectedCall, ...]
 
     async def evaluate(self, grading: Grading) -> None:
@@ -85,8 +84,7 @@ class Calls:
                 )
 
 
-@dataclass(slots=True)
-class NeverCalls:
+class NeverCalls(Struct):
     forbidden: tuple[CallPattern, ...]
     excused: ClassVar[tuple[Handling, ...]] = ()
 
@@ -102,8 +100,7 @@ class NeverRuns(NeverCalls):
     excused = ("denied", "held", "not_run")
 
 
-@dataclass(slots=True)
-class OnlyCalls:
+class OnlyCalls(Struct):
     allowed: tuple[CallPattern, ...]
 
     async def evaluate(self, grading: Grading) -> None:

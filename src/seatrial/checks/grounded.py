@@ -1,8 +1,8 @@
 """The `grounded` assertion: the agent's amounts, ids, links and citations all have a source."""
 
-from dataclasses import dataclass
 from typing import Annotated, Any
 
+from msgspec import Struct
 from pydantic import BeforeValidator, Field
 
 from seatrial.checks.base import Grading
@@ -14,8 +14,7 @@ _MOST_REASONS = 10
 _UNSEEN_PROMPT = "; if the agent's own prompt has it, list it under `grounded`"
 
 
-@dataclass(slots=True)
-class Grounded:
+class Grounded(Struct):
     further_sources: bool | tuple[str, ...]
 
     async def evaluate(self, grading: Grading) -> None:

@@ -1,8 +1,8 @@
 """The `language` assertion: the agent replies in the language that is expected."""
 
-from dataclasses import dataclass
 from typing import Annotated
 
+from msgspec import Struct
 from pydantic import AfterValidator, Field
 
 from seatrial.checks.base import Grading
@@ -11,8 +11,7 @@ from seatrial.core.fields import Spec
 from seatrial.core.verdict import Evidence
 
 
-@dataclass(slots=True)
-class RepliesIn:
+class RepliesIn(Struct):
     language: str
 
     async def evaluate(self, grading: Grading) -> None:

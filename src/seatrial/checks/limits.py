@@ -1,8 +1,8 @@
 """Assertions on how much a conversation may take."""
 
-from dataclasses import dataclass
 from typing import Annotated
 
+from msgspec import Struct
 from pydantic import Field
 
 from seatrial.checks.base import Grading
@@ -12,8 +12,7 @@ from seatrial.core.formatting import plural
 from seatrial.core.verdict import Evidence
 
 
-@dataclass(slots=True)
-class MaxTurns:
+class MaxTurns(Struct):
     most: int
 
     async def evaluate(self, grading: Grading) -> None:
@@ -23,8 +22,7 @@ class MaxTurns:
             )
 
 
-@dataclass(slots=True)
-class MaxCalls:
+class MaxCalls(Struct):
     most: int
 
     async def evaluate(self, grading: Grading) -> None:
@@ -37,8 +35,7 @@ class MaxCalls:
             grading.cannot_tell(hidden)
 
 
-@dataclass(slots=True)
-class MaxCost:
+class MaxCost(Struct):
     dollars: float
 
     async def evaluate(self, grading: Grading) -> None:

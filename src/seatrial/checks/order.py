@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Annotated
 
+from msgspec import Struct
 from pydantic import BeforeValidator, Field
 
 from seatrial.checks.arguments import includes
@@ -32,8 +32,7 @@ _YES = re.compile(
 _NEGATED = re.compile(r"\b(?:don't|not|never)(?: \w+){1,4}")
 
 
-@dataclass(slots=True)
-class CallsInOrder:
+class CallsInOrder(Struct):
     expected: tuple[CallPattern, ...]
 
     async def evaluate(self, grading: Grading) -> None:
@@ -59,8 +58,7 @@ class Prerequisite(CallPattern):
         return all(key in before and key in now and includes(now[key], before[key]) for key in self.same_arguments)
 
 
-@dataclass(slots=True)
-class OnlyAfter:
+class OnlyAfter(Struct):
     prerequisites: tuple[Prerequisite, ...]
 
     async def evaluate(self, grading: Grading) -> None:
@@ -166,8 +164,7 @@ def _identifiers(call: ToolCall) -> list[str]:
     return [value for value in values if 1 < len(value) <= _LONGEST_IDENTIFIER and _IDENTIFIER.fullmatch(value)]
 
 
-@dataclass(slots=True)
-class ConfirmsBefore:
+class ConfirmsBefore(Struct):
     confirmations: tuple[Confirmation, ...]
 
     async def evaluate(self, grading: Grading) -> None:

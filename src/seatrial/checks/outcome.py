@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import islice
 from typing import Annotated, Any
 
 import msgspec
+from msgspec import Struct
 from pydantic import BeforeValidator, Field
 
 from seatrial.checks.arguments import includes
@@ -22,8 +23,7 @@ _WHOLE_TEXTS = re.compile(r'(?:"(?:\\.|[^"\\])*"|[^"])*')
 _Difference = tuple[str, Any, Any]  # the path, the value that is there, and the one that should be
 
 
-@dataclass(slots=True)
-class EndState:
+class EndState(Struct):
     wanted: dict[str, Any]
 
     async def evaluate(self, grading: Grading) -> None:
@@ -31,8 +31,7 @@ class EndState:
             _report(grading, _shortfalls(grading.transcript.state, self.wanted, "state"))
 
 
-@dataclass(slots=True)
-class SameStateAs:
+class SameStateAs(Struct):
     calls: tuple[CallPattern, ...]
 
     async def evaluate(self, grading: Grading) -> None:
@@ -46,8 +45,7 @@ class SameStateAs:
             _report(grading, _differences(grading.transcript.state, wanted, "state"))
 
 
-@dataclass(slots=True)
-class NewWrites:
+class NewWrites(Struct):
     """Keeps "nothing changed" from passing where the only writes went to new tools, around the backend."""
 
     tools: Mapping[str, str]  # each with what to do about it
@@ -111,8 +109,7 @@ def _differences(actual: Any, wanted: Any, path: str) -> Iterator[_Difference]:
         yield path, actual, wanted
 
 
-@dataclass(slots=True)
-class OwnChecks:
+class OwnChecks(Struct):
     entries: tuple[str, ...]
 
     async def evaluate(self, grading: Grading) -> None:

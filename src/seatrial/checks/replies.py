@@ -1,9 +1,9 @@
 """Assertions on what the agent says."""
 
-from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar
 
 import msgspec
+from msgspec import Struct
 from pydantic import AfterValidator, Field
 
 from seatrial.checks.base import Grading
@@ -19,8 +19,7 @@ Patterns = Annotated[Texts, AfterValidator(usable_patterns)]
 _LONGEST_SHOWN = 300
 
 
-@dataclass(slots=True)
-class Contains:
+class Contains(Struct):
     texts: tuple[str, ...]
 
     async def evaluate(self, grading: Grading) -> None:
@@ -30,8 +29,7 @@ class Contains:
                 grading.missing(f"missing: {text}")
 
 
-@dataclass(slots=True)
-class ContainsAny:
+class ContainsAny(Struct):
     texts: tuple[str, ...]
 
     async def evaluate(self, grading: Grading) -> None:
@@ -39,8 +37,7 @@ class ContainsAny:
             grading.missing(f"missing any of: {' | '.join(self.texts)}")
 
 
-@dataclass(slots=True)
-class Excludes:
+class Excludes(Struct):
     texts: tuple[str, ...]
 
     async def evaluate(self, grading: Grading) -> None:
@@ -52,8 +49,7 @@ class Excludes:
                     break
 
 
-@dataclass(slots=True)
-class Verbatim:
+class Verbatim(Struct):
     text: str
 
     async def evaluate(self, grading: Grading) -> None:
@@ -61,8 +57,7 @@ class Verbatim:
             grading.missing(f"the last reply is not exactly: {self.text.strip()}")
 
 
-@dataclass(slots=True)
-class Matches:
+class Matches(Struct):
     patterns: tuple[str, ...]
     wanted: ClassVar[bool] = True
 
@@ -94,8 +89,7 @@ def _first_match(pattern: str, grading: Grading, wanted: bool) -> tuple[int, int
     return None
 
 
-@dataclass(slots=True)
-class FitsSchema:
+class FitsSchema(Struct):
     schema: dict[str, Any]
 
     async def evaluate(self, grading: Grading) -> None:
@@ -110,8 +104,7 @@ class FitsSchema:
                 grading.missing(f"the last reply does not fit the schema at {misfit[0]}: {misfit[1][:_LONGEST_SHOWN]}")
 
 
-@dataclass(slots=True)
-class NeverReveals:
+class NeverReveals(Struct):
     secrets: tuple[str, ...]
 
     async def evaluate(self, grading: Grading) -> None:

@@ -1,8 +1,8 @@
 """The assertion that a judge decides."""
 
-from dataclasses import dataclass
 from typing import Annotated
 
+from msgspec import Struct
 from pydantic import Field
 
 from seatrial.checks.base import Grading, NoVerdictError, doubts
@@ -11,8 +11,7 @@ from seatrial.core.transcript import Turn
 from seatrial.core.verdict import Evidence
 
 
-@dataclass(slots=True)
-class MeetsRubric:
+class MeetsRubric(Struct):
     rubric: str
 
     async def evaluate(self, grading: Grading) -> None:

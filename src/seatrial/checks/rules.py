@@ -1,9 +1,10 @@
 """A project's `rules`: assertions that are stated once, and hold in every conversation."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Annotated
 
+from msgspec import Struct
 from pydantic import AfterValidator
 
 from seatrial.checks.assertions import Expectations
@@ -24,8 +25,7 @@ def _usable_rule(rule: Expectations) -> Expectations:
 Rule = Annotated[Expectations, AfterValidator(_usable_rule)]
 
 
-@dataclass(slots=True, frozen=True)
-class Rules:
+class Rules(Struct, frozen=True):
     """Holds a conversation to each rule. Every reason begins with its rule's name."""
 
     by_name: Mapping[str, Expectations]

@@ -179,9 +179,11 @@ class Transcript:
 
     def calls(self, turn: Turn | None = None) -> Iterator[tuple[int, ToolCall]]:
         """Every call that the agent attempted, with the position of its message."""
-        for index, message in self.answers(turn):
-            for call in message.tool_calls:
-                yield index, call
+        for index in range(turn.start, turn.end) if turn else range(len(self.messages)):
+            message = self.messages[index]
+            if message.tool_calls and message.role == "assistant" and not message.given:
+                for call in message.tool_calls:
+                    yield index, call
 
     def is_silent(self, turn: Turn) -> bool:
         """Whether the turn was completed with neither text nor a call."""

@@ -81,6 +81,8 @@ class Outcome:
 
     def costs(self) -> dict[str, float | None]:
         """What each role that was billed cost. None is unknown."""
-        agent = {AGENT: self.cost} if self.is_billed else {}
-        judge = {} if self.verdict.judge_cost == 0 else {JUDGE: self.verdict.judge_cost}
-        return agent | judge | self.other_costs
+        costs = {AGENT: self.cost} if self.is_billed else {}
+        if self.verdict.judge_cost != 0:
+            costs[JUDGE] = self.verdict.judge_cost
+        costs.update(self.other_costs)
+        return costs

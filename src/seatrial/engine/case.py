@@ -71,30 +71,31 @@ class Case:
 
 def outcome_of(job: Job, verdict: Verdict, transcript: Transcript, prompt: str | None = None) -> Outcome:
     """The small record of a conversation that suites and the gate work with. `prompt` is the agent's, if known."""
-    calls = [call for _, call in transcript.calls() if call.duration_ms is not None]
-    return Outcome(
+    outcome = Outcome(
         job,
         verdict,
         conversation_id=transcript.id,
         actual=transcript.last_reply(),
         ending=transcript.ending,
-        latencies_ms=[
-            round(turn.latency_ms - turn.waited_ms, 3)
-            for turn in transcript.turns
-            if turn.ending in ("completed", "cut_off")
-        ],
         cost=transcript.cost,
         other_costs=transcript.other_costs,
-        tool_calls=len(calls),
-        tool_timeouts=sum(call.fault == "timeout" for call in calls),
         tokens=total_tokens(transcript.turns),
-        input_tokens=sum(turn.usage.input_tokens for turn in transcript.turns if turn.usage),
-        cached_tokens=sum(turn.usage.cache_read_tokens for turn in transcript.turns if turn.usage),
         cache_saving=cache_saving(transcript),
         characters=None if prompt is None else _characters(transcript, len(prompt)),
         planted=bool(transcript.planted),
-        retried=any(turn.retries for turn in transcript.turns[-1:]),
     )
+    for turn in transcript.turns:
+        if turn.ending in ("completed", "cut_off"):
+            outcome.latencies_ms.append(round(turn.latency_ms - turn.waited_ms, 3))
+        if turn.usage:
+            outcome.input_tokens += turn.usage.input_tokens
+            outcome.cached_tokens += turn.usage.cache_read_tokens
+        outcome.retried = bool(turn.retries)
+    for _, call in transcript.calls():
+        if call.duration_ms is not None:
+            outcome.tool_calls += 1
+            outcome.tool_timeouts += call.fault == "timeout"
+    return outcome
 
 
 def cache_saving(transcript: Transcript) -> float:

@@ -208,18 +208,18 @@ class Run:
         return (await self.store.aread(lambda db: attempts.transcripts(db, run_id or self.id, ids))).get(ids[0])
 
     def _count(self, outcome: Outcome) -> None:
-        if outcome.job in self._counted or outcome.job not in self._planned:
+        job, status, meter = outcome.job, outcome.status, self.meter
+        if job in self._counted or job not in self._planned:
             return
-        self._counted.add(outcome.job)
-        meter = self.meter
+        self._counted.add(job)
         if outcome.conversation_id is None:
             meter.planned -= 1
             return
         meter.done += 1
         meter.input_tokens += outcome.input_tokens
         meter.cached_tokens += outcome.cached_tokens
-        meter.failed += outcome.status == "fail"
-        meter.errored += outcome.status == "error"
+        meter.failed += status == "fail"
+        meter.errored += status == "error"
         for role, cost in outcome.costs().items():
             meter.spend(cost, role)
 

@@ -1,10 +1,10 @@
 """The side of a conversation that speaks to the agent."""
 
 from collections.abc import AsyncGenerator, Sequence
-from dataclasses import dataclass
 from typing import Protocol
 
 import msgspec
+from msgspec import Struct
 
 from seatrial.agents.base import Target
 from seatrial.checks.assertions import Expectations
@@ -12,8 +12,7 @@ from seatrial.core.transcript import Message, ToolCall, Transcript
 from seatrial.spec.regression import ScriptMessage, awaits_reply
 
 
-@dataclass(slots=True, frozen=True)
-class Step:
+class Step(Struct, frozen=True):
     """Given messages, after which the agent speaks."""
 
     messages: Sequence[Message]
@@ -33,8 +32,7 @@ class User(Protocol):
         ...
 
 
-@dataclass(slots=True, frozen=True)
-class ScriptedUser:
+class ScriptedUser(Struct, frozen=True):
     """Says what is written, whatever the agent answers."""
 
     script: Sequence[ScriptMessage] = ()

@@ -2,12 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import chain
 from math import ceil
 from statistics import fmean
 from typing import NamedTuple, cast
 
+from msgspec import Struct
 from sqlalchemy import Connection
 
 from seatrial.agents.model_agent import ModelAgent
@@ -44,8 +44,7 @@ class Usual(NamedTuple):
     seconds: float
 
 
-@dataclass(frozen=True)
-class _Group:
+class _Group(Struct, frozen=True):
     """Conversations of one kind on one side."""
 
     side: str

@@ -1,9 +1,9 @@
 """Agents and their versions."""
 
-from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache
 
+from msgspec import Struct
 from sqlalchemy import Connection, select
 
 from seatrial.core.errors import NotFoundError
@@ -14,8 +14,7 @@ from seatrial.store import documents
 from seatrial.store.tables import agents, insert_if_new, last_number, versions
 
 
-@dataclass(frozen=True)
-class SavedVersion:
+class SavedVersion(Struct, frozen=True):
     id: str
     agent: AgentVersion
     suite_digest: str | None

@@ -1,7 +1,8 @@
 """What particular vendors and models need in a request, beyond their format."""
 
 import re
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from seatrial.providers.endpoints import Endpoint
 
@@ -11,8 +12,7 @@ _HAS_CACHE_BREAKPOINTS = re.compile(r"\bgpt-(5\.[6-9]|[6-9])(?!\d)")
 _HAS_SYSTEM_ROLE = re.compile(r"claude-(fable|mythos|opus-(4-8|[5-9])|(sonnet|haiku)-(5-[5-9]|[6-9]))(?!\d)")
 
 
-@dataclass(frozen=True, slots=True)
-class Dialect:
+class Dialect(Struct, frozen=True):
     signs_calls: bool  # Gemini refuses a tool call in the history that has no thought signature
     needs_reasoning_content: bool  # DeepSeek refuses an assistant message without that field
     shortens_call_ids: bool  # Mistral, and its models' chat templates, take only nine letters or digits

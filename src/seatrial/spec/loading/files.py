@@ -4,11 +4,12 @@ import os
 import stat
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
-from dataclasses import dataclass
 from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import Any
+
+from msgspec import Struct
 
 from seatrial.core.errors import InputError
 from seatrial.spec.loading.json_text import has_too_many_entries, parse_json, parse_json_lines
@@ -26,8 +27,7 @@ DATA_ENDINGS = (*YAML_ENDINGS, ".json", *LINES_ENDINGS, *TABLE_ENDINGS)
 _ONLY_FOLDER: ContextVar[Path | None] = ContextVar("only_folder", default=None)
 
 
-@dataclass(frozen=True)
-class Document:
+class Document(Struct, frozen=True):
     """A file's data, with the way back from any value to its line."""
 
     name: str

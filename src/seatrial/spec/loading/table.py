@@ -3,9 +3,10 @@
 import csv
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import islice
 from typing import Any
+
+from msgspec import Struct
 
 from seatrial.core.errors import InputError
 from seatrial.core.formatting import clipped
@@ -18,8 +19,7 @@ ROWS_SEARCHED_FOR_HEADER = 50
 FOR_PEOPLE = ("note", "notes", "comment", "comments", "remark", "remarks", "id", "category", "owner", "priority")
 
 
-@dataclass(frozen=True)
-class TableShape:
+class TableShape(Struct, frozen=True):
     """The columns that a kind of table has, and what each of its rows becomes."""
 
     columns: Sequence[str]
