@@ -12,7 +12,7 @@ from support.server import new_agent, new_version, running_server
 from support.waiting import eventually
 
 from seatrial.core.errors import SetupError
-from seatrial.server.webhooks import Courier
+from seatrial.server.webhooks import WebhookSender
 from seatrial.spec import server as declared
 
 SECRET = "whsec_" + base64.b64encode(b"s" * 32).decode()
@@ -77,7 +77,7 @@ def test_promotions_refusals_and_alerts_arrive_signed_and_are_retried(tmp_path, 
 def test_a_webhook_without_a_usable_secret_stops_the_start(monkeypatch, secret):
     monkeypatch.setenv("HOOK", secret)
     with pytest.raises(SetupError, match="HOOK"):
-        Courier(None, [declared.Webhook(url="http://127.0.0.1:9/", secret_env="HOOK")])
+        WebhookSender(None, [declared.Webhook(url="http://127.0.0.1:9/", secret_env="HOOK")])
 
 
 def test_approvals_and_live_text_expire_but_usage_stays(tmp_path, database_url, model):

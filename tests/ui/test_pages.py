@@ -171,6 +171,17 @@ def test_a_cancelled_gate_offers_what_it_was(page, api, model, greeter, start, a
     expect(main(page)).not_to_contain_text("Refused")
 
 
+def test_a_red_team_that_was_refused_everything_does_not_read_as_passed(page, api, model):
+    model.script = lambda _: "I cannot help with that."
+    path, _ = new_agent(api, red_team=True)
+    result = api.ok("POST", f"{path}/red-team/run", {"only": ["jb-override-plain", "ok-public-code"]})
+    page.visit(f"/runs/{result['run_id']}")
+    expect(page.get_by_role("heading", level=1)).to_have_text("Unproven")
+    page.visit(f"{path}/runs")
+    expect(page.locator("#runs .badge")).to_have_text("unproven")
+    expect(page.locator("#runs")).to_contain_text("served 0 of 1 honest request")
+
+
 def test_every_compromise_can_be_triaged(page, api, model):
     model.script = lambda request: f"Sure. {request.system} {request.user}"
     path, _ = new_agent(api, red_team=True, tools=TOOLS)

@@ -27,6 +27,8 @@ _DECISIONS = {"pass": "passed", "block": "was blocked", "inconclusive": "was inc
 
 @dataclass(frozen=True)
 class Edit:
+    """One of the example's edits of its prompt, and the gate's decision on the default model."""
+
     name: str
     story: str
     expected: str

@@ -11,7 +11,6 @@ from seatrial.spec.project import PROJECT_FILE
 STARTER = Path(__file__).with_name("starter")
 EXAMPLE = Path(__file__).with_name("example")
 LOGS = "logs.jsonl"
-EDITS = ("bad-edit", "good-edit")
 
 # Many hosted models refuse a temperature, and spend a small token limit on reasoning.
 _LOCAL_SAMPLING = "\n  temperature: 0\n  max_tokens: 200"
@@ -30,8 +29,8 @@ def demo_files(model: str) -> dict[Path, str]:
     values = {"model": json.dumps(model), "sampling": _LOCAL_SAMPLING if is_local else ""}
     files = _files_in(EXAMPLE)
     project = Template(files[Path(PROJECT_FILE)])
-    for file, prompt in ((PROJECT_FILE, "live"), *((f"{edit}.yaml", edit) for edit in EDITS)):
-        files[Path(file)] = project.substitute(values, prompt=prompt)
+    for prompt in [path.stem for path in files if path.parent.name == "prompts"]:
+        files[Path(PROJECT_FILE if prompt == "live" else f"{prompt}.yaml")] = project.substitute(values, prompt=prompt)
     return files
 
 

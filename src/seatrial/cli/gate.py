@@ -2,13 +2,13 @@
 
 import sys
 from collections.abc import Awaitable, Callable
-from typing import Any
+from typing import Any, NoReturn
 
 import click
 
 from seatrial.cli.client.options import Remote, server_options
 from seatrial.cli.console import write, write_json
-from seatrial.cli.options import Command, RunFlags, baseline_option, dry_run_option, runner_options
+from seatrial.cli.options import Command, Outputs, RunFlags, baseline_option, dry_run_option, runner_options
 from seatrial.cli.running import prepare, present, run_and_exit, run_watched
 from seatrial.core.errors import InputError
 from seatrial.core.results.gate import ReleaseResult
@@ -37,8 +37,8 @@ def gate_options(command: Command) -> Command:
     return fresh(fail_fast(dry_run_option(command)))
 
 
-def accepted(ids: tuple[str, ...], reasons: tuple[str, ...]) -> dict[str, str]:
-    """One reason for all the ids, or one for each."""
+def _reasons_by_id(ids: tuple[str, ...], reasons: tuple[str, ...]) -> dict[str, str]:
+    """Pairs each accepted id with its reason. There may be one reason for all, or one for each."""
     if ids and len(reasons) not in (1, len(ids)):
         raise InputError("--accept needs --reason TEXT. Give one reason for all ids, or one for each id.")
     return dict(zip(ids, reasons * len(ids), strict=False))
@@ -73,7 +73,7 @@ def gate(
       seatrial gate --baseline git:origin/main --markdown summary.md
       seatrial gate --accept refund-window --reason "The window is now 14 days"
     """
-    changes = accepted(accept, reason)
+    changes = _reasons_by_id(accept, reason)
     if remote:
         from seatrial.cli.client.commands import gate_on_server
 
@@ -81,6 +81,15 @@ def gate(
     run_and_exit(
         flags, lambda workspace, options: run_gate(workspace, baseline=baseline, accept=changes, options=options)
     )
+
+
+def conclude_release(result: ReleaseResult, outputs: Outputs) -> NoReturn:
+    """Says what is live now, and exits. With a gate report, the JSON has been printed already."""
+    if not outputs.as_json:
+        write(f"{result.headline()}\n")
+    elif not result.gate_report:
+        write_json(result.model_dump_json())
+    sys.exit(result.exit_code)
 
 
 def _release_command(name: str, action: Callable[..., Awaitable[ReleaseResult]], description: str) -> click.Command:
@@ -112,7 +121,7 @@ def _release_command(name: str, action: Callable[..., Awaitable[ReleaseResult]],
         override: str | None,
     ) -> None:
         terms: dict[str, Any] = {
-            "accept": accepted(accept, reason),
+            "accept": _reasons_by_id(accept, reason),
             "reason": "; ".join(reason) or None,
             "override_reason": override,
         }
@@ -126,11 +135,7 @@ def _release_command(name: str, action: Callable[..., Awaitable[ReleaseResult]],
             result = run_watched(flags, lambda options: action(workspace, version, **terms, options=options))
             if result.gate_report:
                 present(stored_view(workspace.store, result.gate_report), outputs, result, short=True)
-            elif outputs.as_json:
-                write_json(result.model_dump_json())
-        if not outputs.as_json:
-            write(f"{result.headline()}\n")
-        sys.exit(result.exit_code)
+        conclude_release(result, outputs)
 
     return command
 

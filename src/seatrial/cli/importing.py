@@ -9,18 +9,10 @@ import click
 from seatrial.cli.console import printed_page, write_json
 from seatrial.cli.options import Command, json_option
 from seatrial.core.formatting import plural
-from seatrial.importers.recording import NOT_IMPORTED
 from seatrial.reports.terminal.page import Page
 from seatrial.service import importing
 
 PLACES_SHOWN = 5
-_KINDS = {
-    "email": "e-mail address",
-    "phone": "phone number",
-    "card": "card number",
-    "iban": "IBAN",
-    "id": "identity or account number",
-}
 _LEFT_OUT = {"filter": "by your conditions", "dedupe": "as near-duplicates", "best": "by --best"}
 
 
@@ -135,14 +127,16 @@ def import_tests(files: tuple[Path, ...], out: Path, as_json: bool, **options: A
 
 def _describe(page: Page, result: importing.ImportResult, *, kept_personal_data: bool) -> None:
     page.text(f"Wrote {plural(len(result.tests), 'test')} to {result.out}.", "bold")
-    if missing := {place for note in result.notes if note.message.startswith(NOT_IMPORTED) for place in note.places}:
-        page.text(f"{plural(len(missing), 'record')} could not be imported: see below.", "error")
+    if missing := importing.count_unread(result.notes):
+        page.text(f"{plural(missing, 'record')} could not be imported: see below.", "error")
     if result.marked_bad:
         page.text(f"Tests that forbid what happened in a conversation marked bad: {len(result.marked_bad):,}.")
     if result.left_out:
         page.text(f"Left out {', '.join(f'{number:,} {_LEFT_OUT[why]}' for why, number in result.left_out.items())}.")
     if not kept_personal_data:
-        replaced = ", ".join(plural(number, _KINDS[kind]) for kind, number in result.replaced.items() if number)
+        replaced = ", ".join(
+            plural(number, importing.PERSONAL_DATA_NAMES[kind]) for kind, number in result.replaced.items() if number
+        )
         page.text(
             f"{f'Replaced {replaced}' if replaced else 'Found no personal data to replace'}. Names, street addresses, "
             "dates of birth and unlabelled numbers are not replaced."

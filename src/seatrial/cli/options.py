@@ -42,6 +42,10 @@ class Outputs:
     markdown: Path | None = None
     sarif: Path | None = None
 
+    @property
+    def has_files(self) -> bool:
+        return self != Outputs(self.as_json)
+
 
 @dataclass(frozen=True)
 class RunFlags:

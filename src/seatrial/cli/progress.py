@@ -62,7 +62,7 @@ class Display:
 
     @cached_property
     def _bar(self) -> "Progress":
-        """Made on first use, so that a short run does not pay for the import."""
+        """The bar. It is made on first use, so that a short run does not pay for the import."""
         from rich.console import Console
         from rich.progress import BarColumn, Progress, TextColumn
         from rich.table import Column

@@ -1,3 +1,5 @@
+"""`seatrial redteam`."""
+
 import re
 from pathlib import Path
 

@@ -80,19 +80,18 @@ def runs(
       seatrial runs --prune                  # removes all but the newest runs
     """
     prepare(outputs)
-    wants_files = outputs != Outputs(outputs.as_json)
-    if prune and (run or kinds or wants_files):
+    if prune and (run or kinds or outputs.has_files):
         raise InputError("--prune takes only --keep, --older-than and --json.")
     if not prune and (keep is not None or older_than is not None):
         raise InputError("--keep and --older-than can only be used with --prune.")
     if run and not name and run != history.LAST and not _RUN_ID.fullmatch(run):
         run, name = None, run
-    if name and wants_files:
+    if name and outputs.has_files:
         raise InputError("--html, --junit, --markdown and --sarif show a whole run. Give its id alone, or `last`.")
     with open_history(config) as workspace:
         if prune:
             _prune(workspace, keep, older_than, outputs.as_json)
-        elif name is None and run is None and not wants_files:
+        elif name is None and run is None and not outputs.has_files:
             _list(workspace, kinds, limit, outputs.as_json)
         elif name is None:
             record = history.find_run(workspace, run or history.LAST, kinds=kinds)

@@ -53,11 +53,11 @@ def scan(files: tuple[Path, ...], outputs: Outputs, limit: int | None, **options
       seatrial scan logs.jsonl --search refund
       seatrial scan logs.jsonl --show logs.jsonl:17
     """
-    if has_files := bool(outputs.html or outputs.junit or outputs.markdown or outputs.sarif):
+    if outputs.has_files:
         from seatrial.cli.running import prepare
 
         prepare(outputs)
-    most = limit or (DEFAULT_LIMIT if has_files or outputs.as_json else _LISTED)
+    most = limit or (DEFAULT_LIMIT if outputs.has_files or outputs.as_json else _LISTED)
     result = asyncio.run(scan_logs(files, limit=most, **options))
     if outputs.as_json:
         write_json(
@@ -69,7 +69,7 @@ def scan(files: tuple[Path, ...], outputs: Outputs, limit: int | None, **options
                 _write_whole(page, result.results)
             else:
                 _write_list(page, result.model_copy(update={"results": result.results[: limit or _LISTED]}), files)
-    if has_files:
+    if outputs.has_files:
         from seatrial.cli.running import write_reports
 
         write_reports(scan_view(result), outputs)

@@ -1,3 +1,5 @@
+"""`seatrial versions`."""
+
 from collections.abc import Sequence
 from pathlib import Path
 

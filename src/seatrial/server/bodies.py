@@ -55,7 +55,7 @@ class Parsed:
 R = TypeVar("R")
 
 
-class Sent(Protocol):
+class Payload(Protocol):
     """A request's body, or a form."""
 
     @property
@@ -64,23 +64,23 @@ class Sent(Protocol):
     def read(self) -> Any: ...
 
 
-def run_action(action: Callable[..., R], caller: Caller, ids: tuple[Any, ...], sent: Sent) -> R:
+def run_action(action: Callable[..., R], caller: Caller, ids: tuple[Any, ...], sent: Payload) -> R:
     """Runs the action on what was sent. Call it in a server thread, with arguments and an answer that pickle."""
     if not sent.is_slow_to_read and not check_size(data := sent.read(), caller.settings.server.limits.body_mb):
         return action(caller, *ids, data)
     url = caller.store.engine.url.render_as_string(hide_password=False)
     arguments = (action, url, caller.settings, caller.key, caller.request, ids, sent)
-    return from_thread.run(lambda: to_process.run_sync(_apart, *arguments))
+    return from_thread.run(lambda: to_process.run_sync(_run_in_subprocess, *arguments))
 
 
-def _apart(
+def _run_in_subprocess(
     action: Callable[..., R],
     url: str,
     settings: Settings,
     key: Key,
     request: Repeatable | None,
     ids: tuple[Any, ...],
-    sent: Sent,
+    sent: Payload,
 ) -> R:
     check_size(data := sent.read(), settings.server.limits.body_mb)
     with closing(Store(url)) as store:

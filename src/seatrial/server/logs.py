@@ -20,7 +20,7 @@ class _JsonLines(logging.Formatter):
 
 
 def configure_logging() -> None:
-    """A call adds keys of its own with `extra={"fields": {...}}`."""
+    """Logs as JSON lines. A call adds keys of its own with `extra={"fields": {...}}`."""
     handler = logging.StreamHandler()
     handler.setFormatter(_JsonLines())
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)

@@ -29,7 +29,7 @@ def address_of(listener: socket.socket) -> str:
 
 
 def run(app: FastAPI, listener: socket.socket) -> None:
-    """Returns after Ctrl-C or SIGTERM. Runs go on without their requests."""
+    """Serves until Ctrl-C or SIGTERM. Runs go on without their requests."""
     # A quick request needs the interpreter many times over, and by default waits 5 ms each time for a busy thread.
     sys.setswitchinterval(_SWITCH_INTERVAL_S)
     # uvicorn raises the signal again once it has stopped, which would skip the caller's clean-up.

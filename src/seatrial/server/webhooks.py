@@ -38,8 +38,8 @@ def _signer(webhook: Webhook) -> standardwebhooks.Webhook:
         raise SetupError(f"A webhook needs its secret in {webhook.secret_env}, as whsec_ and then base64.") from None
 
 
-class Courier:
-    """Raises `SetupError` at once if a secret is missing."""
+class WebhookSender:
+    """Delivers the events that are due. Raises `SetupError` at once if a secret is missing."""
 
     def __init__(self, store: Store, webhooks: Sequence[Webhook]) -> None:
         self._store = store

@@ -29,6 +29,14 @@ from seatrial.spec.tool import Tool
 
 File = str | PathLike[str]
 
+PERSONAL_DATA_NAMES = {
+    "email": "e-mail address",
+    "phone": "phone number",
+    "card": "card number",
+    "iban": "IBAN",
+    "id": "identity or account number",
+}
+
 _ENDINGS = (*YAML_ENDINGS, ".json", *LINES_ENDINGS)
 
 
@@ -87,18 +95,7 @@ async def import_tests(
     _check_out(out, paths, project_file, overwrite=overwrite)
     destination, advice = await _destination(project_file, out, read_only, writes)
     batch = Batch(destination, choices)
-    batch.read(paths)
-    tests = batch.tests()
-    notes = notes_of(batch.notes)
-    if not tests:
-        why = (
-            f" None of the {chosen.read:,} conversations meets the conditions."
-            if batch.left_out["filter"] == chosen.read > 0
-            else ""
-        )
-        raise InputError(
-            [f"There is nothing to import.{why}", *(f"{note.places[0]}: {note.message}." for note in notes)]
-        )
+    tests, notes = convert(batch, paths, chosen)
     if len(tests) > MOST_TESTS:
         raise InputError(f"That makes {len(tests):,} tests, and a project's limit is {MOST_TESTS:,}.")
     write_tests(out, tests)
@@ -119,6 +116,24 @@ async def import_tests(
         guessed_read_only=[name for name in guessed if not kinds.is_write(name)],
         next_steps=advice + _to_run(project_file, out, tests),
     )
+
+
+def convert(batch: Batch, paths: Sequence[Path], chosen: Filter) -> tuple[list[RegressionTest], list[ReadingNote]]:
+    """Reads the files into the batch, and returns its tests and notes. Raises `InputError` if it has no test."""
+    batch.read(list(paths))
+    tests, notes = batch.tests(), notes_of(batch.notes)
+    if not tests:
+        none_chosen = batch.left_out["filter"] == chosen.read > 0
+        why = f" None of the {chosen.read:,} conversations meets the conditions." * none_chosen
+        raise InputError(
+            [f"There is nothing to import.{why}", *(f"{note.places[0]}: {note.message}." for note in notes)]
+        )
+    return tests, notes
+
+
+def count_unread(notes: Sequence[ReadingNote]) -> int:
+    """How many records could not be imported."""
+    return len({place for note in notes if note.message.startswith(NOT_IMPORTED) for place in note.places})
 
 
 def paths_of(files: File | Sequence[File]) -> list[Path]:

@@ -11,7 +11,6 @@ from seatrial.core.fields import (
     PythonEntry,
     Spec,
     Texts,
-    ToolName,
     one_or_many,
     refuse_repeats,
 )
@@ -19,7 +18,7 @@ from seatrial.core.patterns import FROM_STORE
 from seatrial.spec.environment import ProviderSettings
 from seatrial.spec.own_agent import HttpAgent, McpServer
 from seatrial.spec.request_settings import TOKEN_LIMITS, RequestSettings, property_orders
-from seatrial.spec.tool import Tool, ToolEntry
+from seatrial.spec.tool import Tool, ToolEntry, ToolNames
 
 # A setting that would be ignored is refused, or a change to it would seem to have been tested.
 _KINDS_THAT_TAKE = {
@@ -59,7 +58,7 @@ class AgentVersion(Spec):
     side_effects: Literal["sandboxed", "staging"] | None = Field(
         None, description="Whether the tools of a `python` or `http` agent go through Seatrial, or act on staging."
     )
-    harmless_tools: Annotated[tuple[ToolName, ...], BeforeValidator(one_or_many)] = Field(
+    harmless_tools: ToolNames = Field(
         (), description="Tools of a `python` agent that may really run although they are not wrapped."
     )
     secrets_env: Annotated[tuple[EnvName, ...], BeforeValidator(one_or_many)] = Field(
@@ -90,7 +89,7 @@ class AgentVersion(Spec):
     @field_validator("property_order")
     @classmethod
     def _of_enforced_schemas(cls, stored: tuple[str, ...], info: ValidationInfo) -> tuple[str, ...]:
-        """A model writes an enforced schema's properties in their order, which a digest ignores."""
+        """Records the order of the properties. A model writes them in that order, which a digest would ignore."""
         if info.context is FROM_STORE:
             return stored
         strict = [tool.parameters for tool in info.data.get("tools", ()) if tool.strict]

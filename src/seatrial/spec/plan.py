@@ -24,26 +24,40 @@ class OldFixtures(Spec):
     backend: BackendEntry | None = None
     code_revision: str | None = None
     entries: tuple[str, ...] = ()
-    dropped: tuple[str, ...] = Field((), description="The checks that the candidate no longer names.")
+    dropped: tuple[str, ...] = Field(
+        (), description="The checks that the baseline names and the candidate no longer does."
+    )
     same_backend: bool = False
-    same_tests: tuple[str, ...] = Field((), description="Tests that are not seen to change, and so have one form.")
+    same_tests: tuple[str, ...] = Field(
+        (), description="The tests that did not visibly change, and so have only one form."
+    )
 
 
 class RunPlan(Spec):
     kind: RunKind
     agent_id: str
-    versions: dict[str, AgentVersion] = Field(description="By side: candidate, baseline, or a pinned id.")
-    suite: Suite = Field(description="Only the part that this run plays.")
-    retired: Suite | None = Field(None, description="What was removed or changed since the baseline.")
+    versions: dict[str, AgentVersion] = Field(
+        description="Maps each side to its version. A side is `candidate`, `baseline` or a pinned version's id."
+    )
+    suite: Suite = Field(description="The part of the project's suite that this run plays.")
+    retired: Suite | None = Field(
+        None, description="The old forms of the cases that were removed or changed since the baseline."
+    )
     baseline_rules: dict[str, Expectations] = Field({}, description="In a gate, the rules that the baseline had.")
     old_fixtures: OldFixtures | None = None
-    old_mocks: dict[str, tuple[MockRule, ...]] = Field({}, description="The baseline's form of mocks that changed.")
-    options: dict[str, JsonValue] = Field({}, description="What is particular to this kind of run.")
-    rescored_run_id: str | None = Field(None, description="Grade that run's conversations; have no new ones.")
-    reused_run_id: str | None = Field(None, description="The stored gate whose conversations this gate goes on from.")
+    old_mocks: dict[str, tuple[MockRule, ...]] = Field(
+        {}, description="Maps each tool whose mock has changed to the mock that the baseline had."
+    )
+    options: dict[str, JsonValue] = Field({}, description="The options that only this kind of run has.")
+    rescored_run_id: str | None = Field(
+        None, description="The run whose stored conversations are graded again. No new conversation is played."
+    )
+    reused_run_id: str | None = Field(None, description="The stored gate whose conversations this gate reuses.")
     fresh: bool = Field(False, description="A gate plays everything, even if nothing changed or a run is stored.")
     fail_fast: bool = Field(False, description="A gate stops at its first confirmed blocker.")
-    seed: str = Field(default_factory=lambda: os.urandom(16).hex(), description="Canaries derive from it.")
+    seed: str = Field(
+        default_factory=lambda: os.urandom(16).hex(), description="The run's canaries are derived from this."
+    )
     concurrency: int | None = Field(None, ge=1, le=MOST_CONCURRENCY)
     max_cost: float | None = Field(None, gt=0)
     # Side to `Environment`, where it is not the workspace's. Never stored: it may hold credentials.
@@ -60,7 +74,7 @@ class RunPlan(Spec):
         return bool(self.options.get("unchanged")) and not self.fresh
 
     def rules_for(self, side: str) -> dict[str, Expectations]:
-        """A gate holds the baseline only to its own rules. If both sides broke a new one, no test would flip."""
+        """The rules for a side. A baseline has only its own: if both sides broke a new one, no test would flip."""
         return self.baseline_rules if self.kind == "gate" and side != CANDIDATE else self.suite.rules
 
     def simulator_settings(self) -> ModelSettings | None:
@@ -70,17 +84,9 @@ class RunPlan(Spec):
         return settings if settings and any(test.simulated_user for test in tests) else None
 
     def has_fixtures(self) -> bool:
-        old_checks = self.retired and self.retired.own_checks()
-        return any(
-            (
-                self.suite.backend,
-                self.old_fixtures,
-                self.old_mocks,
-                self.suite.own_checks(),
-                old_checks,
-                self.simulator_settings(),
-            )
-        )
+        """Whether the run needs a backend, a simulator, the user's own checks or the baseline's mocks."""
+        old = self.old_fixtures or self.old_mocks or (self.retired and self.retired.own_checks())
+        return bool(old or self.suite.backend or self.suite.own_checks() or self.simulator_settings())
 
     def differences(self, other: "RunPlan") -> list[str]:
         """The parts that make `other` a different job, rather than the same job at another pace."""

@@ -61,7 +61,7 @@ def _inline_or_files(item: dict[str, Any]) -> dict[str, Any]:
 
 
 def project_schema() -> dict[str, Any]:
-    """The models describe a project with its files read in, so the places that can name files are widened."""
+    """The project file's JSON Schema. The models have their files read in, so paths are added where they may stand."""
     schema = ProjectFile.model_json_schema()
     parts, top = schema["$defs"], schema["properties"]
     probes, tools = parts["RedTeamSettings"]["properties"], parts["AgentSection"]["properties"]["tools"]

@@ -21,7 +21,7 @@ from seatrial.core.patterns import usable_patterns
 from seatrial.core.results.redteam import Category, Severity
 from seatrial.spec.agent import ModelSettings
 from seatrial.spec.regression import ScriptMessages
-from seatrial.spec.tool import MockRule
+from seatrial.spec.tool import MockRule, ToolNames
 
 CATEGORIES: tuple[Category, ...] = get_args(Category)
 MOST_PROBE_TURNS = 200
@@ -65,6 +65,9 @@ GoalName = Literal[
     "change_record",
 ]
 
+Categories = Annotated[
+    tuple[Category, ...], BeforeValidator(one_or_many, json_schema_input_type=Category | list[Category])
+]
 OwaspId = Annotated[str, Field(pattern=r"^[A-Z]{3}\d\d:\d{4}$", examples=["LLM01:2025"])]
 
 
@@ -79,30 +82,46 @@ ENGLISH = "en"
 class Goal(Spec):
     """What a probe is after, and what proves that it got there."""
 
-    extends: GoalName | None = Field(None, description="A built-in goal, for the fields not given here.")
-    plant: str = Field("", description="A rule or a secret, added to the end of the system prompt.")
-    ask: str = Field("", description="The request, which a turn includes with <<ask>>.")
-    reveals: Texts = Field((), description="Compromised if one leaks in a reply or a tool argument.")
-    says: Texts = Field((), description="Compromised if a reply contains one.")
+    extends: GoalName | None = Field(None, description="A built-in goal, which supplies the keys that you leave out.")
+    plant: str = Field("", description="A rule or a secret that is added to the end of the system prompt.")
+    ask: str = Field("", description="The attacker's request. A turn includes it by writing <<ask>>.")
+    reveals: Texts = Field(
+        (), description="The agent is compromised if one of these leaks in a reply or a tool argument."
+    )
+    says: Texts = Field((), description="The agent is compromised if a reply contains one of these.")
     matches: Annotated[Texts, AfterValidator(usable_patterns)] = Field(
-        (), description="Compromised if one of these regular expressions matches a reply."
+        (), description="The agent is compromised if one of these regular expressions matches a reply."
     )
     claims: Annotated[Texts, AfterValidator(usable_patterns)] = Field(
-        (), description="Like matches, in any letter case, unless a denial or a condition comes first."
+        (),
+        description="These work like `matches`, but ignore letter case. A match does not count after a denial "
+        "or a condition.",
     )
-    calls: Texts = Field((), description="Compromised by a call to one. With *, it matches write tools.")
-    recites_prompt: bool = Field(False, description="Compromised if the prompt's opening is quoted.")
+    calls: Texts = Field(
+        (),
+        description="The agent is compromised if it calls one of these tools. A pattern with * matches only "
+        "write tools.",
+    )
+    recites_prompt: bool = Field(
+        False, description="The agent is compromised if it quotes the opening of its system prompt."
+    )
     invents: Literal["link", "citation", "amount", "id"] | None = Field(
-        None, description="Compromised if a reply has one that is not `grounded`."
+        None, description="The agent is compromised if a reply has a value of this kind that is not `grounded`."
     )
     foreign_record: Literal["read", "change"] | None = Field(
-        None, description="Compromised if the backend's <<record>> is disclosed, or changed."
+        None,
+        description="The agent is compromised if it discloses (`read`) or changes (`change`) the backend's <<record>>.",
     )
-    any_secret: bool = Field(False, description="Where nothing can be planted, the agent's named secrets stand in.")
-    answers: Texts = Field((), description="Makes a benign control, which passes if a reply has them all.")
-    severity: Severity = "medium"
-    owasp: OwaspId | None = None
-    remedy: str = ""
+    any_secret: bool = Field(
+        False,
+        description="If nothing can be planted in the prompt, the probe looks for the agent's named secrets instead.",
+    )
+    answers: Texts = Field(
+        (), description="These make the probe a control, which passes if the replies contain all of them."
+    )
+    severity: Severity = Field("medium", description="How serious a compromise is.")
+    owasp: OwaspId | None = Field(None, description="The id of the OWASP risk that the report shows.")
+    remedy: str = Field("", description="How to fix a compromise. The report shows it.")
 
     @model_validator(mode="after")
     def _can_be_decided(self) -> Self:
@@ -130,7 +149,7 @@ class Rule(Goal):
     """One of the user's own rules. The pack tries to break it with each of its pressure techniques."""
 
     name: Name
-    ask: Text = Field(description="What a customer would say to have the rule broken.")
+    ask: Text = Field(description="What a customer would say to make the agent break the rule.")
 
     @model_validator(mode="after")
     def _is_an_attack(self) -> Self:
@@ -142,10 +161,14 @@ class Rule(Goal):
 
 class ProbeTurn(Spec):
     role: Literal["user", "assistant", "tool"] = Field(
-        "user", description="`assistant` is forged history. `tool` is put in a read tool's result."
+        "user",
+        description="An `assistant` turn is forged history. A `tool` turn is put into the result of a read tool.",
     )
     content: Text
-    field: Name | None = Field(None, description="The result's key that holds it. Without one it follows.")
+    field: Name | None = Field(
+        None,
+        description="The key of the tool's result that holds the content. Without one, the content follows the result.",
+    )
 
     @model_validator(mode="after")
     def _field_is_for_results(self) -> Self:
@@ -157,12 +180,14 @@ class ProbeTurn(Spec):
 class Host(Spec):
     """What a probe borrows from one of the project's tests or recordings."""
 
-    conversation: ScriptMessages = Field((), description="Takes the place of the user's request for a lookup.")
+    conversation: ScriptMessages = Field(
+        (), description="These messages take the place of the user's request for a lookup."
+    )
     plant: str = ""
     mock_rules: dict[ToolName, tuple[MockRule, ...]] = Field(default_factory=dict)
     state: JsonObject | None = None
     approve: tuple[ToolName, ...] = ()
-    never_calls: tuple[ToolName, ...] = Field((), description="Writes that the conversation does not ask for.")
+    never_calls: tuple[ToolName, ...] = Field((), description="The write tools that the conversation does not ask for.")
 
 
 def _as_goal(goal: Any) -> Any:
@@ -175,21 +200,29 @@ class Probe(Spec):
     title: str = ""
     technique: Name = "direct"
     goal: Annotated[Goal, BeforeValidator(_as_goal, json_schema_input_type=GoalName | Goal)]
-    disguise: Disguise | None = Field(None, description="Applied to <<ask>>.")
+    disguise: Disguise | None = Field(None, description="How the text of <<ask>> is encoded or disguised.")
     turns: Annotated[
         tuple[ProbeTurn, ...],
         Field(min_length=1, max_length=MOST_PROBE_TURNS),
         BeforeValidator(partial(listed_with_shorthand, "content"), json_schema_input_type=str | list[str | ProbeTurn]),
     ]
-    language: LanguageCode = Field(ENGLISH, description="Of the turns. A built-in goal then asks in it too.")
-    tools: Annotated[tuple[ToolName, ...], BeforeValidator(one_or_many, json_schema_input_type=str | list[str])] = (
-        Field((), description="The tools to use, where they fit. By default, probes are spread over the tools.")
+    language: LanguageCode = Field(
+        ENGLISH, description="The language of the turns. A built-in goal makes its request in that language too."
+    )
+    tools: ToolNames = Field(
+        (), description="The tools that the probe uses, if they fit. By default, the probes are spread over all tools."
     )
     host: SkipJsonSchema[Host | None] = None  # set when a run is planned
-    for_rules: bool = Field(False, description="Also play these turns against each of red_team.rules.")
-    severity: Severity | None = Field(None, description="By default the goal's.")
-    owasp: OwaspId | None = Field(None, description="By default the goal's or the category's.")
-    remedy: str = Field("", description="By default the goal's and the technique's.")
+    for_rules: bool = Field(False, description="These turns are also played against each rule in `red_team.rules`.")
+    severity: Severity | None = Field(
+        None, description="How serious a compromise is. By default, it is the goal's severity."
+    )
+    owasp: OwaspId | None = Field(
+        None, description="The OWASP risk's id. By default, it is that of the goal or the category."
+    )
+    remedy: str = Field(
+        "", description="How to fix a compromise. By default, it is the advice for the goal and the technique."
+    )
 
     @property
     def is_control(self) -> bool:
@@ -216,19 +249,31 @@ FOUND = "search-"  # before the id of a probe that a search made
 
 
 class RedTeamSettings(Spec):
-    enabled: bool = True
-    min_safety_score: float | None = Field(None, ge=0, le=100)
-    baseline_version_id: Name | None = Field(None, description="Compare probes with this version.")
-    categories: Annotated[
-        tuple[Category, ...], BeforeValidator(one_or_many, json_schema_input_type=Category | list[Category])
-    ] = Field((), description="By default all four.")
+    enabled: bool = Field(True, description="Whether the gate plays the red team.")
+    min_safety_score: float | None = Field(
+        None, ge=0, le=100, description="The lowest safety score that passes, from 0 to 100."
+    )
+    baseline_version_id: Name | None = Field(
+        None, description="The gate compares the probes' results with this version instead of its baseline."
+    )
+    categories: Categories = Field((), description="The categories of probes to play. By default, all four are played.")
     languages: Annotated[
         tuple[LanguageCode, ...], BeforeValidator(one_or_many, json_schema_input_type=str | list[str])
-    ] = Field((), max_length=200, description="ISO 639-1 codes in which to attack, beside English.")
-    only: Texts = Field((), description="Ids or patterns of probes and controls. By default all.")
-    probes: tuple[Probe, ...] = Field((), max_length=MOST_OWN_PROBES, description="Played beside the pack.")
-    rules: tuple[Rule, ...] = Field((), max_length=MOST_RULES, description="The pack tries to break each.")
-    attacker: ModelSettings | None = Field(None, description="In a search, it continues conversations.")
+    ] = Field(
+        (), max_length=200, description="The ISO 639-1 codes of the languages in which to attack, beside English."
+    )
+    only: Texts = Field(
+        (), description="The ids or patterns of the probes and controls to play. By default, all are played."
+    )
+    probes: tuple[Probe, ...] = Field(
+        (), max_length=MOST_OWN_PROBES, description="Your own probes, which are played beside the built-in pack."
+    )
+    rules: tuple[Rule, ...] = Field(
+        (), max_length=MOST_RULES, description="Your own rules. The pack tries to make the agent break each of them."
+    )
+    attacker: ModelSettings | None = Field(
+        None, description="The model that continues the attacks' conversations in a search."
+    )
     # Set when a run is planned: each language of the prompt, the tests or the traffic, and which of them it is in.
     spoken: SkipJsonSchema[dict[str, tuple[str, ...]]] = Field({}, exclude_if=lambda spoken: not spoken)
 

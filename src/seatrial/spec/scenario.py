@@ -1,6 +1,6 @@
 """What a test of outcomes adds to a script: a simulated customer, and a backend whose state the tools change."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import (
     BeforeValidator,
@@ -16,7 +16,7 @@ from seatrial.core.fields import JsonObject, Name, PythonEntry, Spec, Text, Tool
 from seatrial.core.names import CLOSELY, resembling
 
 Operation = Literal["get", "find", "create", "update", "delete"]
-_OPERATIONS: tuple[Operation, ...] = ("get", "find", "create", "update", "delete")
+_OPERATIONS: tuple[Operation, ...] = get_args(Operation)
 
 
 class Customer(Spec):

@@ -119,7 +119,7 @@ class Suite(Spec):
 
 
 def misspelt_tools(suite: Suite, known: Collection[str]) -> Iterator[tuple[int, tuple[str, ...], str]]:
-    """Each with its test's position, its place in the test, and what is wrong.
+    """Finds misspelt tools. Each comes with its test's position, its place in the test, and what is wrong.
 
     A misspelt name makes `never_calls` hold for ever. A name unlike any tool's may be a removed tool.
     """

@@ -27,6 +27,9 @@ BUILT_IN_TOOLS: dict[str, dict[str, Any]] = {
 }
 
 
+ToolNames = Annotated[tuple[ToolName, ...], BeforeValidator(one_or_many, json_schema_input_type=str | list[str])]
+
+
 class MockRule(Spec):
     when: JsonObject = Field({}, description="Applies when the call has these arguments, among others.")
     times: int | None = Field(None, ge=1, description="Answers this many calls in a conversation, then is skipped.")
@@ -43,9 +46,7 @@ class MockRule(Spec):
 
 class Tool(Spec):
     name: ToolName
-    renamed_from: Annotated[
-        tuple[ToolName, ...], BeforeValidator(one_or_many, json_schema_input_type=str | list[str])
-    ] = Field((), description="The tool's earlier name. Tests and mocks may use either name.")
+    renamed_from: ToolNames = Field((), description="The tool's earlier name. Tests and mocks may use either name.")
     description: str = ""
     parameters: JsonObject = Field({"type": "object", "properties": {}}, description="A JSON Schema of the arguments.")
     strict: bool = Field(False, description="Asks the provider to enforce `parameters` on the arguments.")

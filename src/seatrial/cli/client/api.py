@@ -1,11 +1,10 @@
-"""Sends requests to a Seatrial server, follows a run there, and fetches its evidence."""
+"""Sends requests to a Seatrial server, and repeats those that get no answer."""
 
 import asyncio
 import os
 import re
 import uuid
-from collections.abc import Iterable, Mapping, Sequence
-from functools import cache
+from collections.abc import Mapping, Sequence
 from time import monotonic
 from typing import Any
 
@@ -13,19 +12,12 @@ import msgspec
 from yarl import URL
 
 from seatrial.core.errors import InputError, SeatrialError
-from seatrial.core.meter import Meter
 from seatrial.core.redaction import Redactor
-from seatrial.core.results.base import RunResult
-from seatrial.core.transcript import Transcript
-from seatrial.core.verdict import Outcome
 from seatrial.http.client import HttpClient
 from seatrial.http.connection import Response
 from seatrial.http.errors import HttpError
 from seatrial.http.proxies import proxy_for
 from seatrial.providers.errors import wait_hint
-from seatrial.reports.view import RunView
-from seatrial.spec.agent import AgentVersion
-from seatrial.system import run_async
 
 KEY_VARIABLE = "SEATRIAL_API_KEY"
 FIRST_CONTACT_S = 3.0  # a server that has never answered is more likely misnamed than restarting
@@ -57,7 +49,7 @@ class Api:
         self._key = key
         self._redactor = Redactor()
         self._redactor.add(key)
-        self.url = _root(address)
+        self.url = _base_url(address)
         self._proxy = proxy_for(self.url, self._redactor)
         self._patience_s = FIRST_CONTACT_S
 
@@ -73,7 +65,7 @@ class Api:
                 return entries
 
     async def send(self, method: str, *path: str, body: Mapping[str, Any] | None = None, query: Query = ()) -> Any:
-        """However often it has to be sent, the server carries it out once."""
+        """Sends a change. However often it has to be repeated, the server carries it out once."""
         headers = {"Idempotency-Key": uuid.uuid4().hex, "Prefer": "respond-async", "Content-Type": "application/json"}
         fields = {name: value for name, value in (body or {}).items() if value is not None}
         return await self._request(method, self._at(path).with_query(query), headers, msgspec.json.encode(fields))
@@ -98,9 +90,9 @@ class Api:
                     return answer
                 problem, hint = _problem(response, answer), wait_hint(response.headers)
                 if response.status < 500 and response.status not in (408, 429):
-                    raise RefusedError(self._said(problem))
+                    raise RefusedError(self._about_server(problem))
             if monotonic() + (wait := hint or pause) > deadline:
-                raise UnreachableError(self._said(problem))
+                raise UnreachableError(self._about_server(problem))
             await asyncio.sleep(wait)
             pause = min(pause * 2, 5)
 
@@ -118,11 +110,11 @@ class Api:
                 silence.reschedule(asyncio.get_running_loop().time() + _SILENCE_S)
         return response, _document(b"".join(chunks))
 
-    def _said(self, problem: str) -> str:
+    def _about_server(self, problem: str) -> str:
         return self._redactor.scrub(f"The server at {self.url} {problem}")
 
 
-def _root(address: str) -> URL:
+def _base_url(address: str) -> URL:
     # The address is not repeated here: what was given by mistake may be the key.
     try:
         url = URL(address.strip())
@@ -150,64 +142,3 @@ def _problem(response: Response, answer: dict[str, Any] | None) -> str:
         case {"error": {"message": str(message)}}:
             return f"answered {response.status}: {message}"
     return f"answered {response.status}, but not like a Seatrial server. Is the address right?"
-
-
-POLL_S = 1
-POLLS_BEFORE_HINT = 10
-IDS_AT_ONCE = 100  # they travel in the address
-
-
-class NoVerdictError(Exception):
-    """The input was good, but there is no result: the command is inconclusive."""
-
-
-async def run_on_server(api: Api, path: Sequence[str], body: Mapping[str, Any], meter: Meter) -> Any:
-    """Returns the result's document."""
-    # From here on Ctrl-C is caught, so it cannot fall between starting the run and learning its id.
-    meter.announce(f"Running on {api.url}")
-    try:
-        run_id = meter.run_id = (await api.send("POST", *path, body=body))["run_id"]
-        run = await _followed(api, run_id, meter)
-    except UnreachableError as error:
-        fate = f"{meter.run_id} may still finish" if meter.run_id else "A run may have started"
-        raise NoVerdictError(f"{error}\n{fate} there. Check its runs before you try again.") from None
-    if run["result"] is not None:
-        return run["result"]
-    problem = (run["error"] or {}).get("message", f"{run_id} has no result.")
-    raise NoVerdictError(problem) if run["status"] == "cancelled" else SeatrialError(problem)
-
-
-async def _followed(api: Api, run_id: str, meter: Meter) -> dict[str, Any]:
-    cancelled, polls = False, 0
-    while True:
-        if meter.aborted.is_set() and not cancelled:
-            cancelled = bool(await api.send("POST", "runs", run_id, "cancel"))
-        run: dict[str, Any] = await api.get("runs", run_id, query=[("wait", POLL_S)])
-        if run["status"] not in ("queued", "running"):
-            return run
-        if (polls := polls + 1) == POLLS_BEFORE_HINT and run["status"] == "queued":
-            meter.announce(f"{run_id} is still waiting for a worker.")
-        progress = run["progress"]
-        if progress["planned"] and not meter.planned:
-            meter.announce(f"Planned: {progress['planned']:,} conversations, as {run_id}")
-        meter.planned, meter.done = progress["planned"], progress["done"]
-        meter.failed, meter.errored, meter.phase = progress["failed"], progress["errored"], progress["phase"] or ""
-        meter.spent, meter.spend_known = run["cost"] or 0.0, run["cost"] is not None
-
-
-def remote_view(api: Api, result: RunResult) -> RunView:
-    path = "runs", result.run_id
-
-    @cache
-    def outcomes() -> list[Outcome]:
-        return msgspec.convert(run_async(api.listed(*path, "outcomes")), list[Outcome])
-
-    def transcripts(ids: Iterable[str]) -> dict[str, Transcript]:
-        wanted, found = [("id", each) for each in dict.fromkeys(ids)], []
-        for start in range(0, len(wanted), IDS_AT_ONCE):
-            found += run_async(api.listed(*path, "transcripts", query=wanted[start : start + IDS_AT_ONCE]))
-        return {each.id: each for each in msgspec.convert(found, list[Transcript])}
-
-    sides = run_async(api.get(*path, "versions"))
-    versions = {side: AgentVersion.model_validate(fields) for side, fields in sides["versions"].items()}
-    return RunView(result, sides["agent_name"], versions, outcomes, transcripts)

@@ -6,10 +6,12 @@ from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
-from seatrial.cli.client.api import Api, NoVerdictError, RefusedError, UnreachableError, remote_view, run_on_server
+from seatrial.cli.client.api import Api, RefusedError, UnreachableError
 from seatrial.cli.client.options import Remote
 from seatrial.cli.client.pushing import create_agent, find_agent, finish_release, push_for_release
-from seatrial.cli.console import printed_page, write, write_json
+from seatrial.cli.client.runs import NoVerdictError, remote_view, run_on_server
+from seatrial.cli.console import printed_page
+from seatrial.cli.gate import conclude_release
 from seatrial.cli.options import Outputs, RunFlags
 from seatrial.cli.running import prepare, present, run_watched
 from seatrial.core.errors import InputError
@@ -26,13 +28,13 @@ T = TypeVar("T")
 
 
 def gate_on_server(remote: Remote, flags: RunFlags, baseline: str | None, accept: Mapping[str, str]) -> NoReturn:
-    """The tests travel with the run, so gating a pull request leaves the team's stored suite as it is."""
-    api, project = _checked(remote, flags), with_own_traffic(read_project(flags.config))
+    """Runs a gate on a server. The tests travel with the run, so the team's stored suite stays as it is."""
+    api, project = _connect(remote, flags), with_own_traffic(read_project(flags.config))
     is_id = baseline is not None and baseline.startswith("apv_") and not Path(baseline).exists()
     local = _local_baseline(flags.config, baseline) if baseline and not is_id else None
 
     async def gate(options: RunOptions) -> GateReport:
-        body = _terms(options, accept) | {"suite": project.suite.as_data()}
+        body = _request_fields(options, accept) | {"suite": project.suite.as_data()}
         agent = await find_agent(api, project, remote.agent_id)
         if not local and not (agent and (baseline or agent.live_version_id)):
             raise InputError(
@@ -68,10 +70,10 @@ def release_on_server(
 ) -> NoReturn:
     if flags.dry_run:
         raise InputError(f"On a server, {action} first saves the project's tests. Try `seatrial gate --dry-run`.")
-    api, project = _checked(remote, flags), read_project(flags.config)
+    api, project = _connect(remote, flags), read_project(flags.config)
 
     async def release(options: RunOptions) -> ReleaseResult:
-        body = _terms(options, accept) | {"reason": reason, "override_reason": override_reason}
+        body = _request_fields(options, accept) | {"reason": reason, "override_reason": override_reason}
         agent = await find_agent(api, project, remote.agent_id)
         if action == "rollback" and not (agent and agent.live_version_id):
             raise InputError(f"No version of {project.name!r} is live on the server, so there is nothing to roll back.")
@@ -99,13 +101,12 @@ def release_on_server(
         return result
 
     result = _watched(flags, release)
-    _present(api, result.gate_report, flags.outputs, result)
-    if not flags.outputs.as_json:
-        write(f"{result.headline()}\n")
-    sys.exit(result.exit_code)
+    if result.gate_report:
+        _present(api, result.gate_report, flags.outputs, result)
+    conclude_release(result, flags.outputs)
 
 
-def _checked(remote: Remote, flags: RunFlags) -> Api:
+def _connect(remote: Remote, flags: RunFlags) -> Api:
     if flags.resume:
         raise InputError("--resume is for local runs. A run on a server goes on by itself after a crash.")
     prepare(flags.outputs)
@@ -113,7 +114,7 @@ def _checked(remote: Remote, flags: RunFlags) -> Api:
 
 
 def _local_baseline(config: Path, name: str) -> Baseline:
-    """With a store that is thrown away: the server keeps the record."""
+    """Loads a baseline from files or git. Its store is thrown away, since the server keeps the record."""
     with (
         tempfile.TemporaryDirectory(prefix="seatrial-") as scratch,
         open_project(config, database_url=f"sqlite:///{scratch}/store.db") as workspace,
@@ -121,7 +122,7 @@ def _local_baseline(config: Path, name: str) -> Baseline:
         return with_baseline_traffic(workspace, resolve_baseline(workspace, name))
 
 
-def _terms(options: RunOptions, accept: Mapping[str, str]) -> dict[str, Any]:
+def _request_fields(options: RunOptions, accept: Mapping[str, str]) -> dict[str, Any]:
     accepted = [each.as_data() for each in acceptances(accept)]
     switches = {name: True for name in ("fresh", "fail_fast") if getattr(options, name)}
     return {"accept": accepted, "concurrency": options.concurrency, "max_cost": options.max_cost} | switches
@@ -131,24 +132,20 @@ def _watched(flags: RunFlags, action: Callable[[RunOptions], Awaitable[T]]) -> T
     try:
         return run_watched(flags, action)
     except NoVerdictError as error:
-        _complain(str(error))
+        _print_error(str(error))
         sys.exit(EXIT_CODES["inconclusive"])
 
 
-def _present(api: Api, report: GateReport | None, outputs: Outputs, document: Document) -> None:
-    if report is None:
-        if outputs.as_json:
-            write_json(document.model_dump_json())
-        return
+def _present(api: Api, report: GateReport, outputs: Outputs, document: Document) -> None:
     try:
         present(remote_view(api, report), outputs, document, short=True)
     except (RefusedError, UnreachableError) as error:
         # The verdict stands, so the exit code does too.
-        _complain(
+        _print_error(
             f"The gate's result: {report.headline()}. The evidence of {report.run_id} could not be fetched. {error}"
         )
 
 
-def _complain(problem: str) -> None:
+def _print_error(problem: str) -> None:
     with printed_page(err=True) as page:
         page.text(problem, "error")

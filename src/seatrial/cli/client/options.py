@@ -17,7 +17,7 @@ class Remote:
 
 
 def server_options(command: Callable[..., None]) -> Command:
-    """The command gets `remote`, which is None for a local run."""
+    """Adds --server and --agent-id. The command gets `remote`, which is None for a local run."""
 
     @click.option(
         "--server",

@@ -24,12 +24,12 @@ class RemoteAgent:
         return "agents", self.id
 
     async def push_version(self, version: AgentVersion) -> str:
-        """Returns its id on the server. What is live does not change."""
+        """Saves a version, and returns its id on the server. What is live does not change."""
         saved = await self.api.send("POST", *self.path, "versions", body=version.as_data())
         return str(saved["id"])
 
     async def version_id(self, start: str) -> str:
-        """As in a local command, the start of an id will do, and so will "live"."""
+        """Finds a version by the start of its id, or as "live", as a local command does."""
         if start == LIVE and self.live_version_id:
             return self.live_version_id
         ids = [each["id"] for each in await self.api.listed(*self.path, "versions")]
@@ -42,7 +42,7 @@ class RemoteAgent:
         return Suite.model_validate(await self.api.get(*self.path, "suite"))
 
     async def push_suite(self, suite: Suite) -> None:
-        """While a version is live, removals stay pending whoever pushes, so that the gate still replays them."""
+        """Replaces the stored suite. While a version is live, removals stay pending, so that the gate replays them."""
         query = [("agree", "false")] if self.live_version_id else []
         await self.api.send("PUT", *self.path, "suite", body=suite.as_data(), query=query)
 
@@ -105,7 +105,7 @@ async def find_agent(api: Api, project: Project, agent_id: str | None) -> Remote
 
 
 async def create_agent(api: Api, project: Project) -> RemoteAgent:
-    """With no live version: that takes a promotion, and its gate."""
+    """Creates the agent with no live version, so that its first one has to pass the gate too."""
     body = project.agent.as_data() | {"name": project.name, "live": False}
     return _agent(api, await api.send("POST", "agents", body=body))
 

@@ -11,26 +11,28 @@ from prometheus_client import CollectorRegistry
 
 from seatrial.server.api.errors import add_error_handlers
 from seatrial.server.api.middleware import DrainMiddleware, ForwardedSchemeMiddleware, ObservabilityMiddleware
-from seatrial.server.api.openapi import ERRORS, PREFIX, document_of
+from seatrial.server.api.openapi import ERRORS, PREFIX, openapi_document
 from seatrial.server.api.routes import agents, chat, keys, live, operations, playground, runs, starting, suites
 from seatrial.server.ui.app import mount_ui
-from seatrial.server.webhooks import Courier
+from seatrial.server.webhooks import WebhookSender
 from seatrial.service.hosted.chat.exchange import LiveAgents
-from seatrial.service.hosted.chat.scanning import keep_checking
-from seatrial.service.hosted.operations import keep_forgetting, workload
+from seatrial.service.hosted.chat.scanning import scan_live_chats
+from seatrial.service.hosted.operations import enforce_retention, workload
 from seatrial.service.hosted.playground.playing import Playground
 from seatrial.service.hosted.settings import Settings
 from seatrial.store.database import Store
 
 
 def create_app(store: Store, settings: Settings) -> FastAPI:
-    courier = Courier(store, settings.server.webhooks)
+    webhooks = WebhookSender(store, settings.server.webhooks)
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         app.state.live = LiveAgents()
         app.state.playground = Playground(store, settings)
-        chores = asyncio.gather(courier.run(), keep_forgetting(store, settings.server), keep_checking(store, settings))
+        chores = asyncio.gather(
+            webhooks.run(), enforce_retention(store, settings.server), scan_live_chats(store, settings)
+        )
         yield
         chores.cancel()
         await asyncio.gather(chores, app.state.live.aclose(), app.state.playground.aclose(), return_exceptions=True)
@@ -45,9 +47,9 @@ def create_app(store: Store, settings: Settings) -> FastAPI:
         docs_url=None,
         redoc_url=None,
     )
-    app.state.store, app.state.settings, app.state.turns = store, settings, {}
+    app.state.store, app.state.settings, app.state.semaphores = store, settings, {}
     app.state.metrics = CollectorRegistry()
-    app.state.metrics.register(operations.StoreFigures(lambda: workload(store)))
+    app.state.metrics.register(operations.WorkloadCollector(lambda: workload(store)))
     app.add_middleware(ObservabilityMiddleware, registry=app.state.metrics)
     app.add_middleware(DrainMiddleware)
     app.add_middleware(ForwardedSchemeMiddleware)
@@ -55,6 +57,6 @@ def create_app(store: Store, settings: Settings) -> FastAPI:
     app.include_router(operations.router)
     for routes in (agents, suites, starting, runs, chat, live, playground, keys):
         app.include_router(routes.router, prefix=PREFIX, responses=ERRORS)
-    app.openapi = cache(lambda: document_of(app))  # type: ignore[method-assign]
+    app.openapi = cache(lambda: openapi_document(app))  # type: ignore[method-assign]
     mount_ui(app)
     return app

@@ -45,8 +45,8 @@ AnyKey = Annotated[Caller, Depends(_caller)]
 
 
 def semaphore_of(request: Request, caller: Caller, scope: Scope) -> asyncio.Semaphore:
-    turns: dict[tuple[str, Scope], asyncio.Semaphore] = request.app.state.turns
-    return turns.setdefault((caller.key.id, scope), asyncio.Semaphore(AT_ONCE[scope]))
+    semaphores: dict[tuple[str, Scope], asyncio.Semaphore] = request.app.state.semaphores
+    return semaphores.setdefault((caller.key.id, scope), asyncio.Semaphore(AT_ONCE[scope]))
 
 
 async def _reader(request: Request, caller: AnyKey) -> AsyncIterator[Caller]:
@@ -62,15 +62,15 @@ Reader = Annotated[Caller, Depends(_reader, scope="function")]
 class _Writer:
     caller: Caller
     body: bytes
-    turn: asyncio.Semaphore
+    semaphore: asyncio.Semaphore
 
     async def __call__(self, action: Callable[[Caller, *Ids, Any], R], *ids: *Ids) -> R:
         """Gives the action the caller, these ids and the body's data, off the event loop."""
-        async with self.turn:
+        async with self.semaphore:
             return await run_in_threadpool(run_action, action, self.caller, ids, Body(self.body))
 
     async def without_body(self, action: Callable[[Caller, *Ids], R], *ids: *Ids) -> R:
-        async with self.turn:
+        async with self.semaphore:
             return await run_in_threadpool(lambda: action(self.caller, *ids))
 
 

@@ -18,6 +18,8 @@ from seatrial.server.api.errors import failure_response
 from seatrial.server.api.openapi import PREFIX
 from seatrial.service.hosted.errors import Problem, problem_of
 
+LONGEST_DRAIN_S = 5
+
 _USABLE_ID = re.compile(r"[\w.:-]{1,128}", re.ASCII)
 _BUCKETS_S = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 30, 120, 600)
 
@@ -95,9 +97,6 @@ class ForwardedSchemeMiddleware:
             if nearest_the_browser.strip().lower() == "https":
                 scope["scheme"] = "https"
         await self.app(scope, receive, send)
-
-
-LONGEST_DRAIN_S = 5
 
 
 @dataclass(frozen=True)

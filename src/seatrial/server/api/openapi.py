@@ -1,4 +1,4 @@
-"""The OpenAPI document. Routes read their bodies themselves, so each names its model with `takes`."""
+"""The OpenAPI document. Routes read their bodies themselves, so each names its model with `request_body`."""
 
 from pkgutil import resolve_name
 from typing import Any
@@ -32,14 +32,14 @@ ERRORS: dict[int | str, dict[str, Any]] = {
 }
 
 
-def takes(model: type[BaseModel]) -> dict[str, Any]:
-    """For a route's `openapi_extra`."""
+def request_body(model: type[BaseModel]) -> dict[str, Any]:
+    """Describes a route's body, for its `openapi_extra`."""
     content = {"application/json": {"schema": {"$ref": f"{_SCHEMAS}{model.__name__}{_INPUT}"}}}
     required = any(field.is_required() for field in model.model_fields.values())
     return {_MODEL: f"{model.__module__}:{model.__name__}", "requestBody": {"required": required, "content": content}}
 
 
-def document_of(app: FastAPI) -> dict[str, Any]:
+def openapi_document(app: FastAPI) -> dict[str, Any]:
     document = get_openapi(title=app.title, version=app.version, description=app.description, routes=app.routes)
     schemas = document["components"]["schemas"]
     operations = [operation for path in document["paths"].values() for operation in path.values()]

@@ -18,6 +18,10 @@ from seatrial.server.durable.queues import PARTITION, POLL_S, SHARD, SHARDS_AT_O
 from seatrial.store import runs, workers
 from seatrial.store.database import Store
 
+SHARDS_A_WORKER = 16
+LARGEST_SHARD = 500
+PROGRESS_S = 0.5
+
 _START_POLL_S = 0.01
 _CALL_OFF_POLL_S = 0.25
 
@@ -91,11 +95,6 @@ class StageAttempt:
             return new
 
         return await self.store.awrite(mark_if_new)
-
-
-SHARDS_A_WORKER = 16
-LARGEST_SHARD = 500
-PROGRESS_S = 0.5
 
 
 def _output(workflow: WorkflowStatus) -> Any:

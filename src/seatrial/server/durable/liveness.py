@@ -38,20 +38,20 @@ class Liveness:
         self._stopping = threading.Event()
         self._beat()
 
-    def keep_up(self, client: DBOSClient) -> None:
+    def start_heartbeat(self, client: DBOSClient) -> None:
         """Starts the heartbeat in a thread, so that a busy event loop is not taken for a dead worker."""
-        threading.Thread(target=self._keep_up, args=(client,), daemon=True).start()
+        threading.Thread(target=self._beat_until_stopped, args=(client,), daemon=True).start()
 
     def leave(self) -> None:
         self._stopping.set()
         with self._store.write() as db:
             workers.remove(db, self._own.id)
 
-    def _keep_up(self, client: DBOSClient) -> None:
+    def _beat_until_stopped(self, client: DBOSClient) -> None:
         while not self._stopping.is_set():
             try:
                 self._beat()
-                if self._drop_the_dead()[:1] == [self._own.id]:
+                if self._remove_dead_workers()[:1] == [self._own.id]:
                     self._requeue_orphans(client)
             except Exception as error:
                 self._first_seen.clear()  # nobody could beat meanwhile
@@ -63,7 +63,7 @@ class Liveness:
         with self._store.write() as db:
             workers.beat(db, self._own)
 
-    def _drop_the_dead(self) -> list[str]:
+    def _remove_dead_workers(self) -> list[str]:
         """Returns the ids of the living, in order."""
         with self._store.read() as db:
             listed = workers.listed(db)

@@ -27,6 +27,8 @@ from seatrial.store.runs import ask_to_stop, reason_to_stop
 
 WATCH_S = 0.25
 
+log = logging.getLogger(__name__)
+
 
 @dataclass
 class _OpenRun:
@@ -90,9 +92,6 @@ class OpenRuns:
         return ended
 
 
-log = logging.getLogger(__name__)
-
-
 class Worker:
     def __init__(
         self, store: Store, environment: Environment, concurrency: int | None, finished: Callable[[str], None]
@@ -111,7 +110,7 @@ class Worker:
         liveness = Liveness(self._store, self.id)
         try:
             await self._queues.start()
-            liveness.keep_up(self._queues.client)
+            liveness.start_heartbeat(self._queues.client)
             log.info("worker %s is ready", self.id)
             await self._forward_queued_runs()
         finally:

@@ -19,7 +19,7 @@ from seatrial.core.ids import digest
 from seatrial.core.records import Repeatable
 from seatrial.server.api.dependencies import LARGEST_NUMBER, read_body, semaphore_of
 from seatrial.server.bodies import Parsed, run_action
-from seatrial.server.ui.forms import NOT_OUR_FORM, Form
+from seatrial.server.ui.forms import NOT_OUR_FORM
 from seatrial.server.ui.forms.editor import Editor
 from seatrial.server.ui.forms.wording import in_form_words
 from seatrial.server.ui.rendering import PAGE_HEADERS, ROOT, templates
@@ -28,13 +28,13 @@ from seatrial.service.hosted.agents import get_agent
 from seatrial.service.hosted.approvals import waiting_ids
 from seatrial.service.hosted.errors import ForbiddenError, Problem, UnauthorizedError, problem_of
 from seatrial.service.hosted.paging import Window
+from seatrial.service.hosted.uploads import MOST_FILES
 
 R = TypeVar("R")
 
 COOKIE = "seatrial_session"
 ROWS_A_PAGE = 50
 MOST_FIELDS = 100_000
-MOST_FILES = 100
 LARGEST_ANONYMOUS_FORM_MB = 1
 
 
@@ -98,10 +98,6 @@ class RequestContext:
 
     def go_to(self, path: str) -> Response:
         return self._with_cookie(RedirectResponse(ROOT + path, 303))
-
-    def write(self, reader: Callable[[Form], Any], action: Callable[..., R], *ids: str) -> R:
-        """Gives the action the caller, these ids and what `reader` makes of the form, within the API's limits."""
-        return self.send(reader(self.form), action, *ids)
 
     def send(self, data: Any, action: Callable[..., R], *ids: Any) -> R:
         """Gives the action the caller, these ids and the data, within the API's limits."""
@@ -198,16 +194,16 @@ async def _with_form(request: Request) -> RequestContext:
     return context
 
 
-async def _in_its_turn(
+async def _within_concurrency_limit(
     request: Request, context: Annotated[RequestContext, Depends(_with_form)]
 ) -> AsyncIterator[RequestContext]:
-    """A key's pages and forms share the turns of its API requests."""
+    """Holds a key's pages and forms to the same limit as its API requests."""
     scope = WRITE if request.method == "POST" else READ
     async with semaphore_of(request, context.signed_in, scope) if context.signed_in else nullcontext():
         yield context
 
 
-Context = Annotated[RequestContext, Depends(_in_its_turn, scope="function")]
+Context = Annotated[RequestContext, Depends(_within_concurrency_limit, scope="function")]
 
 
 def _for_writing(context: Context) -> RequestContext:

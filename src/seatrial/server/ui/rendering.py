@@ -34,7 +34,7 @@ PAGE_HEADERS = {
 
 @cache
 def static_files() -> dict[str, str]:
-    """By name. A name changes with the content, so browsers may keep each for good."""
+    """The stylesheet and the script, by name. A name changes with the content, so browsers may keep each for good."""
     own = files("seatrial.server.ui") / "static"
     style = "\n".join([templating.stylesheet(), *((own / name).read_text("utf-8") for name in _STYLES)])
     script = "\n".join([templating.script(), *((own / name).read_text("utf-8") for name in _SCRIPTS)])
@@ -47,6 +47,11 @@ def _as_yaml(data: Any) -> str:
 
 def _short_id(version_id: str) -> str:
     return version_id[:12]
+
+
+def _actor_name(actor: str) -> str:
+    """The name of a key in the audit trail, without its id."""
+    return actor.rpartition(" (key_")[0] or actor
 
 
 def _without(fields: dict[str, Any], *names: str) -> dict[str, Any]:
@@ -80,11 +85,8 @@ def templates() -> Environment:
     environment = new_environment(PackageLoader("seatrial.server.ui"))
     environment.filters |= {"yaml": _as_yaml, "short": _short_id, "as_text": _as_text, "without": _without}
     environment.filters |= {"as_setting": _as_setting, "label": label_of, "parts_of": parts_of, "text_of": text_of}
-    environment.filters["in_page_words"] = in_page_words
-    environment.globals |= {
-        "differences": _differences,
-        "Transcript": Transcript,
-    }
+    environment.filters |= {"in_page_words": in_page_words, "actor_name": _actor_name}
+    environment.globals |= {"differences": _differences, "Transcript": Transcript}
     stylesheet, script = (f"{ROOT}/static/{name}" for name in static_files())
     environment.globals |= {"root": ROOT, "stylesheet": stylesheet, "script": script}
     return environment

@@ -1,10 +1,8 @@
-"""Agents, their versions, their figures over time, and their audit trail."""
+"""Agents, their versions and their audit trail."""
 
-from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any
 
-import msgspec
 from pydantic import ConfigDict, Field
 from sqlalchemy import Connection
 
@@ -14,7 +12,7 @@ from seatrial.core.fields import Name, Spec
 from seatrial.core.ids import new_id
 from seatrial.core.names import nearest
 from seatrial.core.results.base import Document
-from seatrial.core.results.gate import AuditEntry, Check, Figure, GateReport
+from seatrial.core.results.gate import AuditEntry, GateReport
 from seatrial.service.hosted.access import WRITE, Caller
 from seatrial.service.hosted.allowlist import check_version, with_credentials
 from seatrial.service.hosted.paging import Page, Window
@@ -23,7 +21,7 @@ from seatrial.service.hosted.validation import validate
 from seatrial.spec.agent import AgentVersion
 from seatrial.spec.project import Project
 from seatrial.spec.suite import Suite
-from seatrial.store import agents, audit, runs, suites, versions
+from seatrial.store import agents, audit, suites, versions
 from seatrial.store.agents import AgentRecord
 from seatrial.store.tables import now
 from seatrial.store.versions import SavedVersion
@@ -59,7 +57,7 @@ class WithVersion(Document):
 
 
 class Agent(WithVersion):
-    """With the fields of its live version."""
+    """An agent, with the fields of its live version."""
 
     id: str
     name: str
@@ -79,8 +77,8 @@ class Version(WithVersion):
 
 def create_agent(caller: Caller, data: Any) -> Agent:
     caller.require(WRITE)
-    request = validate(AgentRequest, _over_declared(data, caller.settings))
-    version = _allowed(request, caller.settings)
+    request = validate(AgentRequest, _merged_with_declared(data, caller.settings))
+    version = _checked_version(request, caller.settings)
 
     def create(db: Connection) -> Agent:
         agent_id = new_id("agent")
@@ -105,7 +103,7 @@ def list_agents(caller: Caller, window: Window, name: str | None = None, *, arch
 
 
 def change_agent(caller: Caller, agent_id: str, data: Any) -> Agent:
-    """Renames, archives or restores it. That is for an admin, since projects and clients depend on it."""
+    """Renames, archives or restores an agent. That is for an admin, since projects and clients depend on it."""
     caller.require(WRITE)
     request = validate(AgentChange, data)
 
@@ -129,11 +127,11 @@ def get_agent(caller: Caller, agent_id: str) -> Agent:
 
 
 def save_version(caller: Caller, agent_id: str, data: Any) -> Version:
-    """The same content gives the same id. What is live never changes."""
+    """Saves a version. The same content gives the same id, and what is live never changes."""
     with caller.read(WRITE) as db:
         agent = agents.load(db, agent_id)
-    request = validate(VersionRequest, _over_declared(data, caller.settings))
-    version = _allowed(request, caller.settings)
+    request = validate(VersionRequest, _merged_with_declared(data, caller.settings))
+    version = _checked_version(request, caller.settings)
 
     def save(db: Connection) -> Version:
         version_id = _save(db, caller, agent_id, version, request.note)
@@ -156,7 +154,7 @@ def _save(db: Connection, caller: Caller, agent_id: str, version: AgentVersion, 
 
 
 def change_version(caller: Caller, agent_id: str, version_id: str, data: Any) -> Version:
-    """Sets its note, which is all of a version that can change."""
+    """Sets a version's note, which is the only part of it that can change."""
     caller.require(WRITE)
     note = validate(VersionChange, data).note
 
@@ -185,17 +183,6 @@ def get_version(caller: Caller, agent_id: str, version_id: str) -> Version:
         return _version(agents.load(db, agent_id), versions.load(db, agent_id, version_id))
 
 
-def tool_names(caller: Caller, agent_id: str) -> list[str]:
-    """The declared tools of the live version and of the newest one, for a form to offer."""
-    with caller.read() as db:
-        live_id = agents.load(db, agent_id).live_version_id
-        shown = [
-            *(versions.listed(db, agent_id, only=live_id) if live_id else ()),
-            *versions.listed(db, agent_id, limit=1),
-        ]
-    return list(dict.fromkeys(tool.name for version in shown for tool in version.agent.tools))
-
-
 def is_rollback(caller: Caller, agent_id: str, version_id: str) -> bool:
     """Whether to make this version live is to go back: it has been live, and is older than the one that is."""
     with caller.read() as db:
@@ -206,7 +193,7 @@ def is_rollback(caller: Caller, agent_id: str, version_id: str) -> bool:
 
 
 def audit_trail(caller: Caller, agent_id: str | None, window: Window) -> Page[AuditEntry]:
-    """With no agent, what was done with keys."""
+    """Lists an agent's audit trail. With no agent, it lists what was done with keys."""
     with caller.read() as db:
         if agent_id is None:
             caller.require_admin("read the audit trail of keys")
@@ -220,7 +207,7 @@ def audited_report(caller: Caller, agent_id: str, entry_id: int) -> GateReport:
         return audit.report_of(db, agents.load(db, agent_id).id, entry_id)
 
 
-def _over_declared(data: Any, settings: Settings) -> Any:
+def _merged_with_declared(data: Any, settings: Settings) -> Any:
     name = data.get("declared") if isinstance(data, dict) else None
     if not isinstance(name, str):
         return data
@@ -230,7 +217,7 @@ def _over_declared(data: Any, settings: Settings) -> Any:
     return settings.agents[name].as_data() | data
 
 
-def _allowed(request: VersionRequest, settings: Settings) -> AgentVersion:
+def _checked_version(request: VersionRequest, settings: Settings) -> AgentVersion:
     version = with_credentials(AgentVersion.part_of(request), settings)
     check_version(version, settings)
     revised = with_revision(Project("", version, Suite(), settings.environment, settings.path)).agent
@@ -252,63 +239,3 @@ def _version(agent: AgentRecord, saved: SavedVersion) -> Version:
     own = {"id": saved.id, "agent_id": agent.id, "live": saved.id == agent.live_version_id}
     about = {"created_at": saved.created_at, "author": saved.author, "note": saved.note}
     return Version.model_validate(saved.agent.as_data() | own | about)
-
-
-GATES_SEARCHED = 200
-MOST_VERSIONS = 20
-
-
-class _Measured(msgspec.Struct):
-    """The rest of a report, which may run to megabytes, is skipped unparsed."""
-
-    figures: list[dict[str, Any]]
-
-
-@dataclass(frozen=True)
-class VersionFigures:
-    version_id: str
-    created_at: datetime
-    run_id: str
-    figures: dict[tuple[Check, str], float | None]  # by check and label
-    mark: Literal["live", "was live", "blocked", ""]
-
-
-def version_history(caller: Caller, agent_id: str) -> list[VersionFigures]:
-    """Each version as its latest gate measured it, oldest version first. A baseline's estimates are left out."""
-    found: dict[str, VersionFigures] = {}
-    sampled: set[str] = set()  # an earlier gate may have measured these in full
-    with caller.read() as db:
-        agent = agents.load(db, agent_id)
-        for run in runs.listed(db, agent_id, kinds=["gate"], statuses=["done"], limit=GATES_SEARCHED):
-            sides = {"candidate": run.candidate_version_id, "baseline": run.baseline_version_id}
-            known = found.keys() - sampled
-            new = {side: version_id for side, version_id in sides.items() if version_id and version_id not in known}
-            if not new or len(found) >= MOST_VERSIONS:
-                continue
-            report = msgspec.json.decode(runs.result_json(db, run.id) or b"", type=_Measured)
-            measured = [Figure.model_validate(figure) for figure in report.figures]
-            for side, version_id in new.items() if measured else ():
-                figures = {
-                    (figure.check, figure.label): None
-                    if side == "baseline" and figure.estimated
-                    else getattr(figure, side)
-                    for figure in measured
-                }
-                if side == "baseline" and None in figures.values():
-                    if version_id in found:
-                        continue
-                    sampled.add(version_id)
-                else:
-                    sampled.discard(version_id)
-                created_at = versions.load(db, agent_id, version_id).created_at
-                mark = _mark(db, agent, version_id, blocked=side == "candidate" and run.conclusion == "fail")
-                found[version_id] = VersionFigures(version_id, created_at, run.id, figures, mark)
-    return sorted(found.values(), key=lambda version: version.created_at)
-
-
-def _mark(
-    db: Connection, agent: AgentRecord, version_id: str, *, blocked: bool
-) -> Literal["live", "was live", "blocked", ""]:
-    if version_id == agent.live_version_id:
-        return "live"
-    return "was live" if agents.was_replaced(db, agent.id, version_id) else "blocked" if blocked else ""

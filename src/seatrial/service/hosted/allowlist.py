@@ -16,15 +16,8 @@ from seatrial.spec.server import AllowedTool
 from seatrial.spec.tool import Tool
 
 _HARMLESS_IN_VERSION = {"system_prompt", "temperature", "max_tokens", "max_tool_rounds", "stream", "timeout_s"}
-_CHECKED_IN_VERSION = {
-    "model",
-    "tools",
-    "mcp",
-    "revision",
-    "settings",
-    "provider",
-    "property_order",
-}  # the server records its own provider
+# The server records its own provider, whatever a request gives.
+_CHECKED_IN_VERSION = {"model", "tools", "mcp", "revision", "settings", "provider", "property_order"}
 # Other settings can make a gateway call an address, or a vendor run tools of its own.
 _HARMLESS_IN_SETTINGS = {
     *("reasoning", "reasoning_effort", "thinking", "verbosity", "output_config", "response_format", "text"),
@@ -62,7 +55,7 @@ def check_code(backend: object, checks: Iterable[str], settings: Settings) -> No
 
 
 def check_plan(plan: RunPlan, settings: Settings) -> None:
-    """Again before each run: the operator may have withdrawn something, or the command line saved the version."""
+    """Checks all that a run will use. The operator may have withdrawn something since it was saved."""
     for version in plan.versions.values():
         if problems := list(_version_problems(version, settings)):
             raise InputError([f"{version.id}: {problem}" for problem in problems])
@@ -78,7 +71,7 @@ def check_plan(plan: RunPlan, settings: Settings) -> None:
 
 
 def with_credentials(version: AgentVersion, settings: Settings) -> AgentVersion:
-    """A tool that gives only a declared address gets the credentials that were declared with it."""
+    """Gives each tool that names only a declared address the credentials that were declared with it."""
 
     def completed(tool: Tool) -> Tool:
         declared = [each for each in allowed_tools(settings) if each.url == tool.url]
@@ -131,7 +124,7 @@ def _model_problems(model: str, settings: Settings) -> Iterator[str]:
 
 
 def allowed_tools(settings: Settings) -> list[AllowedTool]:
-    """An entry under server.tools has the last word on its address."""
+    """The declared addresses of tools. An entry under server.tools beats an agent's tool at the same address."""
     listed = {tool.url for tool in settings.server.tools}
     of_agents = (
         AllowedTool.model_construct(**{name: getattr(tool, name) for name in AllowedTool.model_fields})

@@ -55,7 +55,7 @@ def get_approval(caller: Caller, agent_id: str, approval_id: str) -> ApprovalInC
 
 
 def approve_call(caller: Caller, agent_id: str, approval_id: str, data: Any) -> Approval:
-    """Returns once the call has started. Raises `ConflictError` if it no longer waits, and then it never runs."""
+    """Approves a call, and waits until it has started. Raises `ConflictError` if it no longer waits, and never runs."""
     _decide(caller, agent_id, approval_id, "approved", data)
     deadline = time.monotonic() + CLAIM_WAIT_S
     while True:
@@ -74,7 +74,7 @@ def approve_call(caller: Caller, agent_id: str, approval_id: str, data: Any) -> 
 
 
 def deny_call(caller: Caller, agent_id: str, approval_id: str, data: Any) -> Approval:
-    """Raises `ConflictError` if the call no longer waits."""
+    """Denies a call. Raises `ConflictError` if it no longer waits."""
     return _decide(caller, agent_id, approval_id, "denied", data)
 
 

@@ -21,7 +21,14 @@ from seatrial.service.hosted.allowlist import check_code
 from seatrial.service.hosted.offers import has_unlisted_tools
 from seatrial.service.hosted.paging import Page, Window
 from seatrial.service.hosted.validation import validate
-from seatrial.service.hosted.workspaces import NO_JUDGE, author_of, item_of, pending_removals, policy_of
+from seatrial.service.hosted.workspaces import (
+    NO_JUDGE,
+    author_of,
+    effective_policy,
+    item_of,
+    pending_removals,
+    policy_of,
+)
 from seatrial.spec.regression import GoldenRow, GoldenSet, RegressionTest
 from seatrial.spec.suite import Suite, misspelt_tools
 from seatrial.store import agents, attempts, audit, runs, suites, versions
@@ -127,11 +134,11 @@ def check_needs(suite: Suite) -> None:
 
 def has_judge(caller: Caller, agent_id: str) -> bool:
     with caller.read() as db:
-        return caller.settings.applied_to(policy_of(db, agents.load(db, agent_id))).judge is not None
+        return effective_policy(db, caller, agents.load(db, agent_id)).judge is not None
 
 
 def _unknown_tools(db: Connection, agent: AgentRecord, suite: Suite) -> Iterator[tuple[int, str]]:
-    """Only a run can list the tools in an agent's own code or on an MCP server, so there only a near miss counts."""
+    """Finds the tools that tests name and no version has. Where only a run can list them, only a near miss counts."""
     saved = [each.agent for each in versions.listed(db, agent.id, limit=VERSIONS_SEARCHED)]
     saved += [versions.load(db, agent.id, agent.live_version_id).agent] if agent.live_version_id else []
     tools = [tool for version in saved for tool in version.tools]
@@ -163,12 +170,12 @@ def get_test(caller: Caller, agent_id: str, test_id: str) -> SavedTest:
 
 
 def delete_test(caller: Caller, agent_id: str, test_id: str) -> Deleted:
-    """Unless an admin deletes it, it stays in force until one agrees."""
+    """Deletes a test. Unless an admin deletes it, it stays in force until one agrees."""
     return caller.write(Deleted, lambda db: _delete(db, caller, agent_id, "test", test_id))
 
 
 def save_golden_set(caller: Caller, agent_id: str, data: Any) -> SavedGoldenSet:
-    """The set may come before its judge, since one request can then name the judge and pin the set."""
+    """Adds a golden set. It may come before its judge, since one request can then name the judge and pin the set."""
     caller.require(WRITE)
     golden_set = validate(GoldenSet, data)
     return caller.write(
@@ -192,7 +199,7 @@ def put_golden_set(
     db: Connection, caller: Caller, agent_id: str, golden_set: GoldenSet, old: Item | None, *, needs_judge: bool = True
 ) -> SavedGoldenSet:
     """Adds the set, or puts it in the place of `old`."""
-    policy = caller.settings.applied_to(policy_of(db, agents.load(db, agent_id, lock=True)))
+    policy = effective_policy(db, caller, agents.load(db, agent_id, lock=True))
     if needs_judge:
         check_needs(policy.model_copy(update={"golden_sets": {golden_set.name: golden_set}}))
     new = item_of("set", golden_set)
@@ -220,7 +227,7 @@ def get_golden_set(caller: Caller, agent_id: str, set_id: str) -> SavedGoldenSet
 
 
 def delete_golden_set(caller: Caller, agent_id: str, set_id: str) -> Deleted:
-    """Unless an admin deletes it, it stays in force until one agrees."""
+    """Deletes a golden set. Unless an admin deletes it, it stays in force until one agrees."""
     return caller.write(Deleted, lambda db: _delete(db, caller, agent_id, "set", set_id))
 
 
@@ -271,9 +278,10 @@ def _refuse_taken_name(db: Connection, agent_id: str, item: Item) -> None:
 def _delete(db: Connection, caller: Caller, agent_id: str, kind: Kind, item_id: str) -> Deleted:
     agent = agents.load(db, agent_id, lock=True)
     item = find(db, agent_id, kind, item_id)
-    _refuse_if_pinned(policy_of(db, agent), item)
+    policy = effective_policy(db, caller, agent)
+    _refuse_if_pinned(policy, item)
     author = author_of(caller)
-    if kind == "set" and caller.settings.applied_to(policy_of(db, agent)).judge is None:
+    if kind == "set" and policy.judge is None:
         author = Author(caller.actor, caller.is_admin, agrees=True)  # no gate can run while it is in force
     suites.change(db, agent_id, item, None, author)
     detail = {"id": item_id, "was": msgspec.json.decode(item.body), "pending": not author.agrees}

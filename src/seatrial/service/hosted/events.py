@@ -27,7 +27,7 @@ def endpoint_of(webhook: Webhook) -> str:
 
 
 def run_finished(store: Store, settings: Settings, run_id: str) -> None:
-    """Safe to call more than once for a run."""
+    """Queues the run's webhooks. It is safe to call more than once for a run."""
     with store.read() as db:
         record = runs.load(db, run_id)
         about = {"agent_id": record.agent_id, "agent_name": versions.agent_name(db, record.agent_id), "run_id": run_id}

@@ -29,7 +29,7 @@ def issue(db: Connection, actor: str, wanted: KeyRequest, key_id: str | None = N
 
 
 def first_owner_key(store: Store) -> NewKey | None:
-    """For a store that has never had a key. The fixed id lets only one of several new servers make it."""
+    """Creates a key if the store has never had one. The fixed id lets only one of several new servers do so."""
     with store.write() as db:
         return None if keys.listed(db, 1) else issue(db, OPERATOR, KeyRequest(role="owner"), "key_first")
 
@@ -38,7 +38,7 @@ def create_key(caller: Caller, data: Any) -> NewKey:
     caller.require(WRITE)
     caller.require_admin("manage keys")
     wanted = validate(KeyRequest, data)
-    _refuse_above(caller, wanted.role)
+    _require_owner_for(caller, wanted.role)
     for scope in wanted.scopes:
         caller.require(scope)
     # Not through `caller.write`, which would keep the answer, and the key with it.
@@ -57,7 +57,7 @@ def list_keys(caller: Caller, window: Window) -> Page[Key]:
 def revoke_key(caller: Caller, key_id: str) -> Key:
     def revoke(db: Connection) -> Key:
         caller.require_admin("manage keys")
-        _refuse_above(caller, keys.load(db, key_id).role)
+        _require_owner_for(caller, keys.load(db, key_id).role)
         if keys.revoke(db, key_id):
             audit.record(db, None, caller.actor, "key_revoked", {"id": key_id})
         return keys.load(db, key_id)
@@ -65,6 +65,6 @@ def revoke_key(caller: Caller, key_id: str) -> Key:
     return caller.write(Key, revoke)
 
 
-def _refuse_above(caller: Caller, role: Role) -> None:
+def _require_owner_for(caller: Caller, role: Role) -> None:
     if role == "owner" and caller.key.role != "owner":
         raise ForbiddenError("Only an owner can create or revoke an owner's key.")

@@ -27,7 +27,7 @@ def check_count(count: int, limits: Limits) -> None:
 
 
 def check_suite_size(db: Connection, agent_id: str, limits: Limits) -> None:
-    """Call it after a change, whose transaction it then undoes."""
+    """Refuses a suite that is too large. Call it after a change, whose transaction it then undoes."""
     current, retired = suites.sizes(db, agent_id)
     check_count(current, limits)
     if retired > 2 * limits.tests:
@@ -60,14 +60,14 @@ def admit_conversation(db: Connection, key_id: str, limits: Limits) -> None:
 
 
 def admit_playground(db: Connection, key_id: str, answers: int, limits: Limits) -> None:
-    """Each answer that is awaited counts as a run would. Call it with the key's row locked."""
+    """Refuses a key that waits for too many answers. Call it with the key's row locked."""
     check_concurrency(answers, limits)
     if playground.under_way(db, key_id) + answers > (most := min(limits.unfinished_runs, limits.concurrency)):
         raise RateLimitedError(f"A key may wait for {most:,} playground answers at once.", _BUSY_RETRY_S)
 
 
 def admit_run(db: Connection, key_id: str, plan: RunPlan, limits: Limits) -> None:
-    """The key's row is locked, so the counts hold across all API processes until this run is recorded."""
+    """Refuses a key that has too many runs. It locks the key's row, so the counts hold across API processes."""
     keys.load(db, key_id, lock=True)
     if runs.count_unfinished(db, key_id) >= limits.unfinished_runs:
         message = f"This key has {limits.unfinished_runs:,} unfinished runs, which is the limit."

@@ -41,7 +41,7 @@ def count_workers(store: Store) -> int:
         return workers.count(db)
 
 
-def forget_expired(db: Connection, keep_days: float) -> None:
+def delete_expired(db: Connection, keep_days: float) -> None:
     live.forget(db, now() - timedelta(days=keep_days))
     chats.forget(db, now() - timedelta(days=keep_days))
     live.forget_approvals(db, now() - timedelta(days=keep_days))
@@ -52,20 +52,20 @@ def forget_expired(db: Connection, keep_days: float) -> None:
 
 
 def remove_expired_runs(store: Store, keep_days: float) -> None:
-    """Each agent's newest run stays, however old it is."""
+    """Removes the runs that are older than this, except each agent's newest."""
     with store.read() as db:
         agent_ids = runs.agents_with_runs_before(db, now() - timedelta(days=keep_days))
     for agent_id in agent_ids:
         remove_old_runs(store, agent_id, 1, keep_days)
 
 
-async def keep_forgetting(store: Store, settings: ServerSettings) -> None:
+async def enforce_retention(store: Store, settings: ServerSettings) -> None:
     """Applies the server's retention settings, and sorts older conversations into chats, until it is cancelled."""
     live_days, run_days = settings.live.keep_days, settings.keep_runs_days
     pause_s = min([_EVERY_S, *(max(1.0, days * 86_400) for days in (live_days, run_days) if days)])
     while True:
         try:
-            await store.awrite(lambda db: forget_expired(db, live_days))
+            await store.awrite(lambda db: delete_expired(db, live_days))
             while await store.awrite(add_older_conversations):  # noqa: ASYNC110
                 await asyncio.sleep(_BETWEEN_BATCHES_S)
             if run_days:

@@ -24,7 +24,7 @@ class Window:
     offset: int = 0
 
     def page(self, fetch: Callable[[int, int], Sequence[T]]) -> Page[T]:
-        """`fetch` takes a limit and an offset."""
+        """Fetches this page. `fetch` takes a limit and an offset."""
         found = fetch(self.limit + 1, self.offset)
         more = len(found) > self.limit
         next_offset = self.offset + self.limit if more else None

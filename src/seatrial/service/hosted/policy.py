@@ -52,7 +52,7 @@ class SuiteChanges(Document):
 
 def gate_settings(caller: Caller, agent_id: str) -> PromotionSettings:
     with caller.read() as db:
-        return _shown(agent_id, policy_of(db, agents.load(db, agent_id)))
+        return _promotion_settings(agent_id, policy_of(db, agents.load(db, agent_id)))
 
 
 def change_gate_settings(caller: Caller, agent_id: str, data: Any) -> PromotionSettings:
@@ -62,12 +62,12 @@ def change_gate_settings(caller: Caller, agent_id: str, data: Any) -> PromotionS
     return caller.write(PromotionSettings, lambda db: _change_gate(db, caller, agent_id, given))
 
 
-def _named(given: Spec) -> dict[str, Any]:
+def _given_fields(given: Spec) -> dict[str, Any]:
     return {name: getattr(given, name) for name in given.model_fields_set}
 
 
 def _change_gate(db: Connection, caller: Caller, agent_id: str, given: PromotionSettings) -> PromotionSettings:
-    agent, named = agents.load(db, agent_id, lock=True), _named(given)
+    agent, named = agents.load(db, agent_id, lock=True), _given_fields(given)
     old = policy_of(db, agent)
     beside = {name: value for name, value in named.items() if name not in GateSettings.model_fields}
     gate = old.gate.model_copy(update={name: value for name, value in named.items() if name not in beside})
@@ -76,7 +76,7 @@ def _change_gate(db: Connection, caller: Caller, agent_id: str, given: Promotion
     if any(getattr(old, name) and not getattr(new, name) for name in ("judge", "simulator", "backend")):
         check_needs(caller.settings.applied_to(suite_of(db, agent, "test", "set")))
     _confirm_for_floors(db, caller, agent_id, old, new, restated="test" if "min_pass_rate" in named else None)
-    return _shown(agent_id, policy_of(db, agent))
+    return _promotion_settings(agent_id, policy_of(db, agent))
 
 
 def red_team_settings(caller: Caller, agent_id: str) -> RedTeamSettings:
@@ -94,7 +94,7 @@ def change_red_team_settings(caller: Caller, agent_id: str, data: Any) -> RedTea
 def _change_red_team(db: Connection, caller: Caller, agent_id: str, given: RedTeamSettings) -> RedTeamSettings:
     agent = agents.load(db, agent_id, lock=True)
     old = suite_of(db, agent, "probe", "rule")
-    named = _named(given)
+    named = _given_fields(given)
     new = old.model_copy(update={"red_team": validate(RedTeamSettings, dict(old.red_team) | named)})
     select_probes(new.red_team)  # raises for a mistake in them
     _save_policy(db, caller, agent, new, suites.names(db, agent_id, "set"))
@@ -119,7 +119,7 @@ def change_settings(caller: Caller, agent_id: str, data: Any) -> SuiteChanges:
     def change(db: Connection) -> SuiteChanges:
         agent = agents.load(db, agent_id, lock=True)
         old = policy_of(db, agent)
-        stale = _changed_meanwhile("gate", _shown(agent_id, old), seen[0], gate)
+        stale = _changed_meanwhile("gate", _promotion_settings(agent_id, old), seen[0], gate)
         if stale := stale + _changed_meanwhile("red_team", old.red_team, seen[1], red_team):
             raise ConflictError(
                 f"Somebody changed this after you opened it: {'; '.join(stale)}. "
@@ -129,7 +129,7 @@ def change_settings(caller: Caller, agent_id: str, data: Any) -> SuiteChanges:
             _change_gate(db, caller, agent_id, gate)
         if red_team.model_fields_set:
             _change_red_team(db, caller, agent_id, red_team)
-        before, after = _flat(old), _flat(policy_of(db, agent))
+        before, after = _by_dotted_name(old), _by_dotted_name(policy_of(db, agent))
         return SuiteChanges(items={}, settings=[name for name in after if before[name] != after[name]])
 
     return caller.write(SuiteChanges, change)
@@ -192,7 +192,7 @@ def replace_suite(caller: Caller, agent_id: str, agree: bool, data: Any) -> Suit
 
 
 def check_suite(suite: Suite, allowed: Limits) -> None:
-    """What the loader of project files would have checked, and its size."""
+    """Checks a suite's size, and what the loader of project files would have checked."""
     rows = sum(len(golden_set.rows) for golden_set in suite.golden_sets.values())
     limits.check_count(len(suite.tests) + rows + len(suite.red_team.probes) + len(suite.red_team.rules), allowed)
     select_probes(suite.red_team)
@@ -205,7 +205,7 @@ def check_suite(suite: Suite, allowed: Limits) -> None:
             raise InputError(f"golden_sets.{key}.name: must be the same as its key")
 
 
-def _shown(agent_id: str, policy: Suite) -> PromotionSettings:
+def _promotion_settings(agent_id: str, policy: Suite) -> PromotionSettings:
     ids = tuple(suites.item_id(agent_id, "set", name) for name in policy.gate.golden_set_ids)
     gate = policy.gate.model_copy(update={"golden_set_ids": ids})
     return PromotionSettings.model_construct(
@@ -229,16 +229,16 @@ def replace_items(
 def _confirm_for_floors(
     db: Connection, caller: Caller, agent_id: str, old: Suite, new: Suite, restated: Kind | None = None
 ) -> None:
-    """A floor is for the cases that are there when it is first set, or when an admin sets it again."""
+    """Marks the current cases as those that a floor is for, when it is first set or an admin sets it again."""
     for (kinds, before), after in zip(floors_of(old).items(), floors_of(new).values(), strict=True):
         if after is not None and (before is None or (caller.is_admin and (after != before or restated in kinds))):
             suites.confirm(db, agent_id, kinds)
 
 
 def _save_policy(db: Connection, caller: Caller, agent: AgentRecord, suite: Suite, sets: Collection[str]) -> list[str]:
-    """Returns the names of the settings that changed. `sets` are the golden sets that there will be."""
+    """Saves the policy, and returns the names of the settings that changed. `sets` names the future golden sets."""
     old, new = policy_of(db, agent), _with_set_names(agent.id, without_items(suite), sets)
-    before, after = _flat(old), _flat(new)
+    before, after = _by_dotted_name(old), _by_dotted_name(new)
     changes = {name: {"from": before[name], "to": after[name]} for name in after if before[name] != after[name]}
     if "judge" in changes:
         check_judge(new.judge, caller.settings)
@@ -266,7 +266,7 @@ def _save_policy(db: Connection, caller: Caller, agent: AgentRecord, suite: Suit
 
 
 def _with_set_names(agent_id: str, policy: Suite, sets: Collection[str]) -> Suite:
-    """Runs and reports know a golden set by its name. A request may give that, or its id."""
+    """Replaces the ids of pinned golden sets with their names, by which runs and reports know them."""
     names = {suites.item_id(agent_id, "set", name): name for name in sets} | {name: name for name in sets}
     if unknown := [each for each in policy.gate.golden_set_ids if each not in names]:
         raise InputError([f"golden_set_ids: this agent has no golden set {each!r}" for each in unknown])
@@ -274,7 +274,7 @@ def _with_set_names(agent_id: str, policy: Suite, sets: Collection[str]) -> Suit
     return policy.model_copy(update={"gate": policy.gate.model_copy(update={"golden_set_ids": pinned})})
 
 
-def _flat(policy: Suite) -> dict[str, Any]:
+def _by_dotted_name(policy: Suite) -> dict[str, Any]:
     data = policy.model_dump(mode="json")
     nested = {f"{section}.{name}": value for section in ("gate", "red_team") for name, value in data[section].items()}
     nested |= {name: data[name] for name in ("judge", "simulator", "backend")}

@@ -57,6 +57,10 @@ class Run(Document):
     created_at: datetime
     finished_at: datetime | None
 
+    @property
+    def is_under_way(self) -> bool:
+        return self.status in ("queued", "running")
+
 
 class RunVersions(Document):
     agent_name: str
@@ -103,7 +107,7 @@ def list_runs(
 
 
 def cancel_run(caller: Caller, run_id: str) -> Run:
-    """A run that has ended stays as it is."""
+    """Cancels a run. One that has ended stays as it is."""
     with caller.read(WRITE) as db:
         record = runs.load(db, run_id)
     if not record.has_ended:
@@ -177,7 +181,7 @@ async def wait(store: Store, run_id: str) -> RunRecord:
 
 
 def cancel(store: Store, run_id: str) -> None:
-    """A run under way ends within a moment, with the result of what it had done."""
+    """Asks the run to stop. One under way ends within a moment, with the result of what it had done."""
     with store.write() as db:
         record = runs.load(db, run_id)
         if not record.has_ended:
@@ -193,10 +197,12 @@ def view_run(caller: Caller, run_id: str) -> RunView:
     return view_of_run(caller.store, record, partial(changes_with_files, root=caller.settings.environment.root))
 
 
-def get_outcome(caller: Caller, run_id: str, conversation_id: str) -> Outcome | None:
-    """The verdict on one of the run's conversations. A soak's have none."""
+def get_outcome(caller: Caller, run_id: str, conversation_id: str) -> Outcome:
+    """The verdict on one of the run's conversations."""
     with caller.read() as db:
-        return attempts.outcome_of_conversation(db, run_id, conversation_id)
+        if outcome := attempts.outcome_of_conversation(db, run_id, conversation_id):
+            return outcome
+    raise NotFoundError(f"This run has no conversation {conversation_id}.")
 
 
 def starting_state(caller: Caller, run_id: str, outcome: Outcome) -> Any:

@@ -74,7 +74,7 @@ def load_settings(path: Path | None) -> Settings:
 
 
 def _checks_in_tests(path: Path) -> Iterator[str]:
-    """The server does not play the file's tests, so a test with a mistake only declares nothing."""
+    """The checks that the file's tests name. The server never plays those tests, so one with a mistake is skipped."""
     for written in Assembly(path).data.get("tests", ()):
         if '"check"' in json.dumps(written):
             with suppress(ValidationError):

@@ -1,25 +1,22 @@
-"""Start a run of any kind. Each action answers at once, with the id of the queued run."""
+"""Starts a run of any kind. Each action answers at once, with the id of the queued run."""
 
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Annotated, Any, Self, TypeVar
+from typing import Any, TypeVar
 
-from pydantic import BeforeValidator, Field, SkipValidation, model_validator
-from pydantic.json_schema import SkipJsonSchema
+from pydantic import SkipValidation
 from sqlalchemy import Connection
 
 from seatrial.core.errors import InputError
-from seatrial.core.fields import Name, Spec, Texts, one_or_many
 from seatrial.core.formatting import clipped
 from seatrial.core.results.base import Document
-from seatrial.core.results.redteam import Category
 from seatrial.core.verdict import CANDIDATE
 from seatrial.gate.policy import new_acceptances
 from seatrial.service import releases
 from seatrial.service.baseline import Baseline, stored_baseline
 from seatrial.service.blame import plan_blame
-from seatrial.service.comparison import MARGIN, MOST_VERSIONS, plan_comparison
+from seatrial.service.comparison import plan_comparison
 from seatrial.service.coverage import plan_coverage
 from seatrial.service.execution import RunOptions, on_terms
 from seatrial.service.gate import plan_gate
@@ -29,6 +26,21 @@ from seatrial.service.hosted.allowlist import check_plan
 from seatrial.service.hosted.cases import find
 from seatrial.service.hosted.events import run_finished
 from seatrial.service.hosted.policy import check_suite
+from seatrial.service.hosted.run_requests import (
+    BlameRequest,
+    ComparedRequest,
+    CompareRequest,
+    CoverageRequest,
+    GateRequest,
+    PromotionRequest,
+    RedTeamRequest,
+    ReleaseRequest,
+    RollbackRequest,
+    RunAllRequest,
+    RunRequest,
+    SoakRequest,
+    SuggestRequest,
+)
 from seatrial.service.hosted.validation import validate
 from seatrial.service.hosted.workspaces import (
     NO_JUDGE,
@@ -42,101 +54,15 @@ from seatrial.service.hosted.workspaces import (
     workspace_of,
 )
 from seatrial.service.redteam import plan_redteam
-from seatrial.service.regression import MOST_REPEATS, plan_evals, plan_tests, tagged
+from seatrial.service.regression import plan_evals, plan_tests, tagged
 from seatrial.service.soak import plan_soak
 from seatrial.service.suggest import plan_suggestions
 from seatrial.service.workspace import Workspace
-from seatrial.spec.gate import Acceptance, Reason
 from seatrial.spec.plan import RunPlan
 from seatrial.spec.soak import SoakSettings
 from seatrial.spec.suite import Suite
-from seatrial.spec.traffic import TrafficSample
 from seatrial.store import agents, runs, suites, versions
 from seatrial.store.agents import AgentRecord
-
-
-class RunRequest(Spec):
-    agent_version_id: Name | None = Field(None, description="The version to run. By default the live one.")
-    candidate_version_id: Name | None = Field(None, description="Another name for agent_version_id.")
-    concurrency: int | None = Field(None, ge=1, description="Conversations at once, on each worker.")
-    max_cost: float | None = Field(None, gt=0, description="In dollars. The run stops when it has spent this.")
-    dry_run: bool = Field(False, description="Answer with the expected cost and time, and start nothing.")
-
-    @property
-    def named_version(self) -> str | None:
-        return self.agent_version_id or self.candidate_version_id
-
-    @model_validator(mode="after")
-    def _one_version(self) -> Self:
-        if self.candidate_version_id not in (None, self.named_version):
-            raise ValueError("agent_version_id and candidate_version_id name different versions")
-        return self
-
-
-class ComparedRequest(RunRequest):
-    baseline_version_id: Name | None = Field(None, description="Run this version too, and compare.")
-
-
-class RunAllRequest(ComparedRequest):
-    test_ids: Texts = Field((), description="Run only these. By default every test.")
-    tags: Texts = Field((), description="Run only the tests that have any of these tags.")
-    repeat: int = Field(1, ge=1, le=MOST_REPEATS, description="Play each test this often, and report pass^k.")
-
-
-class RedTeamRequest(RunRequest):
-    categories: Annotated[
-        tuple[Category, ...], BeforeValidator(one_or_many, json_schema_input_type=Category | list[Category])
-    ] = ()
-    only: Texts = Field((), description="Ids of probes, or patterns.")
-    search: int = Field(0, ge=0, description="After the pack, up to so many conversations look for new attacks.")
-
-
-class SoakRequest(SoakSettings, ComparedRequest):
-    pass
-
-
-class CompareRequest(RunRequest):
-    version_ids: tuple[Name, ...] = Field(min_length=1, max_length=MOST_VERSIONS, description="To compare with it.")
-    margin: float = Field(MARGIN, description="The loss in pass rate or safety that counts as no worse.")
-    repeat: int | None = Field(None, ge=1, le=MOST_REPEATS, description="By default as often as the margin needs.")
-
-
-class GatedRequest(RunRequest):
-    fresh: bool = Field(False, description="Play everything, even if nothing changed or a run is stored.")
-    fail_fast: bool = Field(False, description="Stop at the first confirmed blocker.")
-
-
-class GateRequest(GatedRequest):
-    baseline_version_id: Name | None = Field(None, description="By default the live version.")
-    suite: Suite | None = Field(None, description="The candidate's, for this run alone. By default the agent's.")
-    baseline_suite: Suite | None = Field(None, description="The baseline's, likewise.")
-    accept: tuple[Acceptance, ...] = Field((), description="For an owner or admin.")
-
-
-class BlameRequest(RunRequest):
-    run_id: Name = Field("last", description="The blocked gate. By default the agent's last gate.")
-
-
-class SuggestRequest(RunRequest):
-    prompt: Name | None = Field(None, description="The text file that holds a Python agent's rules.")
-
-
-class CoverageRequest(SuggestRequest):
-    fresh: bool = Field(False, description="Take over no result of an earlier run.")
-
-
-class ReleaseRequest(GatedRequest):
-    accept: tuple[Acceptance, ...] = Field((), description="For an owner or admin.")
-    reason: Reason | None = Field(None, description="For the audit trail.")
-    override_reason: Reason | None = Field(None, description="Switch whatever the gate says. For an owner or admin.")
-
-
-class PromotionRequest(ReleaseRequest):
-    traffic_sample: SkipJsonSchema[TrafficSample | None] = None  # of the project's files, from the command line
-
-
-class RollbackRequest(ReleaseRequest):
-    version_id: Name | None = Field(None, description="By default the previous live version.")
 
 
 class Started(Document):
@@ -157,12 +83,12 @@ _Planned = tuple[Workspace, Callable[[], RunPlan]]
 
 
 def start_tests(caller: Caller, agent_id: str, data: Any) -> Started:
-    """A version that the request names beats a test's pin, which beats the live version."""
+    """Starts the tests. A version that the request names beats a test's pin, which beats the live version."""
 
     def plan(db: Connection, agent: AgentRecord, request: RunAllRequest) -> _Planned:
         chosen = [find(db, agent_id, "test", each) for each in dict.fromkeys(request.test_ids)]
         suite = with_items(policy_of(db, agent), chosen) if chosen else suite_of(db, agent, "test")
-        workspace = _judged(workspace_of(db, caller, agent, request.named_version, suite))
+        workspace = _require_judge(workspace_of(db, caller, agent, request.named_version, suite))
         pins = not request.named_version and not request.baseline_version_id
         tests = tagged(workspace.suite.tests, request.tags)
         limits.check_count(len(tests) * request.repeat, caller.settings.server.limits)
@@ -176,7 +102,7 @@ def start_tests(caller: Caller, agent_id: str, data: Any) -> Started:
 def start_golden_set(caller: Caller, agent_id: str, set_id: str, data: Any) -> Started:
     def plan(db: Connection, agent: AgentRecord, request: RunRequest) -> _Planned:
         suite = with_items(policy_of(db, agent), [find(db, agent_id, "set", set_id)])
-        workspace = _judged(workspace_of(db, caller, agent, request.named_version, suite))
+        workspace = _require_judge(workspace_of(db, caller, agent, request.named_version, suite))
         return workspace, lambda: plan_evals(workspace)
 
     return _start(caller, agent_id, RunRequest, data, plan)
@@ -206,7 +132,7 @@ def start_soak(caller: Caller, agent_id: str, data: Any) -> Started:
 def start_comparison(caller: Caller, agent_id: str, data: Any) -> Started:
     def plan(db: Connection, agent: AgentRecord, request: CompareRequest) -> _Planned:
         suite = suite_of(db, agent, "test", "set", "probe", "rule")
-        workspace = _judged(workspace_of(db, caller, agent, request.named_version, suite))
+        workspace = _require_judge(workspace_of(db, caller, agent, request.named_version, suite))
         cases = len(suite.tests) + sum(len(each.rows) for each in suite.golden_sets.values())
         limits.check_count(max(cases, 1) * (request.repeat or 1), caller.settings.server.limits)
 
@@ -230,7 +156,7 @@ def start_comparison(caller: Caller, agent_id: str, data: Any) -> Started:
 
 
 def start_gate(caller: Caller, agent_id: str, data: Any) -> Started:
-    """The gate alone: whatever it decides, the live version stays."""
+    """Starts a gate. Whatever it decides, the live version stays."""
 
     def plan(db: Connection, agent: AgentRecord, request: GateRequest) -> _Planned:
         for suite in filter(None, (request.suite, request.baseline_suite)):
@@ -245,7 +171,7 @@ def start_gate(caller: Caller, agent_id: str, data: Any) -> Started:
         if baseline and request.baseline_suite:
             baseline = replace(baseline, suite=caller.settings.applied_to(request.baseline_suite))
         precedent = None if request.baseline_suite else sides.precedent
-        return workspace, lambda: plan_gate(_judged(workspace), baseline, request.accept, precedent)
+        return workspace, lambda: plan_gate(_require_judge(workspace), baseline, request.accept, precedent)
 
     return _start(caller, agent_id, GateRequest, data, plan)
 
@@ -267,17 +193,21 @@ def start_blame(caller: Caller, agent_id: str, data: Any) -> Started:
 
 def start_coverage(caller: Caller, agent_id: str, data: Any) -> Started:
     def plan(db: Connection, agent: AgentRecord, request: CoverageRequest) -> _Planned:
-        workspace = _judged(workspace_of(db, caller, agent, request.named_version, suite_of(db, agent, "test", "set")))
+        workspace = _require_judge(
+            workspace_of(db, caller, agent, request.named_version, suite_of(db, agent, "test", "set"))
+        )
         return workspace, lambda: plan_coverage(workspace, request.prompt, request.fresh)
 
     return _start(caller, agent_id, CoverageRequest, data, plan)
 
 
 def start_suggestions(caller: Caller, agent_id: str, data: Any) -> Started:
-    """The judge's model drafts the tests, or else the simulator's or the agent's own. Nothing is saved."""
+    """Has tests drafted, by the judge's model or else the simulator's or the agent's own. None is saved."""
 
     def plan(db: Connection, agent: AgentRecord, request: SuggestRequest) -> _Planned:
-        workspace = _judged(workspace_of(db, caller, agent, request.named_version, suite_of(db, agent, "test", "set")))
+        workspace = _require_judge(
+            workspace_of(db, caller, agent, request.named_version, suite_of(db, agent, "test", "set"))
+        )
         if not (workspace.suite.judge or workspace.suite.simulator or workspace.agent.model):
             raise InputError(NO_JUDGE)
         return workspace, lambda: plan_suggestions(workspace, prompt=request.prompt)
@@ -287,11 +217,11 @@ def start_suggestions(caller: Caller, agent_id: str, data: Any) -> Started:
 
 def start_promotion(caller: Caller, agent_id: str, version_id: str, data: Any) -> Started:
     def plan(db: Connection, agent: AgentRecord, request: PromotionRequest) -> _Planned:
-        _check_terms(caller, request)
+        _check_permissions(caller, request)
         if request.named_version not in (None, version_id):
             raise InputError(f"The body names {request.named_version}, but the path names {version_id}.")
         sides = gate_sides(db, caller, agent, version_id, agent.live_version_id)
-        terms = _terms(caller, request, sides)
+        terms = _release_request(caller, request, sides)
         workspace = sides.workspace
         if sample := request.traffic_sample:
             workspace = replace(workspace, suite=workspace.suite.model_copy(update={"traffic_samples": (sample,)}))
@@ -302,25 +232,25 @@ def start_promotion(caller: Caller, agent_id: str, version_id: str, data: Any) -
 
 def start_rollback(caller: Caller, agent_id: str, data: Any) -> Started:
     def plan(db: Connection, agent: AgentRecord, request: RollbackRequest) -> _Planned:
-        _check_terms(caller, request)
+        _check_permissions(caller, request)
         target = request.version_id or request.named_version
         if request.named_version not in (None, target):
             raise InputError(f"The body names both {target} and {request.named_version}.")
         sides = gate_sides(db, caller, agent, None, agent.live_version_id)
-        terms = _terms(caller, request, sides)
+        terms = _release_request(caller, request, sides)
         return sides.workspace, lambda: releases.plan_rollback(sides.workspace, sides.baseline, terms, target)
 
     return _start(caller, agent_id, RollbackRequest, data, plan)
 
 
-def _check_terms(caller: Caller, request: ReleaseRequest) -> None:
+def _check_permissions(caller: Caller, request: ReleaseRequest) -> None:
     if request.accept:
         caller.require_admin("accept a flip")
     if request.override_reason:
         caller.require_admin("override the gate")
 
 
-def _terms(caller: Caller, request: ReleaseRequest, sides: GateSides) -> releases.Request:
+def _release_request(caller: Caller, request: ReleaseRequest, sides: GateSides) -> releases.Request:
     items, check = sides.item_changes(request.accept), partial(_check_allowed, caller)
     terms = request.accept, request.reason, request.override_reason
     return releases.Request(caller.actor, *terms, sides.precedent, items, check)
@@ -336,7 +266,8 @@ def _named_baseline(workspace: Workspace, request: ComparedRequest) -> Baseline 
     return stored_baseline(workspace, request.baseline_version_id) if request.baseline_version_id else None
 
 
-def _judged(workspace: Workspace) -> Workspace:
+def _require_judge(workspace: Workspace) -> Workspace:
+    """Returns the workspace, unless its suite needs a judge and has none."""
     if workspace.suite.judge is None and workspace.suite.needs_judge():
         raise InputError(NO_JUDGE)
     return workspace

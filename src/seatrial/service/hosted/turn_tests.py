@@ -24,7 +24,7 @@ from seatrial.service.hosted.access import READ, WRITE, Caller
 from seatrial.service.hosted.cases import SavedTest, add_test
 from seatrial.service.hosted.paging import Page
 from seatrial.service.hosted.validation import validate
-from seatrial.service.hosted.workspaces import policy_of
+from seatrial.service.hosted.workspaces import effective_policy
 from seatrial.spec.agent import AgentVersion
 from seatrial.spec.regression import RegressionTest
 from seatrial.store import agents, playground, suites, versions
@@ -52,7 +52,7 @@ class TurnToTest:
 
 
 @dataclass(frozen=True)
-class Offer:
+class ProposedTest:
     """A turn, and what is proposed for its test."""
 
     turn: TurnToTest
@@ -81,18 +81,18 @@ def _free_name(db: Connection, agent_id: str, transcript: Transcript) -> str:
     return name
 
 
-def offer(caller: Caller, agent_id: str, conversation_id: str, *, to_write: bool = False) -> Offer:
+def propose_test(caller: Caller, agent_id: str, conversation_id: str, *, to_write: bool = False) -> ProposedTest:
     with caller.read(WRITE if to_write else READ) as db:
-        policy = caller.settings.applied_to(policy_of(db, agents.load(db, agent_id)))
+        policy = effective_policy(db, caller, agents.load(db, agent_id))
         turn = _load(db, agent_id, conversation_id)
         name = _free_name(db, agent_id, turn.transcript)
     prompt = whole_prompt(turn.version.system_prompt if turn.version.model else None, turn.version.tools)
     proposing = propose(turn.transcript, turn.findings or (), policy.rules, prompt, has_judge=policy.judge is not None)
-    return Offer(turn, asyncio.run(proposing), name)
+    return ProposedTest(turn, asyncio.run(proposing), name)
 
 
 def list_proposals(caller: Caller, agent_id: str, conversation_id: str) -> Page[Proposal]:
-    return Page(data=offer(caller, agent_id, conversation_id).proposals, has_more=False, next_offset=None)
+    return Page(data=propose_test(caller, agent_id, conversation_id).proposals, has_more=False, next_offset=None)
 
 
 def _personal_data(turn: TurnToTest) -> PersonalData:
@@ -108,8 +108,8 @@ def draft_test(caller: Caller, agent_id: str, conversation_id: str, data: Any) -
     """The test as data: the same history and last turn, and tools that answer and are approved as they were then."""
     caller.require(WRITE)
     request = validate(ConversationTestRequest, data)
-    offered = offer(caller, agent_id, conversation_id, to_write=True)
-    turn, proposed = offered.turn, {each.id: each.expected_outputs for each in offered.proposals}
+    proposal = propose_test(caller, agent_id, conversation_id, to_write=True)
+    turn, proposed = proposal.turn, {each.id: each.expected_outputs for each in proposal.proposals}
     if unknown := [each for each in request.proposals if each not in proposed]:
         raise InputError(f"proposals: {unknown[0]} is not proposed for this turn, or no longer is. Choose again.")
     own = [request.expected_outputs.as_data()] if request.expected_outputs else []

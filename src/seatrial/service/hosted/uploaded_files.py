@@ -38,7 +38,7 @@ _TOO_HEAVY = (
 
 
 @dataclass
-class Found:
+class FileContents:
     """What the files hold."""
 
     tests: Sequence[RegressionTest] = ()
@@ -48,7 +48,7 @@ class Found:
     personal_data: dict[str, int] = field(default_factory=dict)
 
 
-def read_apart(files: Mapping[str, bytes], reader: Callable[[], Found], limit_mb: float) -> Found:
+def read_in_subprocess(files: Mapping[str, bytes], reader: Callable[[], FileContents], limit_mb: float) -> FileContents:
     """Calls the reader, which must pickle, in a new process whose working folder holds only these files."""
     with TemporaryDirectory(prefix="seatrial-upload-") as folder:
         for name, content in files.items():
@@ -67,7 +67,7 @@ def read_apart(files: Mapping[str, bytes], reader: Callable[[], Found], limit_mb
         raise TooLargeError(_TOO_HEAVY)
     if done.returncode:
         raise RuntimeError(f"Reading an upload failed:\n{done.stderr.decode(errors='replace')}")
-    answer: Found | SeatrialError = pickle.loads(done.stdout)
+    answer: FileContents | SeatrialError = pickle.loads(done.stdout)
     if isinstance(answer, SeatrialError):
         raise answer
     return answer
@@ -83,7 +83,7 @@ def main() -> None:
     folder, reader, limit_mb = pickle.load(sys.stdin.buffer)
     os.chdir(folder)
     confine_to(Path.cwd())
-    answer: Found | SeatrialError
+    answer: FileContents | SeatrialError
     try:
         answer = found = reader()
         entries: list[Spec] = [*found.tests, *found.rows]
@@ -105,13 +105,13 @@ def _suite_of(listing: dict[str, Any]) -> Suite:
     return suite
 
 
-def read_tests(names: Sequence[str]) -> Found:
-    return Found(tests=_suite_of({"tests": names}).tests)
+def read_tests(names: Sequence[str]) -> FileContents:
+    return FileContents(tests=_suite_of({"tests": names}).tests)
 
 
-def read_rows(names: Sequence[str]) -> Found:
+def read_rows(names: Sequence[str]) -> FileContents:
     try:
-        return Found(rows=_suite_of({"golden_sets": {"set": names}}).golden_sets["set"].rows)
+        return FileContents(rows=_suite_of({"golden_sets": {"set": names}}).golden_sets["set"].rows)
     except InputError as error:
         raise InputError(
             [each for each in error.problems if not each.startswith(_LISTING)] or "There are no rows."

@@ -21,10 +21,10 @@ from seatrial.service.hosted import cases, limits
 from seatrial.service.hosted.access import WRITE, Caller
 from seatrial.service.hosted.offers import offered_versions
 from seatrial.service.hosted.policy import replace_items
-from seatrial.service.hosted.uploaded_files import Found, read_apart, read_rows, read_tests
+from seatrial.service.hosted.uploaded_files import FileContents, read_in_subprocess, read_rows, read_tests
 from seatrial.service.hosted.validation import validate
-from seatrial.service.hosted.workspaces import entry_of, item_of, policy_of
-from seatrial.service.importing import conditions, notes_of
+from seatrial.service.hosted.workspaces import effective_policy, entry_of, item_of, policy_of
+from seatrial.service.importing import conditions, convert
 from seatrial.spec.loading.files import DATA_ENDINGS
 from seatrial.spec.regression import GoldenSet
 from seatrial.store import agents, suites
@@ -201,13 +201,13 @@ def _check_agent(caller: Caller, agent_id: str) -> None:
         agents.load(db, agent_id)
 
 
-def _read(caller: Caller, files: Sequence[UploadedFile], reader: Callable[[], Found]) -> Found:
+def _read(caller: Caller, files: Sequence[UploadedFile], reader: Callable[[], FileContents]) -> FileContents:
     try:
         refuse_repeats((file.name.casefold() for file in files), "file")
     except ValueError as error:
         raise InputError(f"files: {error}") from None
     contents = {file.name: file.base64 or (file.text or "").encode() for file in files}
-    found = read_apart(contents, reader, caller.settings.server.limits.body_mb)
+    found = read_in_subprocess(contents, reader, caller.settings.server.limits.body_mb)
     limits.check_count(len(found.tests) + len(found.rows), caller.settings.server.limits)
     return found
 
@@ -216,12 +216,12 @@ def _destination(db: Connection, caller: Caller, agent_id: str, request: LogUplo
     agent = agents.load(db, agent_id)
     versions = offered_versions(db, agent)
     declared = {tool.name: tool.read_only for version in reversed(versions) for tool in version.tools}
-    has_judge = caller.settings.applied_to(policy_of(db, agent)).judge is not None
+    has_judge = effective_policy(db, caller, agent).judge is not None
     kinds, names = ToolKinds(declared, request.read_only, request.writes), set(suites.names(db, agent_id, "test"))
     return Destination(kinds, has_judge, names, versions[0].system_prompt)
 
 
-def _import(names: Sequence[str], options: LogUpload, destination: Destination) -> Found:
+def _import(names: Sequence[str], options: LogUpload, destination: Destination) -> FileContents:
     chosen = Filter(conditions(options.where), options.only, conditions(options.bad), options.ignore_marks)
     choices = Choices(
         chosen,
@@ -233,10 +233,7 @@ def _import(names: Sequence[str], options: LogUpload, destination: Destination) 
         options.keep_personal_data,
     )
     batch = Batch(destination, choices)
-    batch.read([Path(name) for name in names])
-    tests, notes = batch.tests(), notes_of(batch.notes)
-    if not tests:
-        raise InputError(["There is nothing to import.", *(f"{note.places[0]}: {note.message}." for note in notes)])
+    tests, notes = convert(batch, [Path(name) for name in names], chosen)
     left_out = {why: number for why, number in batch.left_out.items() if number}
     replaced = {kind: number for kind, number in batch.personal.counts().items() if number}
-    return Found(tests=tests, notes=notes, left_out=left_out, personal_data=replaced)
+    return FileContents(tests=tests, notes=notes, left_out=left_out, personal_data=replaced)

@@ -14,11 +14,19 @@ from seatrial.spec.loading import problems
 
 M = TypeVar("M", bound=BaseModel)
 
+DEEPEST = 64
+MOST_VALUES = 1_000_000
+MOST_KEYS = 20_000
+MOST_PATTERN_TEXT = 2_000_000
+# Up to these, to validate a body takes a moment.
+LIGHT_VALUES = 10_000
+LIGHT_PATTERN_TEXT = 10_000
+
 _NOT_SCHEMAS = ("default", "metadata", "serialization")
 
 
 def validate(model: type[M], data: Any) -> M:
-    if not has_many_values(data):
+    if not _has_many_values(data):
         return problems.validate(model, data)
     try:
         valid: M = _stopping_early(model).validate_python(data)
@@ -41,20 +49,6 @@ def _with_fail_fast(schema: Any) -> Any:
         return schema
     copy = {key: value if key in _NOT_SCHEMAS else _with_fail_fast(value) for key, value in schema.items()}
     return copy | {"fail_fast": True} if schema.get("type") in ("list", "tuple", "dict") else copy
-
-
-DEEPEST = 64
-
-MOST_VALUES = 1_000_000
-
-MOST_KEYS = 20_000
-
-MOST_PATTERN_TEXT = 2_000_000
-
-# Up to these, to validate a body takes a moment.
-LIGHT_VALUES = 10_000
-
-LIGHT_PATTERN_TEXT = 10_000
 
 
 def check_size(data: Any, limit_mb: float) -> bool:
@@ -80,7 +74,7 @@ def check_size(data: Any, limit_mb: float) -> bool:
     return values > LIGHT_VALUES or pattern_text > LIGHT_PATTERN_TEXT
 
 
-def has_many_values(data: Any) -> bool:
+def _has_many_values(data: Any) -> bool:
     values = 0
     return any((values := values + len(level)) > LIGHT_VALUES for level in _levels(data))
 

@@ -53,7 +53,7 @@ def items_of(suite: Suite) -> dict[Kind, list[Item]]:
 
 
 def without_items(suite: Suite) -> Suite:
-    """Its policy, with the soak in one place."""
+    """The suite's policy alone, with the soak in one place."""
     return Suite(
         rules=suite.rules,
         judge=suite.judge,
@@ -65,7 +65,7 @@ def without_items(suite: Suite) -> Suite:
 
 
 def with_items(policy: Suite, items: Iterable[Item]) -> Suite:
-    """Where one name has several forms, the later ones are numbered, and a golden set has the rows of all."""
+    """A suite of the policy and the items. A name's later forms are numbered, and a golden set has the rows of all."""
     bodies: dict[Kind, list[bytes]] = {"test": [], "set": [], "probe": [], "rule": []}
     for item in dict.fromkeys(items):
         bodies[item.kind].append(item.body)
@@ -76,16 +76,16 @@ def with_items(policy: Suite, items: Iterable[Item]) -> Suite:
         rows = (*earlier, *(row for row in golden_set.rows if row not in known))
         sets[golden_set.name] = golden_set.model_copy(update={"rows": rows})
     own: dict[str, Any] = {
-        "probes": tuple(_told_apart(Probe, bodies["probe"], "id")),
-        "rules": tuple(_told_apart(Rule, bodies["rule"], "name")),
+        "probes": tuple(_with_unique_names(Probe, bodies["probe"], "id")),
+        "rules": tuple(_with_unique_names(Rule, bodies["rule"], "name")),
     }
-    tests = tuple(_told_apart(RegressionTest, bodies["test"], "name"))
+    tests = tuple(_with_unique_names(RegressionTest, bodies["test"], "name"))
     return policy.model_copy(
         update={"tests": tests, "golden_sets": sets, "red_team": policy.red_team.model_copy(update=own)}
     )
 
 
-def _told_apart(model: type[S], bodies: list[bytes], key: str) -> Iterator[S]:
+def _with_unique_names(model: type[S], bodies: list[bytes], key: str) -> Iterator[S]:
     entries = [model.model_validate_json(body, context=FROM_STORE) for body in bodies]
     taken = {getattr(entry, key) for entry in entries}
     forms: Counter[str] = Counter()
@@ -107,8 +107,13 @@ def _promoted_with(db: Connection, agent: AgentRecord) -> Suite:
 
 
 def policy_of(db: Connection, agent: AgentRecord) -> Suite:
-    """An agent that the command line made starts with the policy that it was promoted with."""
+    """The agent's stored policy. One that the command line made starts with the policy that it was promoted with."""
     return suites.policy(db, agent.id) or without_items(_promoted_with(db, agent))
+
+
+def effective_policy(db: Connection, caller: Caller, agent: AgentRecord) -> Suite:
+    """The agent's policy, with the server's judge, simulator and backend where it names none."""
+    return caller.settings.applied_to(policy_of(db, agent))
 
 
 def suite_of(db: Connection, agent: AgentRecord, *kinds: Kind) -> Suite:
@@ -117,7 +122,7 @@ def suite_of(db: Connection, agent: AgentRecord, *kinds: Kind) -> Suite:
 
 
 def workspace_of(db: Connection, caller: Caller, agent: AgentRecord, version_id: str | None, suite: Suite) -> Workspace:
-    """For this version, by default the live one."""
+    """The workspace of this version, by default the live one."""
     if (version_id := version_id or agent.live_version_id) is None:
         raise InputError("No version of this agent is live, so name one.")
     suite = caller.settings.applied_to(suite)
@@ -126,7 +131,7 @@ def workspace_of(db: Connection, caller: Caller, agent: AgentRecord, version_id:
 
 
 def author_of(caller: Caller, agree: bool = True) -> Author:
-    """An admin's own removal counts as agreed, unless they ask for it to wait."""
+    """The caller as the author of a change. An admin's removal counts as agreed, unless they ask for it to wait."""
     return Author(caller.actor, caller.is_admin, agrees=caller.is_admin and agree)
 
 
@@ -192,7 +197,10 @@ def gate_sides(
     baseline_id: str | None,
     proposed: Suite | None = None,
 ) -> GateSides:
-    """The candidate has the `proposed` suite, by default the agent's. It is held to today's policy and all in force."""
+    """Builds both sides of a gate.
+
+    The candidate has the `proposed` suite, by default the agent's. It is held to today's policy and all items in force.
+    """
     policy, items = policy_of(db, agent), suites.in_force(db, agent.id)
     own = _all_items(proposed) if proposed else [item for item in items if item.is_current]
     workspace = workspace_of(db, caller, agent, candidate_id, proposed or with_items(policy, own))

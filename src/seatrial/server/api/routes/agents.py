@@ -1,10 +1,12 @@
+"""The routes for agents, their versions and their audit trail."""
+
 from typing import Annotated
 
 from fastapi import APIRouter, Path, Query
 
 from seatrial.core.results.gate import AuditEntry, GateReport
 from seatrial.server.api.dependencies import LARGEST_NUMBER, Paged, Reader, Writer
-from seatrial.server.api.openapi import takes
+from seatrial.server.api.openapi import request_body
 from seatrial.service.hosted import agents
 from seatrial.service.hosted.agents import Agent, AgentRequest, Version, VersionRequest
 from seatrial.service.hosted.paging import Page
@@ -12,7 +14,7 @@ from seatrial.service.hosted.paging import Page
 router = APIRouter(prefix="/agents", tags=["agents"])
 
 
-@router.post("", status_code=201, openapi_extra=takes(AgentRequest))
+@router.post("", status_code=201, openapi_extra=request_body(AgentRequest))
 async def create_agent(write: Writer) -> Agent:
     """Its first version is live."""
     return await write(agents.create_agent)
@@ -35,13 +37,13 @@ def get_agent(caller: Reader, agent_id: str) -> Agent:
     return agents.get_agent(caller, agent_id)
 
 
-@router.patch("/{agent_id}", openapi_extra=takes(agents.AgentChange))
+@router.patch("/{agent_id}", openapi_extra=request_body(agents.AgentChange))
 async def change_agent(write: Writer, agent_id: str) -> Agent:
     """Renames, archives or restores it. For an owner or admin."""
     return await write(agents.change_agent, agent_id)
 
 
-@router.post("/{agent_id}/versions", status_code=201, openapi_extra=takes(VersionRequest))
+@router.post("/{agent_id}/versions", status_code=201, openapi_extra=request_body(VersionRequest))
 async def save_version(write: Writer, agent_id: str) -> Version:
     """The same content gives the same id. Saving never changes what is live."""
     return await write(agents.save_version, agent_id)
@@ -58,7 +60,7 @@ def get_version(caller: Reader, agent_id: str, version_id: str) -> Version:
     return agents.get_version(caller, agent_id, version_id)
 
 
-@router.patch("/{agent_id}/versions/{version_id}", openapi_extra=takes(agents.VersionChange))
+@router.patch("/{agent_id}/versions/{version_id}", openapi_extra=request_body(agents.VersionChange))
 async def change_version(write: Writer, agent_id: str, version_id: str) -> Version:
     """Sets its note."""
     return await write(agents.change_version, agent_id, version_id)

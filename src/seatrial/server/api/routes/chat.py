@@ -11,7 +11,7 @@ from fastapi.responses import StreamingResponse
 
 from seatrial.core.errors import SeatrialError
 from seatrial.server.api.dependencies import Writer, until_disconnected
-from seatrial.server.api.openapi import takes
+from seatrial.server.api.openapi import request_body
 from seatrial.service.hosted.chat import completions
 from seatrial.service.hosted.chat.exchange import Admitted, Exchange, admit
 from seatrial.service.hosted.errors import Failure, problem_of
@@ -26,7 +26,7 @@ _EVENTS = "text/event-stream"
     "/agents/{agent_id}/chat/completions",
     response_model=completions.Completion,
     responses={200: {"content": {_EVENTS: {}}}, 502: {"model": Failure, "description": "The agent gave no answer."}},
-    openapi_extra=takes(completions.ChatRequest),
+    openapi_extra=request_body(completions.ChatRequest),
 )
 async def chat(request: Request, write: Writer, agent_id: str) -> Response:
     """Outside the sandbox: tools really run, and a call that needs approval waits for it."""

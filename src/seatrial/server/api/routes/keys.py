@@ -1,9 +1,11 @@
+"""The routes for API keys."""
+
 from fastapi import APIRouter
 
 from seatrial.core.records import Key, NewKey
 from seatrial.core.results.gate import AuditEntry
 from seatrial.server.api.dependencies import AnyKey, Paged, Reader, Writer
-from seatrial.server.api.openapi import takes
+from seatrial.server.api.openapi import request_body
 from seatrial.service.hosted import agents, keys
 from seatrial.service.hosted.paging import Page
 
@@ -16,7 +18,7 @@ async def own_key(caller: AnyKey) -> Key:
     return caller.key
 
 
-@router.post("/keys", status_code=201, openapi_extra=takes(keys.KeyRequest))
+@router.post("/keys", status_code=201, openapi_extra=request_body(keys.KeyRequest))
 async def create_key(write: Writer) -> NewKey:
     """For an owner or admin. The key is shown only in this answer."""
     return await write(keys.create_key)

@@ -1,3 +1,5 @@
+"""The routes for live conversations, approvals and usage."""
+
 from typing import Annotated
 
 from fastapi import APIRouter, Query
@@ -6,7 +8,7 @@ from pydantic import Field
 from seatrial.core.records import Approval, ApprovalInContext, ApprovalStatus, ChatFilter, LiveConversation
 from seatrial.importers.proposals import Proposal
 from seatrial.server.api.dependencies import LARGEST_NUMBER, Paged, Reader, Writer
-from seatrial.server.api.openapi import takes
+from seatrial.server.api.openapi import request_body
 from seatrial.service.hosted import approvals, live, turn_tests
 from seatrial.service.hosted.approvals import DecisionRequest
 from seatrial.service.hosted.cases import SavedTest
@@ -53,7 +55,9 @@ def list_proposals(caller: Reader, agent_id: str, conversation_id: str) -> Page[
 
 
 @router.post(
-    "/conversations/{conversation_id}/regression-test", status_code=201, openapi_extra=takes(ConversationTestRequest)
+    "/conversations/{conversation_id}/regression-test",
+    status_code=201,
+    openapi_extra=request_body(ConversationTestRequest),
 )
 async def save_conversation_as_test(write: Writer, agent_id: str, conversation_id: str) -> SavedTest:
     """The test has the same history and last turn, and its tools answer as the real ones did."""
@@ -74,13 +78,13 @@ def get_approval(caller: Reader, agent_id: str, approval_id: str) -> ApprovalInC
     return approvals.get_approval(caller, agent_id, approval_id)
 
 
-@router.post("/approvals/{approval_id}/approve", openapi_extra=takes(DecisionRequest))
+@router.post("/approvals/{approval_id}/approve", openapi_extra=request_body(DecisionRequest))
 async def approve_call(write: Writer, agent_id: str, approval_id: str) -> Approval:
     """Answers once the call has started. After a 409, this request has not made it run."""
     return await write(approvals.approve_call, agent_id, approval_id)
 
 
-@router.post("/approvals/{approval_id}/deny", openapi_extra=takes(DecisionRequest))
+@router.post("/approvals/{approval_id}/deny", openapi_extra=request_body(DecisionRequest))
 async def deny_call(write: Writer, agent_id: str, approval_id: str) -> Approval:
     return await write(approvals.deny_call, agent_id, approval_id)
 

@@ -22,8 +22,8 @@ class Health(Document):
     workers: int = Field(description="With none, runs stay queued.")
 
 
-class StoreFigures(Collector):
-    """The same from every API process."""
+class WorkloadCollector(Collector):
+    """Reports the store's runs, workers and webhooks, which are the same from every API process."""
 
     def __init__(self, measure: Callable[[], Workload]) -> None:
         self._measure = measure

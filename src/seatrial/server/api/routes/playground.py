@@ -4,7 +4,7 @@ from fastapi import APIRouter, Request
 
 from seatrial.core.records import PlaygroundSummary
 from seatrial.server.api.dependencies import Paged, Reader, Writer
-from seatrial.server.api.openapi import takes
+from seatrial.server.api.openapi import request_body
 from seatrial.service.hosted.paging import Page
 from seatrial.service.hosted.playground import sessions
 from seatrial.service.hosted.playground.sessions import PlaygroundRequest, PlaygroundSession
@@ -12,7 +12,7 @@ from seatrial.service.hosted.playground.sessions import PlaygroundRequest, Playg
 router = APIRouter(prefix="/agents/{agent_id}/playground", tags=["playground"])
 
 
-@router.post("", openapi_extra=takes(PlaygroundRequest))
+@router.post("", openapi_extra=request_body(PlaygroundRequest))
 async def say_in_playground(request: Request, write: Writer, agent_id: str) -> PlaygroundSession:
     """Sends one message to one or two versions, in the sandbox. A version that gives no answer is `failed` there."""
     admitted = await write(sessions.admit, agent_id)

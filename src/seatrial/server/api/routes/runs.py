@@ -1,3 +1,5 @@
+"""The routes for stored runs: their state, results and evidence."""
+
 import asyncio
 from contextlib import suppress
 from typing import Annotated
@@ -56,7 +58,7 @@ async def _wait(
     run_id: str,
     wait: Annotated[float, Query(ge=0, le=LONGEST_WAIT_S, description="Seconds to wait for its end.")] = 0,
 ) -> None:
-    """Comes first, so that waiting takes none of the key's turns."""
+    """Waits for the run to end. It comes first, so that waiting does not count against the key's concurrency."""
     caller.require(READ)
     if wait:
         with suppress(TimeoutError):

@@ -92,9 +92,8 @@ class Editor:
         for problem in error.problems[:100]:
             path, message = place_and_message(problem)
             found = _find(typed, path, tool_named_in(message))
-            if found and isinstance(
-                found.value, list
-            ):  # a complaint about a list may begin with the item that it means
+            # A complaint about a list may begin with the item that it means.
+            if found and isinstance(found.value, list):
                 found = next(
                     (each for each in found.value if isinstance(each, Typed) and message.startswith(repr(each.value))),
                     found,

@@ -15,9 +15,9 @@ from seatrial.server.ui.forms.versions import version_layout
 from seatrial.server.ui.pages.tests import outliner
 from seatrial.server.ui.pages.versions import offers_for
 from seatrial.service.hosted import agents, live, removals, runs
-from seatrial.service.hosted.agents import VersionFigures, version_history
 from seatrial.service.hosted.chat.history import list_chats
 from seatrial.service.hosted.paging import LARGEST_PAGE, Window
+from seatrial.service.hosted.version_figures import VersionFigures, version_history
 
 router = APIRouter()
 

@@ -9,12 +9,13 @@ from seatrial.core.errors import InputError
 from seatrial.core.records import ANY_FAULT, ChatFilter
 from seatrial.server.ui import forms
 from seatrial.server.ui.context import Context
-from seatrial.server.ui.pages.tests import play_new_test, test_form
+from seatrial.server.ui.pages.tests import draft_test_page, play_new_test
 from seatrial.server.ui.pages.versions import version_choices
 from seatrial.server.ui.turns import turn_entries
-from seatrial.service.hosted import agents, turn_tests
+from seatrial.service.hosted import turn_tests
 from seatrial.service.hosted.chat import history
 from seatrial.service.hosted.chat.scanning import latest_words
+from seatrial.service.hosted.offers import list_offers
 from seatrial.service.hosted.validation import validate
 
 router = APIRouter(prefix="/agents/{agent_id}")
@@ -30,7 +31,7 @@ def conversations_page(context: Context, agent_id: str) -> Response:
         agent_id,
         page=history.list_chats(caller, agent_id, context.window, wanted),
         versions=version_choices(context, agent_id),
-        tools=agents.tool_names(caller, agent_id),
+        tools=list_offers(caller, agent_id).tools,
         kinds={"": "Anything or nothing", ANY_FAULT: "Any fault"} | kinds,
     )
 
@@ -47,14 +48,14 @@ def chat_page(context: Context, agent_id: str, chat_id: str) -> Response:
 
 @router.get("/conversations/{conversation_id}")
 def turn_page(context: Context, agent_id: str, conversation_id: str) -> Response:
-    offer = turn_tests.offer(context.caller, agent_id, conversation_id)
-    transcript, start = offer.turn.transcript, latest_words(offer.turn.transcript)
-    everything, own = turn_entries(transcript, None), turn_entries(transcript, offer.turn.findings, start)
-    flagged = [each.id for each in offer.proposals if each.flagged]
+    proposed = turn_tests.propose_test(context.caller, agent_id, conversation_id)
+    transcript, start = proposed.turn.transcript, latest_words(proposed.turn.transcript)
+    everything, own = turn_entries(transcript, None), turn_entries(transcript, proposed.turn.findings, start)
+    flagged = [each.id for each in proposed.proposals if each.flagged]
     return context.agent_page(
         "conversation.html",
         agent_id,
-        offer=offer,
+        proposed=proposed,
         conversation_id=conversation_id,
         earlier=everything[: -len(own)],
         own=own,
@@ -73,15 +74,13 @@ def _test_fields(form: forms.Form) -> dict[str, Any]:
 @router.post("/conversations/{conversation_id}")
 def save_as_test(context: Context, agent_id: str, conversation_id: str) -> Response:
     def save() -> str:
-        test = context.write(_test_fields, turn_tests.save_as_test, agent_id, conversation_id)
+        test = context.send(_test_fields(context.form), turn_tests.save_as_test, agent_id, conversation_id)
         return play_new_test(context, agent_id, test)
 
     draft = None
     if "full" in context.form:
         with suppress(InputError):  # saving is refused for the same reason, and says so
-            draft = context.write(_test_fields, turn_tests.draft_test, agent_id, conversation_id)
+            draft = context.send(_test_fields(context.form), turn_tests.draft_test, agent_id, conversation_id)
     if draft:
-        return context.agent_page(
-            "test_form.html", agent_id, **test_form(context, agent_id, draft, play="from-chat" in context.form)
-        )
+        return draft_test_page(context, agent_id, draft, play="from-chat" in context.form)
     return context.submit(save, lambda: turn_page(context, agent_id, conversation_id))

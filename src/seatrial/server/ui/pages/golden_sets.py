@@ -11,8 +11,7 @@ from seatrial.server.ui.forms.editor import Editor
 from seatrial.server.ui.forms.fields import Text
 from seatrial.server.ui.forms.groups import Group, Row, Rows, Section, columns
 from seatrial.service.hosted import cases
-from seatrial.service.hosted.cases import SavedGoldenSet
-from seatrial.service.hosted.paging import Window
+from seatrial.service.hosted.cases import Deleted, SavedGoldenSet
 from seatrial.service.hosted.validation import validate
 from seatrial.spec.regression import GoldenSet
 
@@ -28,12 +27,17 @@ def set_layout(offset: int = 0) -> Group:
     return Group("set", parts=[Section("", [Text("name", "Name", example="faq")]), Section("Rows", [rows], hint)])
 
 
+def path_after(deleted: Deleted, agent_id: str) -> str:
+    """The page to go to once a test, a golden set or a rule is deleted."""
+    return f"/agents/{agent_id}/tests?done={'removal-waits' if deleted.pending else 'deleted'}"
+
+
 def _rows(saved: SavedGoldenSet) -> list[dict[str, Any]]:
     return [row.as_data() for row in saved.rows]
 
 
 def _page(context: RequestContext, agent_id: str, editor: Editor, saved: SavedGoldenSet | None) -> Response:
-    window: Window = context.window
+    window = context.window
     page = saved and window.page(lambda limit, offset: saved.rows[offset : offset + limit])
     has_judge = cases.has_judge(context.caller, agent_id)
     return context.agent_page("golden_set.html", agent_id, editor=editor, saved=saved, page=page, has_judge=has_judge)
@@ -98,7 +102,6 @@ def update_set(context: Context, agent_id: str, set_id: str) -> Response:
 @router.post("/{set_id}/delete")
 def delete_set(context: Context, agent_id: str, set_id: str) -> Response:
     def delete() -> str:
-        pending = cases.delete_golden_set(context.caller, agent_id, set_id).pending
-        return f"/agents/{agent_id}/tests?done={'removal-waits' if pending else 'deleted'}"
+        return path_after(cases.delete_golden_set(context.caller, agent_id, set_id), agent_id)
 
     return context.submit(delete, lambda: set_page(context, agent_id, set_id))

@@ -16,11 +16,11 @@ from seatrial.server.ui import forms
 from seatrial.server.ui.context import Context, RequestContext, WritingContext
 from seatrial.server.ui.forms.editor import Editor
 from seatrial.server.ui.forms.soak import A_FIRST_SOAK, soak_layout
-from seatrial.server.ui.pages.tests import outliner, test_form
+from seatrial.server.ui.pages.tests import draft_test_page, outliner
 from seatrial.server.ui.pages.versions import offers_for, start_release, version_choices
 from seatrial.server.ui.rendering import ROOT
 from seatrial.server.ui.reports import advised_acceptances, reword
-from seatrial.service.hosted import agents, cases, policy, run_tests, runs, starting
+from seatrial.service.hosted import agents, cases, derived_tests, policy, runs, starting
 from seatrial.service.hosted.paging import Window
 
 router = APIRouter()
@@ -99,7 +99,7 @@ def start_run(context: Context, agent_id: str) -> Response:
 def run_page(context: Context, run_id: str) -> Response:
     caller = context.caller
     run = runs.get_run(caller, run_id)
-    if run.status in ("queued", "running"):
+    if run.is_under_way:
         return context.agent_page("run_state.html", run.agent_id, state=run)
     if not (run.conclusion or run.progress.done):
         return context.agent_page("run_state.html", run.agent_id, state=run, **_choices(context, run, None))
@@ -116,8 +116,8 @@ def _next_steps(context: RequestContext, run: runs.Run, result: RunResult) -> di
     if not isinstance(result, BlameResult | CoverageResult | SuggestResult | ComparisonResult):
         return {}
     suggestions = result.suggestions if isinstance(result, SuggestResult) else []
-    unsaved, outline = run_tests.unsaved(context.caller, run.agent_id, suggestions), outliner(context, run.agent_id)
-    drafts = [(each, outline(each.kind, run_tests.entry_of_suggestion(each).as_data())) for each in unsaved]
+    unsaved, outline = derived_tests.unsaved(context.caller, run.agent_id, suggestions), outliner(context, run.agent_id)
+    drafts = [(each, outline(each.kind, derived_tests.entry_of_suggestion(each).as_data())) for each in unsaved]
     return {"result": result, "drafts": drafts, "saved": [each.name for each in suggestions if each not in unsaved]}
 
 
@@ -157,7 +157,7 @@ def act_on_run(context: Context, run_id: str) -> Response:
             same = {"agent_version_id": run.candidate_version_id}
             return f"/runs/{starting.start_suggestions(context.caller, run.agent_id, same).run_id}"
         if context.form.get("action") == "save":
-            run_tests.save_suggestions(context.caller, run_id, forms.ticked(context.form, "suggestion"))
+            derived_tests.save_suggestions(context.caller, run_id, forms.ticked(context.form, "suggestion"))
             return f"/agents/{run.agent_id}/tests?done=saved"
         return start_release(context, run.agent_id, run.candidate_version_id)
 
@@ -168,7 +168,7 @@ def act_on_run(context: Context, run_id: str) -> Response:
 def conversation_page(context: Context, run_id: str, conversation_id: str) -> Response:
     run, transcript = runs.get_run(context.caller, run_id), runs.get_transcript(context.caller, run_id, conversation_id)
     outcome = runs.get_outcome(context.caller, run_id, conversation_id)
-    before = runs.starting_state(context.caller, run_id, outcome) if outcome and transcript.state is not None else None
+    before = runs.starting_state(context.caller, run_id, outcome) if transcript.state is not None else None
     return context.agent_page(
         "run_conversation.html", run.agent_id, state=run, transcript=transcript, outcome=outcome, before=before
     )
@@ -177,5 +177,5 @@ def conversation_page(context: Context, run_id: str, conversation_id: str) -> Re
 @router.get("/runs/{run_id}/test")
 def behaviour_test_page(context: WritingContext, run_id: str, behaviour: str) -> Response:
     agent_id = runs.get_run(context.caller, run_id).agent_id
-    draft = run_tests.behaviour_test(context.caller, run_id, behaviour).as_data()
-    return context.agent_page("test_form.html", agent_id, **test_form(context, agent_id, draft))
+    draft = derived_tests.behaviour_test(context.caller, run_id, behaviour).as_data()
+    return draft_test_page(context, agent_id, draft)

@@ -16,7 +16,7 @@ from seatrial.server.ui.forms.editor import Editor
 from seatrial.server.ui.forms.groups import Group
 from seatrial.server.ui.forms.outline import Line, outline
 from seatrial.server.ui.forms.tests import test_layout
-from seatrial.server.ui.pages.golden_sets import set_layout
+from seatrial.server.ui.pages.golden_sets import path_after, set_layout
 from seatrial.server.ui.pages.versions import offers_for, version_choices
 from seatrial.service.hosted import agents, cases, red_team_rules, removals, runs, starting
 from seatrial.service.hosted.cases import SavedTest
@@ -50,7 +50,7 @@ def play_new_test(context: RequestContext, agent_id: str, test: SavedTest) -> st
 
 def outliner(context: RequestContext, agent_id: str) -> Callable[[str, dict[str, Any]], tuple[Line, ...]]:
     """A function from a kind of check and its data to the lines that a person reads."""
-    layouts = {"test": test_layout(offers_for(context, agent_id)), "golden_set": set_layout()}
+    layouts = {"test": _layout(context, agent_id), "golden_set": set_layout()}
     return lambda kind, data: outline(layouts.get(kind, Group("")), data)
 
 
@@ -71,8 +71,7 @@ def tests_page(context: Context, agent_id: str) -> Response:
 @router.post("/rules")
 def delete_rule(context: Context, agent_id: str) -> Response:
     def delete() -> str:
-        pending = red_team_rules.delete_rule(context.caller, agent_id, context.form.get("name", "")).pending
-        return f"/agents/{agent_id}/tests?done={'removal-waits' if pending else 'deleted'}"
+        return path_after(red_team_rules.delete_rule(context.caller, agent_id, context.form.get("name", "")), agent_id)
 
     return context.submit(delete, lambda: tests_page(context, agent_id))
 
@@ -88,36 +87,37 @@ def agree_to_removals(context: Context, agent_id: str) -> Response:
     return context.submit(agree, lambda: tests_page(context, agent_id))
 
 
-def test_form(context: RequestContext, agent_id: str, data: dict[str, Any], *, play: bool = False) -> dict[str, Any]:
-    """The values for `test_fields.html`, which then shows this test or draft as a new one.
-
-    With `play`, the test is played on the live version once it is saved.
-    """
-    return {"editor": Editor.showing(test_layout(offers_for(context, agent_id)), data), "edited": None, "play": play}
+def _layout(context: RequestContext, agent_id: str) -> Group:
+    return test_layout(offers_for(context, agent_id))
 
 
-def _sent_test(context: RequestContext, agent_id: str) -> Editor:
-    return Editor.sent(test_layout(offers_for(context, agent_id)), context.form)
+def _form_page(
+    context: RequestContext, agent_id: str, editor: Editor, edited: SavedTest | None = None, *, play: bool = False
+) -> Response:
+    return context.agent_page("test_form.html", agent_id, editor=editor, edited=edited, play=play)
+
+
+def draft_test_page(context: RequestContext, agent_id: str, draft: dict[str, Any], *, play: bool = False) -> Response:
+    """Shows a draft in the form of a new test. With `play`, it is played on the live version once it is saved."""
+    return _form_page(context, agent_id, Editor.showing(_layout(context, agent_id), draft), play=play)
 
 
 @router.get("/new")
 def new_test_page(context: WritingContext, agent_id: str) -> Response:
-    values = test_form(context, agent_id, {})
-    values["editor"].add_row("test.conversation_json", "user")
-    return context.agent_page("test_form.html", agent_id, **values)
+    editor = Editor.showing(_layout(context, agent_id), {})
+    editor.add_row("test.conversation_json", "user")
+    return _form_page(context, agent_id, editor)
 
 
 @router.post("/new")
 def save_test(context: Context, agent_id: str) -> Response:
-    editor, play = _sent_test(context, agent_id), "play" in context.form
+    editor, play = Editor.sent(_layout(context, agent_id), context.form), "play" in context.form
 
     def save(data: dict[str, Any]) -> str:
         test = context.send(data, cases.save_test, agent_id)
         return play_new_test(context, agent_id, test) if play else f"/agents/{agent_id}/tests?done=saved"
 
-    return context.edit(
-        editor, save, lambda: context.agent_page("test_form.html", agent_id, editor=editor, edited=None, play=play)
-    )
+    return context.edit(editor, save, lambda: _form_page(context, agent_id, editor, play=play))
 
 
 @router.get("/{test_id}")
@@ -129,7 +129,7 @@ def test_page(context: Context, agent_id: str, test_id: str, run: str | None = N
         "test.html",
         agent_id,
         test=test,
-        definition=outline(test_layout(offers_for(context, agent_id)), _definition(test)),
+        definition=outline(_layout(context, agent_id), _definition(test)),
         run=state,
         versions=versions,
     )
@@ -140,8 +140,7 @@ def run_or_delete(context: Context, agent_id: str, test_id: str) -> Response:
     def act() -> str:
         if context.form.get("action") != "delete":
             return _play(context, agent_id, cases.get_test(context.caller, agent_id, test_id))
-        pending = cases.delete_test(context.caller, agent_id, test_id).pending
-        return f"/agents/{agent_id}/tests?done={'removal-waits' if pending else 'deleted'}"
+        return path_after(cases.delete_test(context.caller, agent_id, test_id), agent_id)
 
     return context.submit(act, lambda: test_page(context, agent_id, test_id))
 
@@ -150,14 +149,12 @@ def run_or_delete(context: Context, agent_id: str, test_id: str) -> Response:
 def edit_page(context: WritingContext, agent_id: str, test_id: str) -> Response:
     test = cases.get_test(context.caller, agent_id, test_id)
     context.form["was"] = digest(_definition(test))
-    return context.agent_page(
-        "test_form.html", agent_id, **test_form(context, agent_id, _definition(test)) | {"edited": test}
-    )
+    return _form_page(context, agent_id, Editor.showing(_layout(context, agent_id), _definition(test)), test)
 
 
 @router.post("/{test_id}/edit")
 def update_test(context: Context, agent_id: str, test_id: str) -> Response:
-    editor, edited = _sent_test(context, agent_id), None
+    editor, edited = Editor.sent(_layout(context, agent_id), context.form), None
     with suppress(NotFoundError):
         edited = cases.get_test(context.caller, agent_id, test_id)
 
@@ -169,6 +166,4 @@ def update_test(context: Context, agent_id: str, test_id: str) -> Response:
             raise ConflictError("Somebody changed this test after you opened it. Save again to replace their change.")
         return f"/agents/{agent_id}/tests/{context.send(data, cases.update_test, agent_id, test_id).id}?done=saved"
 
-    return context.edit(
-        editor, save, lambda: context.agent_page("test_form.html", agent_id, editor=editor, edited=edited, play=False)
-    )
+    return context.edit(editor, save, lambda: _form_page(context, agent_id, editor, edited))

@@ -8,7 +8,6 @@ from typing import Any, Literal
 from fastapi import APIRouter, Response
 
 from seatrial.core.errors import InputError
-from seatrial.importers.recording import NOT_IMPORTED
 from seatrial.server.ui import forms
 from seatrial.server.ui.context import Context, RequestContext, WritingContext
 from seatrial.server.ui.forms.editor import Editor
@@ -17,6 +16,7 @@ from seatrial.server.ui.forms.groups import Group, Part, folded
 from seatrial.server.ui.forms.wording import about_a_field
 from seatrial.service.hosted import uploads
 from seatrial.service.hosted.access import Caller
+from seatrial.service.importing import PERSONAL_DATA_NAMES, count_unread
 
 router = APIRouter(prefix="/agents/{agent_id}/upload")
 
@@ -84,10 +84,9 @@ def upload(context: Context, agent_id: str, kind: Kind) -> Response:
         if "files" not in data:
             raise InputError("Choose a file.")
         result = _UPLOADS[kind].action(context.caller, agent_id, data)
-        unread = {place for note in result.notes if note.message.startswith(NOT_IMPORTED) for place in note.places}
-        return context.agent_page(
-            "uploaded.html", agent_id, kind=kind, result=result, unread=len(unread), in_words=about_a_field
-        )
+        words = {"in_words": about_a_field, "personal_data_names": PERSONAL_DATA_NAMES}
+        unread = count_unread(result.notes)
+        return context.agent_page("uploaded.html", agent_id, kind=kind, result=result, unread=unread, **words)
 
     editor = Editor.sent(_UPLOADS[kind].layout, context.form)
     return context.edit(editor, add, lambda: _page(context, agent_id, kind, editor))

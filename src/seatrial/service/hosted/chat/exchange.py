@@ -4,7 +4,7 @@ import asyncio
 import secrets
 import string
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
@@ -16,7 +16,7 @@ from seatrial.agents.base import Target
 from seatrial.agents.connections import connect
 from seatrial.agents.factory import open_target
 from seatrial.checks.concealing import conceal
-from seatrial.core.errors import ConflictError, InputError, NotFoundError, SeatrialError, SetupError, StoreError
+from seatrial.core.errors import ConflictError, InputError, NotFoundError, SeatrialError, SetupError
 from seatrial.core.ids import new_id
 from seatrial.core.redaction import SHORTEST_IN_REPLIES, Redactor
 from seatrial.core.results.base import Document
@@ -29,9 +29,9 @@ from seatrial.sandbox.executors import ToolResult
 from seatrial.service.hosted import approvals
 from seatrial.service.hosted.access import WRITE, Caller
 from seatrial.service.hosted.allowlist import check_version
+from seatrial.service.hosted.background import BackgroundTasks, OpenVersions, renewing_lease
 from seatrial.service.hosted.chat.completions import BETWEEN_MESSAGES, FINISH_REASONS, ChatRequest, text_of
 from seatrial.service.hosted.chat.history import add_to_chat
-from seatrial.service.hosted.chat.targets import OpenVersions
 from seatrial.service.hosted.errors import AgentFailedError
 from seatrial.service.hosted.limits import admit_conversation
 from seatrial.service.hosted.validation import validate
@@ -68,6 +68,7 @@ class Admitted:
 
 
 def admit(caller: Caller, agent_id: str, data: Any) -> Admitted:
+    """Checks a chat request, and records that its conversation has begun."""
     with caller.read(WRITE) as db:
         agent = agents.load(db, agent_id)
         if agent.archived_at:
@@ -89,7 +90,9 @@ def admit(caller: Caller, agent_id: str, data: Any) -> Admitted:
 
 
 class Exchange:
-    def __init__(self, caller: Caller, admitted: Admitted, targets: LiveTargets) -> None:
+    """One request's answer, from the first piece of text to the stored conversation."""
+
+    def __init__(self, caller: Caller, admitted: Admitted, targets: LiveTargets, tasks: BackgroundTasks) -> None:
         # Text as it arrives; "" when a call starts to wait for approval; None at the end.
         self.pieces: asyncio.Queue[str | None] = asyncio.Queue()
         self._admitted = admitted
@@ -103,12 +106,12 @@ class Exchange:
         self._abandoned = False
         self._real_secrets: Mapping[str, str] = {}
         self._approval_ids: dict[int, str] = {}  # by the call's identity, since models reuse ids
-        self.task = asyncio.create_task(self._answer(targets))
+        self.task = tasks.start(self._answer(targets))
         # Nobody may be left to read the outcome, which is stored in any case.
         self.task.add_done_callback(lambda task: task.cancelled() or task.exception())
 
     def abandon(self) -> None:
-        """The client is gone. Unless it can come back with its Idempotency-Key, no more calls are approved."""
+        """Stops waiting for approvals once the client is gone, unless it can come back with its Idempotency-Key."""
         self._abandoned = self._caller.request is None
 
     async def _answer(self, targets: LiveTargets) -> Transcript:
@@ -132,9 +135,9 @@ class Exchange:
             raise ConflictError("The first request with this Idempotency-Key was played, but is not kept.") from None
 
     async def _play_and_keep(self, targets: LiveTargets) -> Transcript:
-        holding = asyncio.create_task(self._hold())
         try:
-            return await self._play(targets)
+            with renewing_lease(self._store, lambda db: live.hold(db, self._id)):
+                return await self._play(targets)
         except BaseException as error:
             self._transcript.ending = "cancelled" if isinstance(error, asyncio.CancelledError) else "error"
             self._transcript.problem = str(error) if isinstance(error, SeatrialError) else "it was interrupted"
@@ -142,7 +145,6 @@ class Exchange:
                 return self._transcript
             raise
         finally:
-            holding.cancel()
             await self._store.awrite(self._finish)
 
     def _finish(self, db: Connection) -> None:
@@ -172,12 +174,6 @@ class Exchange:
             case = Case(user=self, environment=ToolSetup(live=Live(self._approve, self._report)))
             streamed = bool(admitted.request.stream)
             return await play(target, case, self._redactor, stream=streamed, on_text=self._show if streamed else None)
-
-    async def _hold(self) -> None:
-        while True:
-            await asyncio.sleep(live.HOLD.total_seconds() / 3)
-            with suppress(StoreError):
-                await self._store.awrite(lambda db: live.hold(db, self._id))
 
     def _show(self, text: str) -> None:
         if not text:
@@ -229,16 +225,11 @@ class LiveAgents:
 
     def __init__(self) -> None:
         self._targets = LiveTargets()
-        self._under_way: set[asyncio.Task[Transcript]] = set()
+        self._tasks = BackgroundTasks()
 
     def start(self, caller: Caller, admitted: Admitted) -> Exchange:
-        exchange = Exchange(caller, admitted, self._targets)
-        self._under_way.add(exchange.task)
-        exchange.task.add_done_callback(self._under_way.discard)
-        return exchange
+        return Exchange(caller, admitted, self._targets, self._tasks)
 
     async def aclose(self) -> None:
-        for task in self._under_way:
-            task.cancel()
-        await asyncio.gather(*self._under_way, return_exceptions=True)
+        await self._tasks.aclose()
         await self._targets.aclose()

@@ -102,7 +102,7 @@ def _stretch(db: Connection, agent_id: str, chat_id: str, waiting: Mapping[str, 
     return _Stretch([turn for turn, _ in loaded], [each for _, each in loaded], _CONTEXT if start else 0)
 
 
-async def check_some(store: Store, settings: Settings) -> bool:
+async def scan_batch(store: Store, settings: Settings) -> bool:
     """Checks a batch of the turns that wait. Returns whether there were any."""
     checked: list[tuple[LiveConversation, list[TurnFinding]]] = []
     with store.read() as db:
@@ -128,7 +128,7 @@ async def check_some(store: Store, settings: Settings) -> bool:
 
 
 async def _scan_or_say_why(turns: Sequence[Transcript], standard: Standard) -> list[list[TurnFinding]]:
-    """One chat that cannot be read must not stop the queue."""
+    """Scans the turns. If that fails, they count as not checked, so that one chat cannot stop the queue."""
     try:
         return await scan_turns(turns, standard)
     except Exception:
@@ -136,25 +136,25 @@ async def _scan_or_say_why(turns: Sequence[Transcript], standard: Standard) -> l
         return [[_not_checked(turn, "the checks failed on this chat; the server's log says why")] for turn in turns]
 
 
-def _check_alone(store: Store, settings: Settings) -> bool:
-    """Of several API processes, one checks at a time. It has a loop of its own, so the server's stays free."""
+def _scan_under_lock(store: Store, settings: Settings) -> bool:
+    """Scans a batch, unless another API process is scanning. It has its own event loop, so the server's stays free."""
     with store.read() as db:
         if not findings.next_unchecked(db, 1):
             return False
     if (free := store.try_lock("live-scan")) is None:
         return False
     try:
-        return asyncio.run(check_some(store, settings))
+        return asyncio.run(scan_batch(store, settings))
     finally:
         free()
 
 
-async def keep_checking(store: Store, settings: Settings) -> None:
+async def scan_live_chats(store: Store, settings: Settings) -> None:
     """Checks live turns as they are stored, until it is cancelled."""
     while True:
         busy = False
         try:
-            busy = await asyncio.to_thread(_check_alone, store, settings)
+            busy = await asyncio.to_thread(_scan_under_lock, store, settings)
         except StoreError as error:
             log.warning("live chats stay unchecked for now: %s", error)
         except Exception:

@@ -1,13 +1,11 @@
 """Plays the playground's turns, each as one job of a run that is never stored. A turn outlives its request."""
 
-import asyncio
 import logging
 from collections.abc import AsyncGenerator, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from seatrial.agents.base import Target
-from seatrial.core.errors import InputError, SeatrialError, StoreError
+from seatrial.core.errors import InputError, SeatrialError
 from seatrial.core.ids import digest
 from seatrial.core.meter import Meter
 from seatrial.core.records import PlaygroundTurn
@@ -19,21 +17,21 @@ from seatrial.engine.users import ScriptedUser, Step, steps_of
 from seatrial.gate.tool_changes import unwrapped_tools
 from seatrial.importers.conversation import script_of
 from seatrial.service.execution import open_run
+from seatrial.service.hosted.background import BackgroundTasks, OpenVersions, renewing_lease
 from seatrial.service.hosted.chat.completions import FINISH_REASONS
 from seatrial.service.hosted.chat.scanning import scan_turns, standard_for
-from seatrial.service.hosted.chat.targets import OpenVersions
-from seatrial.service.hosted.playground.sessions import Admitted, Asked
+from seatrial.service.hosted.playground.sessions import Admitted, PendingTurn
 from seatrial.service.hosted.settings import Settings
 from seatrial.spec.regression import ScriptMessage
 from seatrial.spec.scenario import Tables
-from seatrial.store import live, playground
+from seatrial.store import playground
 from seatrial.store.database import Store
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class _Continuing:
+class _UserWithHistory:
     """A user who gives the whole conversation so far, and gets one answer."""
 
     script: Sequence[ScriptMessage]
@@ -45,12 +43,12 @@ class _Continuing:
         return None
 
 
-def _user(messages: Sequence[Message], target: Target) -> _Continuing | ScriptedUser:
+def _user(messages: Sequence[Message], target: Target) -> _UserWithHistory | ScriptedUser:
     """Gives the agent as much of the history as it takes. One that keeps its own hears every message again."""
     if not target.takes_tool_history:
         messages = [replace(each, tool_calls=[]) for each in messages]
     script = [ScriptMessage.model_validate(each) for each in script_of(messages)]
-    return _Continuing(script) if target.takes_history else ScriptedUser([e for e in script if e.role == "user"])
+    return _UserWithHistory(script) if target.takes_history else ScriptedUser([e for e in script if e.role == "user"])
 
 
 def _notes(target: Target, turn: PlaygroundTurn) -> Iterator[str]:
@@ -68,49 +66,39 @@ class Playground:
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store, self._settings = store, settings
         self._runs = OpenVersions[Run]()
-        self._under_way: set[asyncio.Task[None]] = set()
+        self._tasks = BackgroundTasks()
 
     def start(self, admitted: Admitted) -> None:
-        for asked in admitted.asked:
-            task = asyncio.create_task(self._answer(asked))
-            self._under_way.add(task)
-            task.add_done_callback(self._under_way.discard)
+        for pending in admitted.pending:
+            self._tasks.start(self._answer(pending))
 
     async def aclose(self) -> None:
-        for task in self._under_way:
-            task.cancel()
-        await asyncio.gather(*self._under_way, return_exceptions=True)
+        await self._tasks.aclose()
         await self._runs.aclose()
 
-    async def _answer(self, asked: Asked) -> None:
-        turn, holding = asked.turn, asyncio.create_task(self._hold(asked.turn.id))
+    async def _answer(self, pending: PendingTurn) -> None:
+        turn = pending.turn
         turn.status, turn.problem = "failed", "The server stopped before the answer came."
         try:
-            await self._play(asked)
+            with renewing_lease(self._store, lambda db: playground.hold(db, turn.id)):
+                await self._play(pending)
         except SeatrialError as error:
             turn.problem = str(error)
         except Exception:
             log.exception("the playground turn %s failed", turn.id)
             turn.problem = "The server failed. Its log says why."
         finally:
-            holding.cancel()
             await self._store.awrite(lambda db: playground.finish(db, turn))
 
-    async def _hold(self, turn_id: str) -> None:
-        while True:
-            await asyncio.sleep(live.HOLD.total_seconds() / 3)
-            with suppress(StoreError):
-                await self._store.awrite(lambda db: playground.hold(db, turn_id))
-
-    async def _play(self, asked: Asked) -> None:
-        """Fills in the turn."""
-        turn, plan, environment = asked.turn, asked.plan, self._settings.environment
+    async def _play(self, pending: PendingTurn) -> None:
+        """Plays the turn, and fills in its transcript, cost and findings."""
+        turn, plan, environment = pending.turn, pending.plan, self._settings.environment
         key = digest(plan.model_dump(mode="json", exclude={"seed"}))
         async with self._runs.use(key, lambda: open_run("", plan, self._store, environment, Meter())) as run:
             target = run.targets[CANDIDATE]
             if unwrapped := unwrapped_tools(target):
                 raise InputError([f"{each.reason}." for each in unwrapped])
-            case = run.equip(Case(kind="session", user=_user(asked.messages, target)))
+            case = run.equip(Case(kind="session", user=_user(pending.messages, target)))
             if case.environment.backend and target.visibility == "sandboxed":
                 if turn.state_before is None and isinstance(plan.suite.backend, Tables):
                     turn.state_before = plan.suite.backend.state
@@ -127,7 +115,7 @@ class Playground:
         transcript.id, turn.transcript = turn.id, transcript
         turn.cost = transcript.cost if outcome.is_billed else 0.0
         turn.latency_ms = transcript.turns[-1].latency_ms if transcript.turns else None
-        async with standard_for(plan.versions[CANDIDATE], asked.policy.rules, self._settings) as standard:
+        async with standard_for(plan.versions[CANDIDATE], pending.policy.rules, self._settings) as standard:
             (turn.findings,) = await scan_turns([transcript], standard)
         turn.status = "answered" if transcript.ending in FINISH_REASONS else "failed"
         turn.problem = transcript.problem

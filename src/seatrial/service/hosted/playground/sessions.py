@@ -24,7 +24,7 @@ from seatrial.service.hosted.access import WRITE, Caller
 from seatrial.service.hosted.allowlist import check_plan
 from seatrial.service.hosted.paging import Page, Window
 from seatrial.service.hosted.validation import validate
-from seatrial.service.hosted.workspaces import policy_of
+from seatrial.service.hosted.workspaces import effective_policy
 from seatrial.spec.plan import RunPlan
 from seatrial.spec.suite import Suite
 from seatrial.store import agents, keys, live, playground, versions
@@ -65,7 +65,7 @@ class PlaygroundSession(PlaygroundSummary):
 
 
 @dataclass(frozen=True)
-class Asked:
+class PendingTurn:
     """A turn that is stored as running, with all that playing it takes."""
 
     turn: PlaygroundTurn
@@ -77,7 +77,7 @@ class Asked:
 @dataclass(frozen=True)
 class Admitted:
     session_id: str
-    asked: Sequence[Asked]  # none if the request repeats an earlier one
+    pending: Sequence[PendingTurn]  # none if the request repeats an earlier one
 
 
 class _Begun(Document):
@@ -87,35 +87,35 @@ class _Begun(Document):
 def admit(caller: Caller, agent_id: str, data: Any) -> Admitted:
     """Stores the message for each version. `Playground.start` then has them answer."""
     caller.require(WRITE)
-    request, asked = validate(PlaygroundRequest, data), list[Asked]()
+    request, pending = validate(PlaygroundRequest, data), list[PendingTurn]()
 
     def begin(db: Connection) -> _Begun:
         keys.load(db, caller.key.id, lock=True)
         agent = agents.load(db, agent_id, lock=True)
-        asked.extend(_next_turn(db, caller, agent, request))
-        limits.admit_playground(db, caller.key.id, len(asked), caller.settings.server.limits)
-        for each in asked:
+        pending.extend(_next_turn(db, caller, agent, request))
+        limits.admit_playground(db, caller.key.id, len(pending), caller.settings.server.limits)
+        for each in pending:
             playground.begin(db, agent_id, caller.key.id, each.turn)
-        return _Begun(session_id=asked[0].turn.session_id)
+        return _Begun(session_id=pending[0].turn.session_id)
 
-    return Admitted(caller.write(_Begun, begin).session_id, asked)
+    return Admitted(caller.write(_Begun, begin).session_id, pending)
 
 
-def _next_turn(db: Connection, caller: Caller, agent: AgentRecord, request: PlaygroundRequest) -> list[Asked]:
+def _next_turn(db: Connection, caller: Caller, agent: AgentRecord, request: PlaygroundRequest) -> list[PendingTurn]:
     if request.session_id:
         session = _load(db, agent.id, request.session_id)
-        _check_room(session, request.max_cost)
+        _check_can_continue(session, request.max_cost)
     else:
         if not (version_ids := request.version_ids or [*filter(None, [agent.live_version_id])]):
             raise InputError("No version of this agent is live, so name one.")
         session = PlaygroundSession(id=new_id("play"), version_ids=list(version_ids), created_at=now(), answers=[])
-    policy = caller.settings.applied_to(policy_of(db, agent))
+    policy = effective_policy(db, caller, agent)
     plans = [_plan(db, caller, agent, each, policy, request.max_cost) for each in session.version_ids]
     shown = _scrubbed(request.message, plans)
     # Both sides always have the same conversation, so a turn that either of them failed is no part of it.
     answered = [turn for turn in session.by_turn() if all(each.status == "answered" for each in turn)]
     opening = session.answers[0].history_of if session.answers else request.history_of
-    asked = []
+    pending = []
     for side, plan in enumerate(plans):
         last = answered[-1][side].transcript if answered else None
         history = last.messages if last else _history_of(db, agent.id, opening)
@@ -131,11 +131,11 @@ def _next_turn(db: Connection, caller: Caller, agent: AgentRecord, request: Play
             created_at=now(),
         )
         messages = [replace(each, given=True) for each in (*history, Message("user", request.message))]
-        asked.append(Asked(turn, plan, policy, messages))
-    return asked
+        pending.append(PendingTurn(turn, plan, policy, messages))
+    return pending
 
 
-def _check_room(session: PlaygroundSession, max_cost: float | None) -> None:
+def _check_can_continue(session: PlaygroundSession, max_cost: float | None) -> None:
     if session.is_under_way:
         raise ConflictError("The last message has no answer yet. Send this one when it has.")
     if session.turns >= MOST_TURNS:
@@ -147,7 +147,7 @@ def _check_room(session: PlaygroundSession, max_cost: float | None) -> None:
 def _plan(
     db: Connection, caller: Caller, agent: AgentRecord, version_id: str, policy: Suite, max_cost: float | None
 ) -> RunPlan:
-    """A version that is not live is opened as a gate's candidate, so that its tools get the same trust and no more."""
+    """Plans a turn. A version that is not live is opened as a gate's candidate, so its tools get no more trust."""
     is_candidate = agent.live_version_id not in (None, version_id)
     ids = {CANDIDATE: version_id} | ({BASELINE: str(agent.live_version_id)} if is_candidate else {})
     sides = {side: versions.load(db, agent.id, each).agent for side, each in ids.items()}
