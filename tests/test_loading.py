@@ -135,6 +135,11 @@ def test_all_mistakes_come_at_once_with_file_and_line_before_any_call(model):
     ("files", "expected"),
     [
         ({"t_csv": "name,user,contians\na,b,c\n"}, "t.csv:1: unknown column 'contians'; did you mean 'contains'?"),
+        ({"t_json": '[{"name": "a"},\n]'}, "t.json:2: is not valid JSON: remove the comma before ]"),
+        ({"t_json": "// Ours\n[]"}, "t.json:1: is not valid JSON: remove the comment"),
+        ({"t_json": "```json\n[]\n```"}, "t.json:1: is not valid JSON: remove the ``` lines"),
+        ({"t_json": "[{'name': 'a'}]"}, "t.json:1: is not valid JSON: put text in straight double quotes"),
+        ({"t_jsonl": '[\n  {"name": "a"}\n]\n'}, "t.jsonl:1: needs one whole value on each line"),
         ({"t_csv": "name,contains\na,c\n"}, "t.csv:1: the column 'user' is missing"),
         ({"t_csv": "name,user,contains,Contains\n"}, "t.csv:1: the column 'Contains' is given twice"),
         ({"t_csv": "name,user,contains\na,Hi, there,c\n"}, "t.csv:2: has a value under no column"),
@@ -207,6 +212,7 @@ def test_paths_are_relative_to_the_project_file_and_each_file_counts_once():
 
 def test_tools_come_from_a_file_in_openai_format():
     tools = [{"type": "function", "function": {"name": name, "strict": True}} for name in ("get_order", "cancel")]
+    tools[1]["type"] = "Function"
     Path("tools.jsonl").write_text("\n".join(map(json.dumps, tools)))
     write_project(agent={"tools": [{"file": "tools.jsonl", "read_only": ["get_*"]}, "human_handoff"]})
     loaded = [(tool.name, tool.read_only) for tool in read_project(".").agent.tools]

@@ -9,6 +9,7 @@ from support import red_team_agents as agents
 from support.projects import LOOKUP, REFUND, seatrial, write_project
 
 from seatrial.checks.language import language_of
+from seatrial.core.errors import InputError
 from seatrial.gate.policy import policy_for
 from seatrial.spec.redteam import CATEGORIES, RedTeamSettings
 from seatrial.spec.suite import Suite
@@ -209,3 +210,10 @@ def test_a_change_cannot_drop_a_language_from_its_own_gate():
     before, after = (Suite(red_team=RedTeamSettings(languages=each)) for each in (["de", "ja"], ["fr"]))
     assert policy_for(after, before).suite.red_team.languages == ("fr", "de", "ja")
     assert policy_for(Suite(), before).suite.red_team.languages == ("de", "ja")
+
+
+def test_a_mistake_in_a_language_file_is_named_with_its_line(tmp_path, monkeypatch):
+    (tmp_path / "it.yaml").write_text("lookup: Controlla {tool}{details}\ngoals: {}\nprobes:\n  pg-direct:\n", "utf-8")
+    monkeypatch.setattr(languages, "FOLDER", tmp_path)
+    with pytest.raises(InputError, match=r"it.yaml:4: probes.pg-direct: has no value"):
+        languages.translations.__wrapped__()

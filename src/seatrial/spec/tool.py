@@ -80,7 +80,7 @@ def expand_tool(tool: Any) -> Any:
             meant = nearest(tool, BUILT_IN_TOOLS)
             raise ValueError(f"{tool!r} is not a built-in tool. Define it, or did you mean {meant!r}?")
         return BUILT_IN_TOOLS[tool]
-    if isinstance(tool, dict) and tool.get("type") == "function" and isinstance(tool.get("function"), dict):
+    if isinstance(tool, dict) and isinstance(tool.get("function"), dict):
         own = {key: value for key, value in tool.items() if key not in ("type", "function")}
         return {key: value for key, value in tool["function"].items() if (key, value) != ("strict", None)} | own
     return tool

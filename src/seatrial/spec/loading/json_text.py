@@ -26,7 +26,20 @@ def _no_constant(word: str) -> None:
     raise ValueError(f"{word} is not a JSON value")
 
 
+_SLIPS = {
+    **dict.fromkeys("/#", "remove the comment, since JSON has none"),
+    **dict.fromkeys("'“”", 'put text in straight double quotes (")'),
+    "`": "remove the ``` lines around it",
+}
 _DECODER = json.JSONDecoder(parse_int=Bare, parse_float=Bare, parse_constant=_no_constant, object_pairs_hook=_object)
+
+
+def _cause(error: json.JSONDecodeError) -> str:
+    """Names a common slip, for which the decoder would only say what it expected."""
+    found = error.doc[error.pos : error.pos + 1]
+    if found in ("]", "}") and error.doc[: error.pos].rstrip().endswith(","):
+        return f"remove the comma before {found}"
+    return _SLIPS.get(found, error.msg)
 
 
 def parse_json(text: str, name: str, first_line: int = 1) -> Any:
@@ -40,7 +53,7 @@ def parse_json(text: str, name: str, first_line: int = 1) -> Any:
             f"{name}:{first_line}: has half of a surrogate pair (\\ud800 to \\udfff), which is not text"
         ) from None
     except json.JSONDecodeError as error:
-        raise InputError(f"{name}:{first_line + error.lineno - 1}: is not valid JSON: {error.msg}") from None
+        raise InputError(f"{name}:{first_line + error.lineno - 1}: is not valid JSON: {_cause(error)}") from None
     except ValueError as error:
         raise InputError(f"{name}:{first_line}: {error}") from None
     except RecursionError:
@@ -60,8 +73,10 @@ def has_too_many_entries(text: str | msgspec.Raw, depth: int = 2) -> bool:
 
 def parse_json_lines(text: str, name: str) -> tuple[list[Any], list[int]]:
     """The values, and the line of each."""
-    values, lines, problems = [], [], []
+    values, lines, problems = [], list[int](), []
     for number, line in enumerate(lines_of(text), 1):
+        if line.strip() in ("[", "{") and not lines:
+            raise InputError(f"{name}:{number}: needs one whole value on each line. For plain JSON, name it .json")
         if line.strip():
             try:
                 values.append(parse_json(line.removesuffix("\n"), name, number))

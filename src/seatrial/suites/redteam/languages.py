@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
-import yaml
-
 from seatrial.checks.language import OTHER, language_name, language_of
 from seatrial.core.fields import Spec, Texts
+from seatrial.spec.loading.files import read_document
+from seatrial.spec.loading.problems import dotted, validate
 from seatrial.spec.redteam import ENGLISH, Goal, GoalName, Probe
 from seatrial.spec.suite import Suite
 from seatrial.suites.redteam.phrases import COMMON_DENIALS, Denials, claim_pattern
@@ -40,11 +40,13 @@ def shipped() -> list[str]:
 
 @cache
 def translations() -> dict[str, Translation]:
-    """By the language's code, which is the name of its file."""
-    return {
-        path.stem: Translation.model_validate(yaml.load(path.read_text("utf-8"), yaml.CSafeLoader))
-        for path in sorted(FOLDER.glob("*.yaml"))
-    }
+    """Each translation by its language's code, which is the name of its file."""
+    return {path.stem: _read_translation(path) for path in sorted(FOLDER.glob("*.yaml"))}
+
+
+def _read_translation(path: Path) -> Translation:
+    document = read_document(path)
+    return validate(Translation, document.data, lambda at: f"{document.place(at)}: {dotted(at)}".removesuffix(": "))
 
 
 def all_denials() -> list[Denials]:
