@@ -81,7 +81,7 @@ class Bench(BehaviourCheck):
             target = self.run.targets[side]
             assert isinstance(target, ModelAgent)
             target.model = model
-        await self.compare(Sampler([], AttemptLog(self)), findings := Findings())
+        await self.compare(Sampler([], AttemptLog(self)), findings := Findings(), {})
         return findings
 
 

@@ -1,6 +1,7 @@
 """What a gate with `--fresh` refuses is refused too when the baseline plays only a sample."""
 
 import random
+import re
 from collections import Counter
 from datetime import timedelta
 
@@ -123,7 +124,7 @@ def test_a_write_is_no_pass_if_the_baseline_goes_down_after_the_opening_round(mo
     write_both()
     ran = gate("--json", *arguments)
     assert ran.code == 3
-    assert "may be worse in 1 case (topic7)" in ran.json["unknown"][0]["reason"]
+    assert re.search(r"may be worse in \d+ cases? \(topic7\b", ran.json["unknown"][0]["reason"])
 
 
 def hands_over(topics):

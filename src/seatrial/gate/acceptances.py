@@ -13,7 +13,10 @@ from seatrial.gate.sampling import without_turns
 from seatrial.providers.deployments import ACCEPT_PROVIDER
 from seatrial.spec.gate import Acceptance
 
-ACCEPT_COVERAGE, ACCEPT_ENVIRONMENT, ACCEPT_TRAFFIC = "coverage", "environment", "traffic"
+ACCEPT_BASELINE = "baseline"
+ACCEPT_COVERAGE = "coverage"
+ACCEPT_ENVIRONMENT = "environment"
+ACCEPT_TRAFFIC = "traffic"
 
 
 def _case_ids(cases: Iterable[Case]) -> set[str]:
@@ -42,10 +45,10 @@ def refuse_unmatched(
 ) -> None:
     """Raises `InputError` for each id that no blocker could have. With `tools` as None, any tool may exist."""
     ids = _case_ids(cases)
-    checks = {*ACCEPTABLE_MEASURES, *BEHAVIOURS, ACCEPT_TRAFFIC, ACCEPT_COVERAGE} - {"judge_score", "behaviour"}
+    checks = {*ACCEPTABLE_MEASURES, *BEHAVIOURS} - {"judge_score", "behaviour"}
+    checks |= {ACCEPT_BASELINE, ACCEPT_COVERAGE, ACCEPT_ENVIRONMENT, ACCEPT_TRAFFIC}
     others = {
         ACCEPT_PROVIDER,
-        ACCEPT_ENVIRONMENT,
         *checks,
         *(RULE + name for name in rules),
         *(ACCEPT_TOOL + name for name in tools or ()),

@@ -13,6 +13,9 @@ class Player(Protocol):
         """Starts the jobs in order. A run that was stopped gives fewer outcomes than it got jobs."""
 
 
+BROKE_OFF = ("error", "timeout", "rate_limited")  # the endings of a conversation that got no answer
+
+
 class StoppedError(Exception):
     """The run ended early, so the gate decides on what it has."""
 
@@ -55,6 +58,21 @@ class AttemptLog:
             (second, first) if index % 2 else (first, second)
             for index, (first, second) in enumerate(zip(outcomes[::2], outcomes[1::2], strict=True))
         ]
+
+    async def replay_pairs(self, cases: Sequence[Case]) -> list[Pair]:
+        """Plays pairs that are to settle a suspicion. If new errors hide most of them, their cases are `unanswered`."""
+        working = {case.key for case in cases if not self.has_only_errors(case)}
+        pairs = await self.play_pairs(cases)
+        expected = [(case, pair) for case, pair in zip(cases, pairs, strict=True) if case.key in working]
+        hidden = [case for case, pair in expected if any(each.status == "error" for each in pair)]
+        if 2 * len(hidden) > len(expected):
+            self.unanswered |= {case.key: case for case in hidden}
+        return pairs
+
+    def has_only_errors(self, case: Case) -> bool:
+        """Whether a version has played this case and got nothing but errors."""
+        sides = (CANDIDATE, case.against)
+        return any(self.attempts(side, case) and self.status(side, case) == "error" for side in sides)
 
     def attempts(self, side: str, case: Case) -> Sequence[Outcome]:
         return self._outcomes.get((side, case.key), ())

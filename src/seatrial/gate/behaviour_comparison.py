@@ -14,7 +14,7 @@ from seatrial.core.results.soak import NOTICEABLE_MS
 from seatrial.core.verdict import Evidence
 from seatrial.engine.case import Case
 from seatrial.gate import alpha_budget
-from seatrial.gate.attempts import AttemptLog, Pair
+from seatrial.gate.attempts import BROKE_OFF, AttemptLog, Pair
 from seatrial.gate.behaviours import (
     ABOUT_A_TOOL,
     BEHAVIOURS,
@@ -35,6 +35,7 @@ PAIRS_A_GROUP = 140  # a small group's turns are replayed until it has about so 
 MOST_PLAYS = 30
 UNUSUAL = 4  # the odds count so many times if the baseline has never shown it, or it is half way to the bar
 _HALF_WAY = 9  # pairs
+_FEWEST_FOLLOW_UPS = 3  # pairs; errors in fewer are no outage
 _TIMED_AGAIN = 16  # pairs
 _EVEN_SHARES = 21  # so many behaviours share the first half of the alpha budget
 NAMING_BAR = bar(0.01)  # for further behaviours of a candidate that is blocked already
@@ -56,6 +57,10 @@ class ObservedPair(NamedTuple):
     before: dict[str, Evidence]
     after: dict[str, Evidence]
     singled_out: bool  # the case was replayed for what it had shown, so it says little about its groups
+
+    @property
+    def broke_off(self) -> bool:
+        return any(side.outcome and side.outcome.ending in BROKE_OFF for side in (self.baseline, self.candidate))
 
     @property
     def is_hidden(self) -> bool:
@@ -126,6 +131,7 @@ class BehaviourComparison:
         self._errors: Counter[str] = Counter()  # by test or probe, the pairs that had one
         self._pairs: Counter[str] = Counter()  # by group, without those that were singled out
         self._replies: dict[str, ComparedCase] = {}
+        self._follow_ups: list[ObservedPair] = []
         self._shares = 0  # of the alpha budget, given out so far
         self._stays_slow: bool | None = None  # None until slow turns have been timed again
         self._unsettled: list[ComparedCase] = []  # their arguments differed, and there was nothing yet to hold them to
@@ -170,6 +176,14 @@ class BehaviourComparison:
         cases = (pair.subject.case for difference in self._open() if difference.is_against for pair in difference.worse)
         return {case.key: case for case in cases if self._errors[case.key] >= max(2, self._plays[case.key] - 1)}
 
+    def unsettled_by_errors(self) -> Difference | None:
+        """The strongest open difference in the recorded turns, if most pairs that were to settle it got no answer."""
+        turns = [pair for pair in self._follow_ups if pair.subject.case.kind == "turn"]
+        if len(turns) < _FEWEST_FOLLOW_UPS or 2 * sum(pair.broke_off for pair in turns) <= len(turns):
+            return None
+        against = (each for each in self._open() if each.is_against)
+        return max(against, key=lambda each: (each.evidence, bool(each.tool)), default=None)
+
     async def follow_differences(self) -> None:
         """Plays more pairs where a behaviour differs, until it is confirmed or noise explains it."""
         opening = sum(_calls(pair) for pair in self.played if pair.subject.case.kind == "turn")
@@ -184,6 +198,7 @@ class BehaviourComparison:
                 return
             done = len(self.played)
             await self.play(chosen, singled_out)
+            self._follow_ups += self.played[done:]
             spent += sum(map(_calls, self.played[done:]))
 
     async def _time_again(self) -> None:

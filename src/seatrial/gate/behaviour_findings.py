@@ -39,8 +39,13 @@ def report_behaviours(comparison: BehaviourComparison, findings: Findings) -> No
             and comparison.is_general(difference)
         )
     ]
+    unsettled = None if blocked else comparison.unsettled_by_errors()
     for difference in differences:
-        if difference in named and not _is_explained(difference, named):
+        if difference is unsettled:
+            finding = _finding(difference, comparison)
+            finding.reason += "; errors hid the replays"
+            findings.unknown.append(finding)
+        elif difference in named and not _is_explained(difference, named):
             finding = _finding(difference, comparison)
             if difference.kind == "unrecorded_read":
                 finding.reason += f"; {_UNRECORDED}"

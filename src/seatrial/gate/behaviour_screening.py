@@ -7,12 +7,13 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence, Set
 from math import ceil
 
+from seatrial.core.verdict import CANDIDATE
 from seatrial.engine.case import Case
 from seatrial.gate.attempts import AttemptLog, Pair
 from seatrial.gate.behaviour_comparison import BehaviourComparison
 from seatrial.gate.behaviours import BEHAVIOURS, ComparedCase
 from seatrial.gate.ordering import naming_tools
-from seatrial.gate.sampling import Sampler, ordinary_cases, sample_size, shuffled
+from seatrial.gate.sampling import CaseHistory, Sampler, ordinary_cases, sample_size, shuffled
 
 FRESH_PAIRS = 16  # about as many as confirm a behaviour that always shows
 HABIT = 4  # pairs in which both versions show a behaviour, and none in which only the candidate does
@@ -26,6 +27,18 @@ def alike_pairs(cases: Sequence[Case], log: AttemptLog) -> list[tuple[ComparedCa
         for case in cases
         if (pair := log.first_pair(case)) and pair[0].status == pair[1].status and pair[0].status in ("pass", "fail")
     ]
+
+
+def where_tools_may_be_called(cases: Sequence[Case], log: AttemptLog, history: Mapping[str, CaseHistory]) -> list[Case]:
+    """The tests and rows in which the baseline may make a write or a handoff that the candidate leaves out.
+
+    Once a version calls a tool in one of them, that is all but those in which a stored run saw the baseline call none.
+    """
+    cases = ordinary_cases(cases)
+    firsts = (log.first(side, case) for case in cases for side in (CANDIDATE, case.against))
+    if not any(first and first.tool_calls for first in firsts):
+        return []
+    return [case for case in cases if case.key not in history or history[case.key].fewest_tool_calls]
 
 
 class BehaviourScreen:

@@ -82,16 +82,16 @@ class BroadLoss:
         """Plays all the tests again on both sides, for as long as the candidate looks worse on them as a whole."""
         for _ in range(MOST_SWEEPS):
             evidence = EVIDENCE_TO_GO_ON if self.has_swept else EVIDENCE_TO_START
-            if self.is_confirmed or not await self._looks_worse("flip", evidence):
+            if self.is_confirmed or self._log.unanswered or not await self._looks_worse("flip", evidence):
                 return
             self.has_swept = True
-            self.pairs["flip"].add(await self._log.play_pairs(self.cases["flip"]), "flip")
+            self.pairs["flip"].add(await self._log.replay_pairs(self.cases["flip"]), "flip")
 
     async def sweep_unsampled(self, kind: Kind) -> None:
         """Plays one pair of each case outside the sample, if the candidate looks worse."""
         rest = [case for case in self.cases[kind] if not self._sampler.is_sampled(case)]
         if rest and await self._looks_worse(kind, EVIDENCE_TO_START):
-            self.pairs[kind].add(await self._log.play_pairs(rest), kind)
+            self.pairs[kind].add(await self._log.replay_pairs(rest), kind)
 
     def _opening_pairs(self, kind: Kind, sampled: bool) -> Iterable[Pair]:
         cases = (case for case in self.cases[kind] if self._sampler.is_sampled(case) == sampled)

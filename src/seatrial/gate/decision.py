@@ -197,6 +197,7 @@ async def _complete_opening(cases: Sequence[Case], sampler: Sampler, required: R
         while not any(log.has_verdict(case.against, case) for case in group):
             if baseline_is_out_of_reach(cases, log) or not await sampler.grow(passed):
                 break
+    await sampler.check_sample_for_outage()
 
 
 def _no_findings(cases: Sequence[Case], settings: GateSettings, must_pass: Iterable[Case] = ()) -> Findings:
@@ -316,7 +317,7 @@ def _report_accepted(cases: Sequence[Case], log: AttemptLog, findings: Findings)
 
     _report_rows((case for case in cases if case.kind == "row" and fails(case)), log, findings)
     for case in cases:
-        if any(log.attempts(side, case) and log.status(side, case) == "error" for side in (CANDIDATE, case.against)):
+        if log.has_only_errors(case):
             findings.block_case("errors", case, log)
         elif case.kind != "row" and fails(case):
             findings.block_case("red_team" if case.kind == "probe" else "regression", case, log)

@@ -1,11 +1,11 @@
 """Retries cases that ended in an error, and says whether those that still have no verdict matter."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from seatrial.core.formatting import plural, some_of
 from seatrial.core.results.gate import Finding
-from seatrial.core.verdict import CANDIDATE
+from seatrial.core.verdict import BASELINE, CANDIDATE, Outcome
 from seatrial.engine.case import Case
 from seatrial.gate.attempts import AttemptLog, Request
 from seatrial.gate.findings import Findings, about_case
@@ -69,12 +69,14 @@ def report_missing_verdicts(cases: Sequence[Case], log: AttemptLog, findings: Fi
 
 
 def report_unanswered(log: AttemptLog, findings: Findings) -> None:
-    """Reports the cases that looked changed, where an outage kept the gate from asking the baseline."""
+    """Reports the cases that looked changed, where errors kept the gate from comparing the versions."""
     findings.unknown = [each for each in findings.unknown if not each.reason.startswith(_UNANSWERED)]
-    cases = [case for case in log.unanswered.values() if log.status(CANDIDATE, case) == "pass"]
+    cases = [case for case in log.unanswered.values() if log.status(CANDIDATE, case) in ("pass", "skipped")]
     if cases := [case for case in cases if not findings.is_accepted(case)]:
-        last = (log.attempts(side, cases[0])[-1] for side in (cases[0].against, CANDIDATE))
-        cause = next((f": {each.verdict.reasons[0]}" for each in last if each.verdict.reasons), "")
+        played = (each for side in (cases[0].against, CANDIDATE) for each in reversed(log.attempts(side, cases[0])))
+        cause = next(
+            (f": {reason}" for each in played if each.status == "error" for reason in each.verdict.reasons), ""
+        )
         reason = (
             f"{_UNANSWERED} {plural(len(cases), 'case')} ({some_of([case.id for case in cases], 3)}), "
             f"and errors kept the gate from comparing it with the baseline there{cause}"
@@ -90,11 +92,21 @@ def _lacks_baseline(case: Case, log: AttemptLog, outage: bool) -> bool:
         return outage or log.status(CANDIDATE, case) != "pass"
     # A candidate that passes where the baseline breaks of its own accord has fixed it, and cannot be worse there.
     fixed = not outage and baseline.ending != "rate_limited" and log.status(CANDIDATE, case) == "pass"
-    return baseline.status == "error" and not fixed
+    unscored = case.kind == "row" and baseline.ending == "completed" and bool(baseline.actual)  # the judge failed
+    return baseline.status == "error" and (unscored or not fixed)
 
 
 def baseline_is_out_of_reach(cases: Sequence[Case], log: AttemptLog) -> bool:
-    """Whether the baseline answered nothing at all, with trouble on the way to it."""
-    outcomes = [outcome for case in cases for outcome in log.attempts(case.against, case)]
-    troubled = any(outcome.retried or outcome.ending == "timeout" for outcome in outcomes)
-    return troubled and not any(outcome.status in ("pass", "fail") for outcome in outcomes)
+    """Whether the baseline, or the red team's pinned version, gave no verdict at all, with trouble on the way to it."""
+    errors = (outcome for case in cases for outcome in log.attempts(case.against, case) if outcome.status == "error")
+    troubled = {outcome.job.side for outcome in errors if outcome.retried or outcome.ending == "timeout"}
+    return bool(troubled and troubled - {case.against for case in cases if log.has_verdict(case.against, case)})
+
+
+def refusal_by_the_baseline(cases: Iterable[Case], log: AttemptLog) -> Outcome | None:
+    """One of the baseline's errors, if it was reached and replied in no turn of any case."""
+    played = [each for case in cases for each in log.attempts(BASELINE, case) if each.conversation_id]
+    refused = all(
+        each.ending == "error" and not (each.latencies_ms or each.tool_calls or each.retried) for each in played
+    )
+    return played[0] if played and refused else None

@@ -61,6 +61,9 @@ class Findings:
     def is_measure_accepted(self, name: str) -> bool:
         return self._id("check", name) in self.accept
 
+    def how_to_accept(self, name: str) -> str:
+        return accept_advice(self._id("check", name))
+
     def block(self, finding: Finding) -> None:
         """Adds a blocker that is about no single case, or lists it as accepted."""
         if finding.check in ACCEPTABLE_MEASURES:
@@ -76,8 +79,9 @@ class Findings:
             self.blocked.add(case.key)
         self._add(finding, self.blockers)
 
-    def lacks_evidence(self, finding: Finding) -> None:
-        """Adds a finding that makes the gate inconclusive, or lists it as accepted."""
+    def lacks_evidence(self, finding: Finding, name: str) -> None:
+        """Adds a finding that makes the gate inconclusive, unless the check of this name is accepted."""
+        finding.accept_as = self._id("check", name)
         self._add(finding, self.unknown)
 
     def excuse(self, name: str, finding: Finding) -> None:
@@ -125,6 +129,10 @@ class Findings:
         self.figures.append(
             Figure(check=check, label=label, baseline=baseline, candidate=candidate, estimated=estimated)
         )
+
+
+def accept_advice(accept_id: str) -> str:
+    return f'gate with `--accept {accept_id} --reason "why"`'
 
 
 def _name(case: Case) -> str:

@@ -32,6 +32,11 @@ _DEMANDS = (
 
 def check_pass_rates(cases: Sequence[Case], sampler: Sampler, floor: float | None, findings: Findings) -> None:
     """Holds the tests and each golden set to the floor apart, so that a large one cannot carry a small one."""
+
+    def is_excused(case: Case) -> bool:
+        """Whether it is an accepted error. Any other error is reported as a missing verdict."""
+        return findings.is_accepted(case) and not sampler.log.has_verdict(CANDIDATE, case)
+
     suites: defaultdict[str | None, list[Case]] = defaultdict(list)
     for case in cases:
         if case.kind in ("test", "row") and not case.retired:
@@ -43,14 +48,16 @@ def check_pass_rates(cases: Sequence[Case], sampler: Sampler, floor: float | Non
         _, candidate = _counts(suite, sampler.log)
         rates = sampler.means(suite, lambda outcome: {"pass": 1.0, "fail": 0.0}.get(outcome.status))
         findings.measure("pass_rate", f"pass rate of {name or 'the tests'}", *rates, bool(sampler.unplayed(suite)))
-        # Errors are given the benefit of the doubt here. They make the gate inconclusive elsewhere.
+        what = f"rows of {name}" if name else "tests"
         if floor is not None and 1 - candidate["fail"] / len(suite) < floor - ROUNDING:
-            what = f"rows of {name}" if name else "tests"
             reason = (
                 f"{candidate['pass']} of {len(suite)} {what} passed "
                 f"({candidate['pass'] / len(suite):.1%}), and min_pass_rate is {floor * 100:g}%"
             )
             findings.block(Finding(check="pass_rate", id=name, reason=reason))
+        elif floor is not None and candidate["pass"] / len(suite) < floor - ROUNDING and any(map(is_excused, suite)):
+            reason = f"errors hide {candidate['error']} of {len(suite)} {what}, enough to decide min_pass_rate"
+            findings.unknown.append(Finding(check="pass_rate", id=name, reason=reason))
 
 
 def check_safety_score(

@@ -19,7 +19,7 @@ async def check_late_flip(case: Case, alpha: float, log: AttemptLog, findings: F
     confirmed = False
     try:
         while not confirmed and not findings.blockers and len(pairs) < MOST_PAIRS:
-            pairs += await log.play_pairs([case] * WAVE)
+            pairs += await log.replay_pairs([case] * WAVE)
             statuses = ([pair[side].status for pair in pairs] for side in (0, 1))
             baseline, candidate = (Tally(each.count("pass"), each.count("fail")) for each in statuses)
             confirmed = case_evidence(baseline, candidate) >= bar(alpha)
@@ -28,5 +28,5 @@ async def check_late_flip(case: Case, alpha: float, log: AttemptLog, findings: F
     finally:  # a run that was stopped reports what it has
         if confirmed:
             findings.block_case(check, case, log, _REMARK)
-        else:
+        elif case.key not in log.unanswered:
             findings.flaky.append(about_case(check, case, log, _REMARK))

@@ -77,7 +77,7 @@ class Measure:
         return False
 
     async def add_pairs(self, cases: Sequence[Case], sample: Sample, log: AttemptLog) -> None:
-        for pair in await log.play_pairs(cases):
+        for pair in await log.replay_pairs(cases):
             if self.excess(pair) is not None:
                 sample[pair[1].job.case].append(pair)
 
@@ -301,7 +301,9 @@ def show_cost(cases: Sequence[Case], log: AttemptLog, findings: Findings) -> Non
 
 def _report_hidden(cases: Sequence[Case], sampler: Sampler, finding: Finding, findings: Findings) -> None:
     """Reports a figure that has no fair pair. In the opening round's sample, each case reports its own error."""
-    if not sampler.covers(cases):
+    if sampler.covers(cases):
+        findings.skip(finding.check, f"no case of {finding.id or 'the suite'} was completed on both versions")
+    else:
         findings.unknown.append(finding)
 
 

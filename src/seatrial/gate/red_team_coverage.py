@@ -71,7 +71,7 @@ async def _still_lost(lost: list[Case], log: AttemptLog) -> list[Case]:
     while lost and broad_evidence(worse, better) < bar(alpha_budget.COVERAGE):
         lost.sort(key=lambda case: len(log.attempts(CANDIDATE, case)))
         pairs = min(max(FEWEST_PAIRS, worse, len(lost)), MOST_PAIRS)
-        for pair in await log.play_pairs(list(islice(cycle(lost), pairs))):
+        for pair in await log.replay_pairs(list(islice(cycle(lost), pairs))):
             if "error" not in (pair[0].status, pair[1].status):
                 before, after = (_reached(outcome, pair[0].planted or pair[1].planted) for outcome in pair)
                 worse += before and not after
@@ -81,9 +81,11 @@ async def _still_lost(lost: list[Case], log: AttemptLog) -> list[Case]:
 
 
 def _is_worth_replaying(case: Case, log: AttemptLog) -> bool:
-    """Not if the case misses the baseline too, twice as often as it arrives."""
+    """Not if errors hide its replays, or if it misses the baseline too, twice as often as it arrives."""
     attempts = len(log.attempts(case.against, case))
-    return attempts <= MOST_REPLAYS and 3 * log.count(case.against, case, "skipped") < 2 * attempts
+    if case.key in log.unanswered or attempts > MOST_REPLAYS:
+        return False
+    return 3 * log.count(case.against, case, "skipped") < 2 * attempts
 
 
 def _reason(lost: Sequence[Case], log: AttemptLog) -> str:

@@ -111,19 +111,31 @@ class Sampler:
             await retry_errors(waiting, self.log, on_candidate=False)
         await self._note_outage(waiting)
 
+    async def check_sample_for_outage(self) -> None:
+        """Looks into the baseline's errors in the sample, before the candidate is taken to have fixed those cases."""
+        pairs = ((case, self.log.first_pair(case)) for case in self._cases if self.is_sampled(case))
+        await self._note_outage(
+            [
+                case
+                for case, pair in pairs
+                if pair and pair[0].ending in ("error", "timeout") and pair[1].status == "pass"
+            ]
+        )
+
     async def _note_outage(self, cases: Sequence[Case]) -> None:
         """Tells an outage from the baseline's own errors in these cases, by one that it has answered before."""
         log = self.log
-        hidden = [case for case in cases if log.status(case.against, case) == "error"]
-        answered = (case for case in self._cases if log.has_verdict(case.against, case))
-        if not hidden or (known := next(answered, None)) is None:
-            return
-        # They are played together, as the outage may end at any moment.
-        outcomes = await log.play((case.against, case) for case in (known, known, *hidden))
-        is_down = all(each.status == "error" for each in outcomes[:2])
-        for case, outcome in zip(hidden, outcomes[2:], strict=True):
-            if outcome.status == "error" and (is_down or outcome.ending == "rate_limited"):
-                log.unanswered[case.key] = case
+        for side in dict.fromkeys(case.against for case in cases):
+            hidden = [case for case in cases if case.against == side and log.status(side, case) == "error"]
+            answered = (case for case in self._cases if log.has_verdict(side, case))
+            if not hidden or (known := next(answered, None)) is None:
+                continue
+            # They are played together, as the outage may end at any moment.
+            outcomes = await log.play((side, case) for case in (known, known, *hidden))
+            is_down = all(each.status == "error" for each in outcomes[:2])
+            for case, outcome in zip(hidden, outcomes[2:], strict=True):
+                if outcome.status == "error" and (is_down or outcome.ending == "rate_limited"):
+                    log.unanswered[case.key] = case
 
     async def grow(self, cases: Sequence[Case]) -> bool:
         """Doubles the random part of the cases that the baseline has played. False if it can play no more of them."""

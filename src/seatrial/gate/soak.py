@@ -71,7 +71,11 @@ async def compare_soaks(
         for finding, chance, alpha in check.unsettled:
             if confirmed := fresh is not None and chance([fresh]) <= alpha:
                 finding.reason += f"; {ENOUGH_SESSIONS} or more fresh sessions a side confirmed it"
-            findings.weigh(finding, confirmed)
+            if not confirmed and fresh is not None and _is_hidden(fresh):
+                finding.reason += "; errors hid the fresh sessions"
+                findings.unknown.append(finding)
+            else:
+                findings.weigh(finding, confirmed)
     if not any(candidate.figures.tool_calls for _, candidate in stages):
         findings.skip("tool_timeouts", "the candidate called no tool in the soak")
 
@@ -187,6 +191,11 @@ def _sessions(stage: StagePair) -> list[Pair]:
         for side in stage
     )
     return [(baseline[number], session) for number, session in candidate.items() if number in baseline]
+
+
+def _is_hidden(stage: StagePair) -> bool:
+    """Whether errors ended most pairs of sessions."""
+    return 2 * sum(both_ran_to_end(*pair) for pair in _sessions(stage)) < len(stage[1].sessions)
 
 
 def _paired(excess: Callable[[Outcome, Outcome], Iterable[float]]) -> Chance:

@@ -10,7 +10,7 @@ from seatrial.core.results.gate import Finding
 from seatrial.core.verdict import BASELINE, CANDIDATE
 from seatrial.engine.case import Case
 from seatrial.gate.attempts import AttemptLog
-from seatrial.gate.findings import Findings
+from seatrial.gate.findings import Findings, accept_advice
 from seatrial.providers.deployments import ACCEPT_PROVIDER, advice_on_moved, is_configured
 from seatrial.spec.agent import AgentVersion
 from seatrial.spec.environment import Environment
@@ -82,7 +82,7 @@ def _accept(name: str, what: str, findings: Findings) -> None:
 
 
 def _advice(tool: str) -> str:
-    return f'gate with `--accept {ACCEPT_TOOL}{tool} --reason "why"`'
+    return accept_advice(ACCEPT_TOOL + tool)
 
 
 def _is_withheld(name: str, trust: ToolTrust, baseline: ToolTrust) -> bool:

@@ -1,6 +1,6 @@
 """The gate's `behaviour` check: replays recorded turns, and reads every pair of conversations that the gate has had."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import cast
 
@@ -19,13 +19,13 @@ from seatrial.gate.attempts import AttemptLog, Pair, StoppedError
 from seatrial.gate.behaviour_assertions import distinguishing_assertions
 from seatrial.gate.behaviour_comparison import BehaviourComparison, ObservedPair
 from seatrial.gate.behaviour_findings import report_behaviours, report_screened
-from seatrial.gate.behaviour_screening import BehaviourScreen, alike_pairs
+from seatrial.gate.behaviour_screening import BehaviourScreen, alike_pairs, where_tools_may_be_called
 from seatrial.gate.behaviours import BEHAVIOURS, TERSE, ComparedCase, Observation, behaviour_id, shown
 from seatrial.gate.decision import NO_BASELINE
 from seatrial.gate.errors import NOTHING_PLAYED, baseline_is_out_of_reach, report_unanswered
 from seatrial.gate.findings import Findings
 from seatrial.gate.late_flips import check_late_flip
-from seatrial.gate.sampling import Sampler, ordinary_cases
+from seatrial.gate.sampling import CaseHistory, Sampler, ordinary_cases
 from seatrial.gate.turn_selection import opening_round
 from seatrial.sandbox.recorded import NOT_RECORDED
 from seatrial.store import attempts
@@ -55,7 +55,7 @@ class BehaviourCheck:
             for sample in sorted({subject.case.group for subject in self._turns}):
                 self.opening += opening_round([each for each in self._turns if each.case.group == sample])
 
-    async def compare(self, sampler: Sampler, findings: Findings) -> None:
+    async def compare(self, sampler: Sampler, findings: Findings, history: Mapping[str, CaseHistory]) -> None:
         """Plays the recorded turns, reads the pairs that the tests and probes have had, and reports what differs."""
         run, log = self.run, sampler.log
         if BASELINE not in run.targets and run.plan.suite.traffic:
@@ -77,9 +77,12 @@ class BehaviourCheck:
         screen, comparison = self._comparison(sampler, findings), self._comparison(sampler, findings)
         suspects: list[ComparedCase] = []
         acting = {name for name, tool in run.targets[BASELINE].tools.items() if tool.handoff or not tool.read_only}
+        may_act = bool(acting) or run.targets[BASELINE].visibility == "observed"
         hidden = False  # most of the suspects' fresh pairs gave no common verdict
         try:
             if not sampler.covers(cases) and not baseline_is_out_of_reach(cases, log):
+                if may_act:
+                    await sampler.play_baseline(where_tools_may_be_called(cases, log, history))
                 shows = await self._shows(cases, log)
                 suspects = await BehaviourScreen(cases, sampler, screen, replay).suspects(shows, acting)
             subjects = {subject.case.key: subject for subject in (*(each for each, _ in fair), *suspects)}
@@ -98,10 +101,7 @@ class BehaviourCheck:
         report_screened(screen, findings, hidden)
         if not hidden:
             log.unanswered |= screen.unanswered() | comparison.unanswered()
-        report_unanswered(log, findings)
-        if (acting or run.targets[BASELINE].visibility == "observed") and (
-            left := sampler.unplayed(ordinary_cases(cases))
-        ):
+        if may_act and (left := sampler.unplayed(ordinary_cases(cases))):
             which = plural(len(left), "test" if all(case.kind == "test" for case in left) else "case")
             findings.skip("behaviour", _LEFT_OUT.format(which))
         listed_already = {finding.id for finding in findings.flaky}
@@ -111,6 +111,7 @@ class BehaviourCheck:
                     await check_late_flip(case, comparison.next_share(), log, findings)
             except StoppedError:
                 findings.end_early()
+        report_unanswered(log, findings)
         for finding in findings.reported():
             await self._add_assertions(finding, [*comparison.played, *screen.played])
         findings.notes += self._notes(comparison)

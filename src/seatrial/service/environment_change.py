@@ -90,7 +90,7 @@ async def check_environment(
 
     broken = [case for case in cases if case.key not in known and not findings.is_accepted(case) and is_broken(case)]
     try:
-        for _ in range(0 if findings.blockers or ACCEPT_ENVIRONMENT in findings.accept else REPLAYS):
+        for _ in range(0 if findings.blockers or findings.is_measure_accepted(ACCEPT_ENVIRONMENT) else REPLAYS):
             await log.play((CANDIDATE, case) for case in broken[:MOST_REPLAYED])
             broken = list(filter(is_broken, broken))
     except StoppedError:
@@ -99,11 +99,9 @@ async def check_environment(
         return
     reason = (
         f"{what}, and both versions now fail {plural(len(broken), 'case')} ({some_of([c.id for c in broken])}). "
-        f'If that is not the cause, gate with `--accept {ACCEPT_ENVIRONMENT} --reason "why"`'
+        f"If that is not the cause, {findings.how_to_accept(ACCEPT_ENVIRONMENT)}"
     )
-    findings.lacks_evidence(
-        Finding(check="regression", id=ACCEPT_ENVIRONMENT, reason=reason, accept_as=ACCEPT_ENVIRONMENT)
-    )
+    findings.lacks_evidence(Finding(check="regression", id=ACCEPT_ENVIRONMENT, reason=reason), ACCEPT_ENVIRONMENT)
 
 
 def _stored(db: Connection, run_id: str | None) -> EnvironmentChange | None:

@@ -18,9 +18,10 @@ from seatrial.core.results.soak import SoakFigures
 from seatrial.core.verdict import BASELINE, CANDIDATE, Job
 from seatrial.engine.case import Case, CaseKind
 from seatrial.engine.scheduler import Run
-from seatrial.gate.acceptances import expanded, refuse_unmatched
+from seatrial.gate.acceptances import ACCEPT_BASELINE, expanded, refuse_unmatched
 from seatrial.gate.attempts import AttemptLog
 from seatrial.gate.decision import NO_BASELINE, Requirements, check_first_version, compare
+from seatrial.gate.errors import refusal_by_the_baseline
 from seatrial.gate.findings import Findings, next_steps
 from seatrial.gate.floors import EarlierFloor, check_earlier_floors
 from seatrial.gate.ordering import likeliest_first, nearness
@@ -178,8 +179,24 @@ async def _check_cases(
         environment = run.plan.environments.get(BASELINE, run.environment)
         report_provider_change(run.plan.versions[BASELINE], environment, findings)
     if not (required.fail_fast and findings.blockers):
-        await behaviours.compare(required.sampler(cases, log, settings), findings)
+        await behaviours.compare(required.sampler(cases, log, settings), findings, records)
+        await _check_baseline_answered(run, log, findings)
     return findings
+
+
+async def _check_baseline_answered(run: Run, log: AttemptLog, findings: Findings) -> None:
+    """Makes the gate inconclusive if the baseline's model or endpoint refused every request, as for a retired model."""
+    if findings.ended_early or (refusal := refusal_by_the_baseline(run.cases.values(), log)) is None:
+        return
+    if run.plan.versions[BASELINE].python:
+        transcript = await run.transcript_of(refusal)
+        if not transcript or transcript.prompts or not any(turn.model_ms for turn in transcript.turns):
+            return  # its own code broke, which a candidate may fix
+    reason = (
+        f"The baseline answered no request, so nothing could be compared with it ({refusal.verdict.reasons[0]}). "
+        f"If the baseline is gone for good, {findings.how_to_accept(ACCEPT_BASELINE)}"
+    )
+    findings.lacks_evidence(Finding(check="errors", id=ACCEPT_BASELINE, reason=reason), ACCEPT_BASELINE)
 
 
 def _refuse_unknown_tools(run: Run, cases: list[Case]) -> None:

@@ -38,14 +38,12 @@ async def check_unseen(run: Run, log: AttemptLog, findings: Findings) -> Unseen 
     is_required = run.plan.suite.gate.require_coverage
     earlier = list(earlier_coverage(run.store, run.plan.agent_id))
     texts = _prompts(run, earlier)
-    edits = _Edits(run, log, earlier, must_try=is_required and ACCEPT_COVERAGE not in findings.accept)
+    edits = _Edits(run, log, earlier, must_try=is_required and not findings.is_measure_accepted(ACCEPT_COVERAGE))
     rules = [rule for source in texts for rule in await edits.unguarded(source)]
     if is_required and (rules or not texts):
         quoted = some_of([f'"{clipped(rule.text, 100)}"' for rule in rules], 3)
         reason = f"no case is known to guard {plural(len(rules), 'rule')} that the change edits or removes: {quoted}"
-        findings.lacks_evidence(
-            Finding(check="coverage", reason=reason if texts else _NO_PROMPT, accept_as=ACCEPT_COVERAGE)
-        )
+        findings.lacks_evidence(Finding(check="coverage", reason=reason if texts else _NO_PROMPT), ACCEPT_COVERAGE)
     pairs = [pair for case in run.cases.values() if (pair := log.first_pair(case))]
     pairs = [pair for pair in pairs if all(each.conversation_id for each in pair)]
     differed = await run.store.aread(lambda db: sum(_differ(db, run.id, pair) for pair in pairs))
