@@ -146,14 +146,14 @@ def without_piled_marks(text: str) -> str:
 
 def _locate(text: str, needle: str) -> tuple[str | None, int, int] | None:
     """Return a same-length form of `text` and the span in its folding, or None and a span in `text`."""
-    wanted = _fold_characters(needle)
+    wanted, letters = _needle_forms(needle)
     if not wanted:
         # Nothing but white space or invisible characters: they are the very thing asked about.
         start = text.find(needle)
         return (None, start, start + len(needle)) if start >= 0 else None
     # Most searches find nothing, and for plain text that is known without folding it.
-    is_plain = text.isascii() and needle.isascii() and "\\" not in text and "&" not in text
-    if is_plain and _letters(needle) not in _letters(text):
+    is_plain = text.isascii() and "\\" not in text and "&" not in text
+    if is_plain and letters not in _letters(text):
         return None
     start = _find(_folded_reply(text), wanted)
     if start >= 0:
@@ -164,6 +164,12 @@ def _locate(text: str, needle: str) -> tuple[str | None, int, int] | None:
     wanted = _fold_characters(rendered_needle) or wanted
     start = _find(_folded_reply(rendered), wanted)
     return (rendered, start, start + len(wanted)) if start >= 0 else None
+
+
+@lru_cache(maxsize=1024)  # each is looked for in reply after reply
+def _needle_forms(needle: str) -> tuple[str, bytes]:
+    """The needle's folding, and the letters that a plain text must have to hold it."""
+    return _fold_characters(needle), _letters(needle) if needle.isascii() else b""
 
 
 def _letters(text: str) -> bytes:

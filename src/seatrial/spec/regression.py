@@ -128,7 +128,7 @@ class RegressionTest(Spec):
             yield self.expected_outputs
 
     def needs_backend(self) -> bool:
-        return self.state is not None or bool(self.expected_outputs and self.expected_outputs.reads_state)
+        return self.state is not None or (self.expected_outputs is not None and self.expected_outputs.reads_state)
 
     @model_validator(mode="after")
     def _asserts_something(self) -> Self:

@@ -7,7 +7,7 @@ from typing import Any, cast
 
 from seatrial.core.formatting import plural
 from seatrial.core.packed import list_for
-from seatrial.core.results.regression import CaseResult, Flip, RegressionResult, Repeats, Replay, Summary
+from seatrial.core.results.regression import CaseResult, Flip, RegressionResult, Repeats, Summary
 from seatrial.core.verdict import BASELINE, CANDIDATE, Job, Outcome
 from seatrial.engine.scheduler import Run
 from seatrial.spec.plan import RunPlan
@@ -76,12 +76,14 @@ def _row(plan: RunPlan, test: RegressionTest, outcomes: Mapping[Job, Outcome], i
     times, key = _times(plan), TEST + test.name
     side = _side(plan, test) if plan.kind == "test" else CANDIDATE
     earlier, baseline_repeats = _worst(outcomes, BASELINE, key, times) if BASELINE in ids else (None, None)
-    fields, repeats = _worst(outcomes, side, key, times)
-    about: dict[str, Any] = {"name": test.name, "description": test.description or "", "tags": test.tags}
+    row, repeats = _worst(outcomes, side, key, times)
+    row.update(
+        name=test.name, description=test.description or "", tags=test.tags, version_id=ids[side], baseline=earlier
+    )
     if repeats:
         pass_k = [repeats.pass_k(k) for k in range(1, times + 1)]
-        about |= {"repeats": repeats, "baseline_repeats": baseline_repeats, "pass_k": pass_k}
-    return CaseResult(**about, version_id=ids[side], baseline=Replay(**earlier) if earlier else None, **fields)
+        row.update(repeats=repeats, baseline_repeats=baseline_repeats, pass_k=pass_k)
+    return CaseResult.model_validate(row)
 
 
 def regression_result(plan: RunPlan, outcomes: Mapping[Job, Outcome]) -> RegressionResult:

@@ -86,14 +86,14 @@ def _for_agent(case: Case, target: Target) -> Case:
 
 
 def _reads_state(test: RegressionTest) -> bool:
-    return bool(test.expected_outputs and test.expected_outputs.reads_state)
+    return test.expected_outputs is not None and test.expected_outputs.reads_state
 
 
 def _environment(test: RegressionTest) -> ToolSetup:
     mocks = dict(test.mock_rules)
     for name, result in test.mocks.items():
         mocks[name] = (*mocks.get(name, ()), MockRule.model_construct(result=result))
-    keeps_state = test.needs_backend() or bool(test.expected_outputs and test.expected_outputs.check)
+    keeps_state = test.needs_backend() or bool(test.expected_outputs is not None and test.expected_outputs.check)
     if not (mocks or test.approve or keeps_state):
         return NO_MOCKS
     return ToolSetup(mocks, approved=test.approve, state=test.state, keeps_state=keeps_state)
