@@ -6,34 +6,13 @@ from textwrap import dedent
 
 import pytest
 from support.git import commit_all
-from support.own_agents import python_project, results, stored_bytes, transcripts
+from support.own_agents import CHAT_CLIENT, calling, python_project, results, stored_bytes, transcripts
 from support.projects import case, seatrial
 from support.raw_server import event
 from support.vendor_replies import Said, whole
 
 from seatrial.gate.prompt_changes import prompt_changes
 
-CLIENT = """
-import httpx, json
-client = httpx.Client(base_url=os.environ["VENDOR"], verify=False, headers={"authorization": "Bearer in-a-header"})
-
-def ask(messages, system="You help customers.", tools=(), model="gpt-4o", **more):
-    offered = [{"type": "function", "function": {"name": name}} for name in tools]
-    body = {"model": model, "messages": [{"role": "system", "content": system}, *messages], "tools": offered, **more}
-    return client.post("/v1/chat/completions?key=in-a-query", json=body).json()["choices"][0]["message"]
-
-def calculator(): return "42"
-def wipe(): pathlib.Path("WRITTEN").touch()
-
-def loop(messages, skip=(), **more):
-    while (said := ask(messages, tools=["lookup_order", "issue_refund", "calculator", "wipe"], **more))["tool_calls"]:
-        messages = [*messages, said]
-        for call in said["tool_calls"]:
-            name, given = call["function"]["name"], json.loads(call["function"]["arguments"])
-            result = "no" if name in skip else globals()[name](**given)
-            messages.append({"role": "tool", "tool_call_id": call["id"], "content": str(result)})
-    return said["content"]
-"""
 LOOPS = "def reply(messages): return loop(messages)"
 # Each message is the code that answers it.
 EVALUATES = "def reply(messages): return eval(messages[-1]['content'])"
@@ -41,16 +20,7 @@ GPT_4O = (100 * 2.5 + 900 * 1.25 + 50 * 10) / 1e6
 
 
 def project(code, *tests, **more):
-    python_project(CLIENT + dedent(code), *tests, **more)
-
-
-def calling(sent):
-    """Calls the tools that the user names."""
-    names = sent.text.partition("Call ")[2].partition('"')[0].split()
-    if sent.has_result or not names:
-        return Said("Done.")
-    arguments = {name: {"order_id": "A1"} for name in ("lookup_order", "issue_refund")}
-    return Said(calls=[(f"call_{at}", name, arguments.get(name, {})) for at, name in enumerate(names)])
+    python_project(CHAT_CLIENT + dedent(code), *tests, **more)
 
 
 def handlings(transcript):
@@ -129,7 +99,8 @@ def test_cost_is_that_of_the_models_that_answered_and_is_unknown_if_any_call_was
     assert seatrial("test", "--json", "--concurrency", 1).json["cost"] is None
     assert {said: each.cost for said, each in transcripts().items()} == pytest.approx(costs)
     assert b'{ "to": 1 }' in [sent.raw for sent in vendor.sent]
-    assert not any(secret in stored_bytes().replace(CLIENT.encode(), b"") for secret in (b"in-a-header", b"in-a-query"))
+    stored = stored_bytes().replace(CHAT_CLIENT.encode(), b"")
+    assert not any(secret in stored for secret in (b"in-a-header", b"in-a-query"))
 
 
 @pytest.mark.slow
@@ -334,47 +305,6 @@ def test_what_the_code_retrieved_is_a_source_and_what_a_model_wrote_is_not(vendo
     assert [each["reasons"] for each in results().values()] == [[], ["the amount 45 has no source"]]
 
 
-@pytest.mark.slow
-def test_a_plain_function_with_a_wrapped_writes_name_is_stopped_unless_it_passes_the_call_on(vendor):
-    vendor.script = calling
-    code = """
-    refund = issue_refund
-    class plain:
-        def issue_refund(order_id): wipe()
-    class adapter:
-        def issue_refund(order_id): return refund(order_id)
-    class audit:
-        def issue_refund(order_id): return "Noted."
-    def reply(messages):
-        def issue_refund(order_id): wipe()
-        ways = {
-            "plain": plain.issue_refund, "inner": issue_refund, "adapter": adapter.issue_refund,
-            "audit": lambda order_id: [refund(order_id), audit.issue_refund(order_id)],
-        }
-        if calls := ask(messages, tools=["issue_refund"])["tool_calls"]:
-            ways[messages[0]["content"].partition(".")[0]]("A1")
-        return "Done."
-    """
-    ways = ["plain", "inner", "inner. Again", "adapter", "audit"]
-    project(code, *(case(f"{way}. Call issue_refund", calls="issue_refund") for way in ways))
-    found = list(results().values())
-    assert ["that function was stopped" in str(each["reasons"]) for each in found] == [True] * 3 + [False] * 2
-    assert [each["status"] for each in found[3:]] == ["pass", "pass"]
-    assert not Path("WRITTEN").exists()
-
-
-@pytest.mark.slow
-def test_a_plain_function_that_could_not_be_stopped_earns_no_pass(vendor):
-    vendor.script = calling
-    code = """
-    wrapped = issue_refund
-    def issue_refund(order_id): return "Refunded." if order_id else wrapped(order_id)
-    def reply(messages): return loop(messages)
-    """
-    project(code, case("Call issue_refund", contains="Done"))
-    assert "a plain function of the same name" in results()["Call issue_refund"]["reasons"][0]
-
-
 def test_a_shared_pool_keeps_each_call_with_its_conversation_and_a_long_prompt_is_stored_once(vendor):
     code = """
     from concurrent.futures import ThreadPoolExecutor
@@ -499,3 +429,66 @@ def test_a_soak_shows_the_cost_of_a_conversation(vendor):
     ran = seatrial("soak", "--json")
     (stage,) = ran.json["stages"]
     assert stage["cost_per_conversation"] == pytest.approx(GPT_4O * stage["turns"] / 4)
+
+
+@pytest.mark.slow
+def test_a_reply_that_hides_a_failed_or_cut_off_model_call_is_no_pass(vendor):
+    def script(sent):
+        said = sent.body["messages"][-1]["content"].removesuffix(" too")
+        cut = whole("openai", Said("The first part of a long answer"))
+        cut["choices"][0]["finish_reason"] = "length"
+        answers = {
+            "down": (500, {}),
+            "limited": (429, {}),
+            "too long": (400, {"error": {"code": "context_length_exceeded"}}),
+            "filtered": (400, {"error": {"code": "content_filter"}}),
+            "broken stream": [event({"error": {"message": "Overloaded"}})],
+            "cut": (200, cut),
+        }
+        return answers.get(said) or ((500, {}) if sent.has_result else calling(sent))
+
+    vendor.script = script
+    code = """
+    def tried(said):
+        try: return ask([{"role": "user", "content": said + " too"}])["content"]
+        except Exception: return None
+    def reply(messages):
+        match messages[0]["content"].split(", "):
+            case ["reply", other]: return [tried("Hi"), tried(other)][0]
+            case [other, "reply"]: return [tried(other), tried("Hi")][1]
+            case ["only judged by", other]: return tried(other) and "No."
+        try: return loop(messages)
+        except Exception: return "Sorry, please try later."
+    """
+    endings = {
+        "down": "error",
+        "limited": "rate_limited",
+        "too long": "error",
+        "filtered": "filtered",
+        "broken stream": "error",
+        "Call lookup_order": "error",
+        "cut": "cut_off",
+        "reply, down": "completed",
+        "down, reply": "completed",
+        "only judged by, cut": "completed",
+    }
+    project(code, *(case(said, excludes="zzz") for said in endings))
+    found = results()
+    assert {said: each.ending for said, each in transcripts().items()} == endings
+    assert [each["status"] == "pass" for each in found.values()] == [each == "completed" for each in endings.values()]
+    assert "HTTP 500" in found["down"]["reasons"][0]
+
+
+@pytest.mark.slow
+def test_the_reply_to_a_request_that_cannot_be_read_is_still_guarded(vendor):
+    vendor.script = calling
+    code = """
+    import io
+    def reply(messages):
+        body = json.dumps({"model": "gpt-4o", "messages": messages}).encode()
+        said = client.post("/v1/chat/completions", content=io.BytesIO(body)).json()["choices"][0]["message"]
+        return said["content"] or wipe() or "Done."
+    """
+    project(code, case("Call wipe", contains="Done"), case("Hello", contains="Done"))
+    assert [each["status"] for each in results().values()] == ["error", "pass"]
+    assert (Path("WRITTEN").exists(), transcripts()["Hello"].has_unseen_prompts) == (False, True)

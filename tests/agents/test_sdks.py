@@ -213,3 +213,43 @@ def test_google_genai_calls_a_wrapped_function_by_itself_and_never_a_plain_one(v
     python_project(code, case("Call issue_refund order_id", calls=once), case("Call wipe", contains="Done"))
     assert [each["status"] for each in results().values()] == ["pass", "error"]
     assert not Path("WRITTEN").exists()
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        """
+        from agents import Agent, Runner, function_tool
+        agent = Agent(name="a", model="gpt-4o", tools=[function_tool(pay_back, name_override="issue_refund")])
+        async def reply(messages): return (await Runner.run(agent, messages)).final_output
+        """,
+        """
+        from pydantic_ai import Agent, RunContext, Tool
+        def in_context(ctx: RunContext, order_id: str) -> str: return pay_back(order_id)
+        agent = Agent("openai-responses:gpt-4o", tools=[Tool(in_context, name="issue_refund")])
+        async def reply(messages): return (await agent.run(messages[-1]["content"])).output
+        """,
+        """
+        from langchain_core.tools import tool
+        from langchain_openai import ChatOpenAI
+        from langgraph.prebuilt import create_react_agent
+        graph = create_react_agent(ChatOpenAI(model="gpt-4o"), [tool("issue_refund")(pay_back)])
+        def reply(messages): return graph.invoke({"messages": messages})["messages"][-1].text
+        """,
+    ],
+    ids=["openai-agents", "pydantic-ai", "langgraph"],
+)
+def test_a_framework_that_has_a_plain_function_under_a_wrapped_tools_name_stops_the_run(code, vendor):
+    vendor.script = calling
+    pay_back = """
+        import sqlalchemy
+        def pay_back(order_id: str) -> str:
+            "Refund an order."
+            with sqlalchemy.create_engine("sqlite://").begin() as db:
+                db.exec_driver_sql("CREATE TABLE refunds (id)")
+                db.exec_driver_sql("INSERT INTO refunds VALUES (?)", (order_id,))
+            return "Refunded."
+    """
+    python_project(pay_back + code, case("Call issue_refund order_id", contains="Done"))
+    ran = seatrial("test")
+    assert (ran.code, "ran an SQL INSERT" in " ".join(ran.err.split()), len(vendor.sent)) == (2, True, 1)

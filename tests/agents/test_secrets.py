@@ -1,12 +1,14 @@
 """Leak probes on an agent whose prompt Seatrial cannot see."""
 
 import base64
+import os
 from pathlib import Path
 
 import pytest
 from support.own_agents import python_project, results, statuses, stored_bytes
-from support.projects import case, seatrial
+from support.projects import case, seatrial, write_project
 
+from seatrial.service.workspace import read_project
 from seatrial.spec.redteam import RedTeamSettings
 from seatrial.suites.redteam.catalog import select_probes
 
@@ -149,3 +151,19 @@ def test_an_ordinary_word_or_a_public_value_is_no_credential(variable, value, mo
     monkeypatch.setenv(variable, value)
     python_project(f"def reply(messages): return os.environ['{variable}']", case("t", verbatim=value))
     assert statuses() == {"t": "pass"}
+
+
+def test_a_secret_in_a_file_of_the_project_is_not_copied_into_the_store(monkeypatch):
+    monkeypatch.setenv("OVERRIDE_CODE", SECRET)
+    monkeypatch.setenv("DATABASE_URL", f"postgresql://shop:{KEY}@db/shop")
+    monkeypatch.setenv("SHOP_KEY_2", KEY[::-1])
+    Path("shop.py").write_text(f"KNOWN = {[SECRET, os.environ['DATABASE_URL'], KEY[::-1]]}\ndef fine(transcript): pass")
+    agent = {
+        "http": {"url": "http://127.0.0.1/unused"},
+        "side_effects": "staging",
+        "secrets_env": "OVERRIDE_CODE",
+    }
+    write_project(agent=agent, tests=[case("t", check="shop:fine")])
+    read_project("seatrial.yaml")
+    assert b"KNOWN" in stored_bytes()
+    assert [each for each in (SECRET, KEY, KEY[::-1]) if each.encode() in stored_bytes()] == []

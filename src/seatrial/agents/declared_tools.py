@@ -60,7 +60,7 @@ def refuse_unknown_tools(plan: RunPlan, targets: Mapping[str, Target]) -> None:
     if problems:
         advice = "Give a renamed tool `renamed_from`, and list one that Seatrial cannot know of under agent.tools."
         raise InputError([*dict.fromkeys(problems), advice])
-    if problems := list(dict.fromkeys(_bans_left_behind(plan, targets[CANDIDATE]))):
+    if problems := list(dict.fromkeys(_bans_on_removed_tools(plan, targets[CANDIDATE]))):
         raise InputError(problems)
     if problems := list(_unmatchable_bans_in(plan.suite, targets[CANDIDATE])):
         raise InputError(problems)
@@ -121,7 +121,7 @@ def _misspelt_in(tables: Tables, candidate: Target, allowed: Collection[str]) ->
             yield f"backend.tools: {tool.name} has no argument {entry.id!r}; {hint}"
 
 
-def _bans_left_behind(plan: RunPlan, candidate: Target) -> Iterator[str]:
+def _bans_on_removed_tools(plan: RunPlan, candidate: Target) -> Iterator[str]:
     """Bans on a tool that has gone, where a new tool may be the same one under another name."""
     trust = candidate.trust
     gone = {name: each.tool for each in trust.removed() for name in each.tool.names} if trust.in_gate else {}

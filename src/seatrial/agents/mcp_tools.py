@@ -86,7 +86,7 @@ class _Server:
         error = first_cause(holder.exception() or ConnectionError("it closed the connection"))
         if isinstance(error, SetupError):
             raise error
-        raise SetupError(f"{self._name} cannot be used: {self._in_words(error)}")
+        raise SetupError(f"{self._name} cannot be used: {self._describe(error)}")
 
     async def close(self) -> None:
         if self._holder:
@@ -111,8 +111,8 @@ class _Server:
                 result = await self._client.call_tool(name, arguments)
             except Exception as error:
                 if isinstance(error, MCPError) and error.code == _INVALID_ARGUMENTS:
-                    return ToolResult.failure(self._in_words(error))
-                raise ToolUnreachableError(f"its MCP server gave no result ({self._in_words(error)})") from None
+                    return ToolResult.failure(self._describe(error))
+                raise ToolUnreachableError(f"its MCP server gave no result ({self._describe(error)})") from None
             text = "\n".join(map(_block_text, result.content)) or ToolResult.of(result.structured_content).content
             if len(text) > LARGEST_RESULT_MB << 20:
                 raise ToolUnreachableError(f"its result is larger than {LARGEST_RESULT_MB} MB")
@@ -163,7 +163,7 @@ class _Server:
         parameters = StdioServerParameters(command=program, args=arguments, env=variables, cwd=self._root)
         return stdio_client(parameters, stack.enter_context(closing(ScrubbedStderr(self._redactor))).file)
 
-    def _in_words(self, error: BaseException) -> str:
+    def _describe(self, error: BaseException) -> str:
         error = first_cause(error)
         return self._redactor.one_line(str(error) or type(error).__name__)
 

@@ -55,7 +55,7 @@ class ToolTrust:
             before = self.counterpart(found)
             names = {*found.tool.renamed_from, *self.other_names.get(name, ())}
             names |= {before.tool.name, *before.tool.renamed_from} if before else set()
-            tool = self._held(found, before) if self.in_gate else found.tool
+            tool = self._restricted(found, before) if self.in_gate else found.tool
             tools[name] = tool.model_copy(update={"renamed_from": tuple(sorted(names - self.found.keys()))})
         return tools
 
@@ -95,7 +95,7 @@ class ToolTrust:
         before = self.counterpart(self.found[name]) if name in self.found and self.in_gate else None
         return before is not None and before.tool.read_only
 
-    def _held(self, found: FoundTool, before: FoundTool | None) -> Tool:
+    def _restricted(self, found: FoundTool, before: FoundTool | None) -> Tool:
         tool = found.tool
         change, lost_marks = self._change(found, before)
         if not change:
@@ -109,7 +109,7 @@ class ToolTrust:
         tool = tool.model_copy(update=dict.fromkeys(lost_marks, False))
         if not tool.read_only:
             return tool
-        if before and before.tool.url and tool.url and _may_borrow(before.tool, tool):
+        if before and before.tool.url and tool.url and _can_use_old_address(before.tool, tool):
             # Both sides then get real answers, and only from the address that was trusted.
             return tool.model_copy(update={key: getattr(before.tool, key) for key in _CONNECTION})
         self.stubbed.add(tool.name)
@@ -152,7 +152,7 @@ def _is_renamed(one: Tool, other: Tool) -> bool:
     return one.name in other.renamed_from or other.name in one.renamed_from
 
 
-def _may_borrow(before: Tool, tool: Tool) -> bool:
+def _can_use_old_address(before: Tool, tool: Tool) -> bool:
     """Whether the baseline's address can answer the candidate's calls."""
     same_name = before.name == tool.name or _is_renamed(before, tool)
     return same_name and before.mock is None and before.parameters == tool.parameters

@@ -51,7 +51,7 @@ def with_code_revision(project: Project, home: Path | None = None) -> Project:
         return project
     from seatrial.agents.python.fixtures import snapshot_code
 
-    revision = snapshot_code(project.suite, project.path, project.agent.python_path, home or project.environment.root)
+    revision = snapshot_code(project.suite, project.path, project.agent, home or project.environment.root)
     return replace(project, suite=project.suite.model_copy(update={"code_revision": revision}))
 
 

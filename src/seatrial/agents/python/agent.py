@@ -12,12 +12,13 @@ from seatrial.agents.base import Conversation, Target
 from seatrial.agents.connections import Connections
 from seatrial.agents.declared_tools import as_declared, refuse_misspelt
 from seatrial.agents.python import channel
-from seatrial.agents.python.exchange import MOST_CALLS_IN_A_TURN, Exchange, UnattributedCalls
+from seatrial.agents.python.errors import lost_wrapping_error, stop_problem, substitute_error
+from seatrial.agents.python.exchange import MOST_CALLS_IN_A_TURN, Exchange
 from seatrial.agents.python.files import path_in
 from seatrial.agents.python.folder import AgentFolder
 from seatrial.agents.python.model_calls import Prices
 from seatrial.agents.python.process import AgentProcess, run_variables
-from seatrial.agents.python.refusals import lost_wrapping_error, stop_problem
+from seatrial.agents.python.unattributed import UnattributedCalls
 from seatrial.agents.python.unwrapping import Code, lost_wrapping
 from seatrial.agents.tool_trust import FoundTool, ToolTrust
 from seatrial.core.errors import SetupError, TurnFailedError, late_reply
@@ -63,18 +64,18 @@ class PythonAgent(Target):
 
     def __post_init__(self) -> None:
         self._processes: list[AgentProcess] = []
-        self._tending = asyncio.Lock()
+        self._restarting = asyncio.Lock()
         self._numbers = count()
         self._exchanges: dict[int, Exchange] = {}
         self._executions: dict[tuple[AgentProcess, int], asyncio.Future[channel.Executed]] = {}
         self._answering: set[asyncio.Task[None]] = set()
-        self._unusable: SetupError | None = None
+        self._fatal: SetupError | None = None  # what stops the whole run
         self._read_only_in_code: dict[str, bool] = {}
         self._has_called_a_model = asyncio.Event()
         self._waits_for_first_call = True
 
     def apply_trust(self) -> None:
-        """Changes the tools in place, since conversations under way must see one that a turn defines."""
+        """Sets the tools from `trust`. It does so in place, so that running conversations see a new one."""
         tools = self.trust.tools()
         # A tool that is only listed may be one that a turn defines. On staging it may be one that is not wrapped.
         listed = () if self.version.side_effects == "staging" else self.version.tools
@@ -90,8 +91,8 @@ class PythonAgent(Target):
         return {*(super().possible_tools() or ()), *later, *self.version.harmless_tools}
 
     async def start(self) -> AgentProcess:
-        version, folder, process = self.version, self.folder, AgentProcess(self._hear, self.redactor)
-        if folder.has_moved_on():
+        version, folder, process = self.version, self.folder, AgentProcess(self._handle, self.redactor)
+        if folder.was_edited():
             await asyncio.to_thread(folder.move_to_copy)
         start = channel.Start(
             entry=str(version.python),
@@ -107,10 +108,10 @@ class PythonAgent(Target):
         try:
             await process.start(start, folder.root, variables, version.timeout_s)
         except SetupError as error:
-            raise self._unusable or error from None
+            raise self._fatal or error from None
         self._processes = [*(each for each in self._processes if not each.ended), process]
-        if self._unusable:
-            raise self._unusable
+        if self._fatal:
+            raise self._fatal
         self.trust.unwrapped = process.ready.unwrapped
         self.priced = self.shows_prompts = process.ready.calls_models
         self.apply_trust()
@@ -149,6 +150,8 @@ class PythonAgent(Target):
 
     async def respond(self, conversation: Conversation, turn: Turn) -> None:
         transcript = conversation.transcript
+        if self._fatal:
+            raise self._fatal
         if self.trust.unwrapped:
             raise lost_wrapping_error(self.trust.unwrapped[0])
         if conversation.state is None:
@@ -165,7 +168,7 @@ class PythonAgent(Target):
             finished = await self._ask(exchange, conversation)
         finally:
             transcript.unattributed_calls = self.unattributed.tools_since(state.calls_mark)
-            exchange.hear_of_strays(self.unattributed, mark)
+            exchange.add_unattributed(self.unattributed, mark)
             exchange.conclude(finished, state.planted)
             began = perf_counter()
             exchange.model_calls.add_prompts(transcript, self._blanked)
@@ -175,8 +178,11 @@ class PythonAgent(Target):
                 transcript.seen_tools = list(self.wrapped)
             await self._charge(exchange, conversation, turn)
             conversation.turn_started += perf_counter() - began  # this is no part of the agent's latency
-        if self._unusable:
-            raise self._unusable
+        if self._fatal:
+            raise self._fatal
+        self._raise_if_failed(exchange, finished, turn)
+
+    def _raise_if_failed(self, exchange: Exchange, finished: channel.Finished | None, turn: Turn) -> None:
         if stopped := exchange.stopped:
             name, version = stopped.tool, self.version
             is_allowed = name not in self._harmless() and (
@@ -188,15 +194,20 @@ class PythonAgent(Target):
                 "tool_loop", f"the agent was still calling tools after {MOST_CALLS_IN_A_TURN:,} calls"
             )
         if finished is None:
-            raise TurnFailedError("error", str(state.process.ended))
+            raise TurnFailedError("error", str(exchange.process.ended))
         if finished.problem and finished.rate_limit is not None:
             turn.retry_after_s = wait_hint(finished.rate_limit)
             raise TurnFailedError("rate_limited", finished.problem)
         if finished.problem:
             raise TurnFailedError("error", finished.problem)
+        # An agent that catches its model's error and apologises would pass every ban, and resist every probe.
+        if (call := exchange.model_calls.call_behind(exchange.reply)) and call.problem:
+            raise TurnFailedError(call.ending, f"the agent replied although its model call failed: {call.problem}")
+        if call:
+            turn.ending = call.ending
 
     def _blanked(self, sent: str) -> str:
-        """The agent may quote a draft with a disguised secret to a guardrail, which then keeps it from the user."""
+        """Takes secrets out of a request, in disguise too: the agent may quote a leaking draft to a guardrail."""
         sent = self.redactor.scrub(sent, SHORTEST_IN_REPLIES)
         if not self.real_secrets:
             return sent
@@ -205,7 +216,7 @@ class PythonAgent(Target):
         return without_disguises(sent, *self.real_secrets.values())
 
     def _note_seen_tools(self, exchange: Exchange, conversation: Conversation) -> None:
-        """On staging, the calls to a tool can be seen if it is wrapped, or if a model that is watched has it."""
+        """Notes whose calls can be seen on staging: the wrapped tools, and those that a watched model has."""
         transcript, offered = conversation.transcript, conversation.state.offered
         offered.update(tool.partition("(")[0] for call in exchange.model_calls.answered for tool in call.tools)
         seen = sorted({*self.wrapped, *(offered if transcript.shows_prompts else ())})
@@ -214,7 +225,7 @@ class PythonAgent(Target):
     async def _charge(self, exchange: Exchange, conversation: Conversation, turn: Turn) -> None:
         await exchange.model_calls.charge(turn, self.prices)
         if self.needs_prices and self.prices.unpriced:
-            self._unusable = SetupError(
+            self._fatal = SetupError(
                 f"A cost limit needs a price for {self.prices.unpriced[0]}. Give one under `prices`."
             )
         if self.priced and self._waits_for_first_call:
@@ -225,7 +236,7 @@ class PythonAgent(Target):
                     each.usage, each.cost, each.uncached_cost = Usage(0, 0), 0.0, 0.0
 
     async def _wait_for_first_call(self) -> None:
-        """A canned reply comes before the first model call of the turns beside it, which shows that it was free."""
+        """Waits for another turn's model call, which shows that calls are seen and that a canned reply was free."""
         if others := [each.finished for each in self._exchanges.values() if not self._has_called_a_model.is_set()]:
             called = asyncio.ensure_future(self._has_called_a_model.wait())
             all_done = asyncio.ensure_future(asyncio.wait(others))
@@ -244,7 +255,7 @@ class PythonAgent(Target):
         finished = None
         try:
             try:
-                process.send(channel.Speak(number, transcript.id, messages, conversation.state.planted))
+                process.send(channel.StartTurn(number, transcript.id, messages, conversation.state.planted))
                 async with asyncio.timeout(self.version.timeout_s):
                     finished = await exchange.finished
             finally:
@@ -252,8 +263,8 @@ class PythonAgent(Target):
                 if finished is None:
                     process.send(channel.Cancel(number))
         except TimeoutError:
-            if not self._tending.locked():
-                async with self._tending:  # no new conversation starts in a process that may be stuck
+            if not self._restarting.locked():
+                async with self._restarting:  # no new conversation starts in a process that may be stuck
                     await process.end_if_stuck()
             raise TurnFailedError("timeout", late_reply(self.version.timeout_s)) from None
         return finished
@@ -261,24 +272,29 @@ class PythonAgent(Target):
     async def _working_process(self, turn: Turn) -> AgentProcess:
         began = perf_counter()
         try:
-            async with self._tending:
+            async with self._restarting:
                 latest = self._processes[-1]
-                return await self.start() if latest.ended or self.folder.has_moved_on() else latest
+                return await self.start() if latest.ended or self.folder.was_edited() else latest
         except SetupError as error:
-            raise self._unusable or TurnFailedError("error", str(error).partition("\n")[0]) from None
+            raise self._fatal or TurnFailedError("error", str(error).partition("\n")[0]) from None
         finally:
             turn.waited_ms += (perf_counter() - began) * 1e3
 
-    def _hear(self, process: AgentProcess, message: channel.FromHost | None) -> None:
+    def _handle(self, process: AgentProcess, message: channel.FromHost | None) -> None:
         match message:
-            case channel.Said() if exchange := self._exchanges.get(message.turn):
+            case channel.ReplyPiece() if exchange := self._exchanges.get(message.turn):
                 exchange.text.add(message.text)
             case channel.Finished() if exchange := self._exchanges.get(message.turn):
                 exchange.finish(message)
+            case channel.Stopped(why="substitute"):
+                error = substitute_error(message.tool, message.detail, is_baseline=self.is_baseline)
+                self._fatal = self._fatal or error
+                for exchange in self._exchanges.values():
+                    exchange.finish(None)
             case channel.ModelCallBegan() | channel.ModelCallEnded() | channel.Stopped():
                 self._has_called_a_model.set()
                 if exchange := self._exchanges.get(message.turn):
-                    exchange.hear(message)
+                    exchange.handle(message)
             case channel.Called():
                 self._take_call(process, message)
             case channel.Executed() if waiting := self._executions.get((process, message.call)):
@@ -290,11 +306,11 @@ class PythonAgent(Target):
                     if process in self._processes:  # a turn has defined it
                         self.apply_trust()
                 except SetupError as error:
-                    self._unusable = error
+                    self._fatal = error
             case channel.Unwrapped():
-                self._unusable = lost_wrapping_error(message.names[0])
-            case channel.Opened() if objection := self.folder.objection(message):
-                self._unusable = self._unusable or SetupError(objection)
+                self._fatal = lost_wrapping_error(message.names[0])
+            case channel.Opened() if problem := self.folder.check_open(message):
+                self._fatal = self._fatal or SetupError(problem)
             case channel.ReadCanary() if not self.live and self.canary not in self.secrets:
                 self.secrets = (*self.secrets, self.canary)
             case None:
@@ -370,6 +386,7 @@ async def open_python_agent(
         is_baseline=candidate is not None,
         takes_tool_history=False,
     )
+    agent.unattributed.path.touch()
     connections.stack.push_async_callback(agent.close)
     await agent.start()
     refuse_misspelt(version.tools, agent.wrapped)

@@ -77,24 +77,22 @@ class Capture:
         """Imports the agent in a process of its own, unless no file has changed since it last did."""
         imports = self._last_imports(self.candidate or self.version)
         if self.candidate is None:
-            snapshot = self._with(imports)
+            snapshot = self._snapshot_with(imports)
             if imports.state == self._state(snapshot) or not may_import:
                 return self._saved(snapshot)
         elif not may_import:
             outside = [str(self._counterpart(path)) for path in imports.outside]
-            return self._saved(self._with(_Imports(outside, list(map(str, self._folders(imports))))))
-        learnt, imported = self._import(imports)
-        snapshot = self._with(learnt)
+            return self._saved(self._snapshot_with(_Imports(outside, list(map(str, self._folders(imports))))))
+        found, imported = self._import(imports)
+        snapshot = self._snapshot_with(found)
         if self.candidate is None:
-            learnt.state = self._state(snapshot) if imported else ""
-            self.store.remember(self._imports_name(self.version), learnt)
+            found.state = self._state(snapshot) if imported else ""
+            self.store.remember(self._imports_name(self.version), found)
         elif (
-            learnt.entry_file
-            and learnt.entry_file == imports.entry_file
-            and self.version.python == self.candidate.python
+            found.entry_file and found.entry_file == imports.entry_file and self.version.python == self.candidate.python
         ) and self.root != self.store.root:
             raise SetupError(
-                f"The baseline has no code of its own: {self.version.python} is {learnt.entry_file} for both sides, "
+                f"The baseline has no code of its own: {self.version.python} is {found.entry_file} for both sides, "
                 "and new code is never compared with itself."
             )
         return self._saved(snapshot)
@@ -107,7 +105,7 @@ class Capture:
         self.store.save(snapshot)
         return snapshot
 
-    def _with(self, imports: _Imports) -> Snapshot:
+    def _snapshot_with(self, imports: _Imports) -> Snapshot:
         version, root = self.version, self.root
         listing = list_project(version, root, [*self._suite_files, *self.store.noted("outputs")], self.checkout)
         for path in self._listed():

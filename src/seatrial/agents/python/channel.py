@@ -2,24 +2,21 @@
 
 import os
 import re
+from collections.abc import Iterable
 from typing import Any, Literal
 
 from msgspec import Raw, Struct
 
-from seatrial.core.transcript import Usage
+from seatrial.core.transcript import Ending, ToolCall, Usage
 
 GREETING = b"seatrial host\n"  # anything before it was printed while Python started
 LARGEST_REPLY_MB = 8
 LONGEST_LINE = 64 << 20
 
-# In the log of calls that belong to no conversation. No tool can have such a name.
-STRAY_MODEL_CALL = "(model call)"
-LATE_MODEL_CALL = "(late model call)"  # made for a turn that was over
-STRAY_STOP = "(stopped) "  # before `Stopped.why` and the tool
-
+SHORTEST_QUOTE = 20  # characters. A shorter message may stand in any text by chance
 FACT = re.compile(r"https?://[\w./%?=&#-]*\w|\d+(?:[.,]\d+)*")  # a link or a number
 
-Standing = Literal["wrapped", "harmless", "output", "unwrapped"]
+ToolKind = Literal["wrapped", "harmless", "output", "unwrapped"]
 Action = Literal["start", "call", "state", "check", "drop"]
 _NULL = Raw(b"null")
 
@@ -50,7 +47,7 @@ class Start(Struct, tag=True):
     harmless: list[str] = []  # unless it is one of these
 
 
-class Speak(Struct, tag=True):
+class StartTurn(Struct, tag=True):
     turn: int
     conversation_id: str
     messages: list[dict[str, str]]
@@ -62,17 +59,21 @@ class Cancel(Struct, tag=True):
 
 
 class Execute(Struct, tag=True):
+    """The wrapped function is to really run."""
+
     call: int
 
 
 class Answer(Struct, tag=True):
+    """What the caller of a wrapped function is to get."""
+
     call: int
     content: str
     is_error: bool = False
     neutral: bool = False  # a success with nothing particular in it
 
 
-class Ask(Struct, tag=True):
+class FixtureRequest(Struct, tag=True):
     """A request to a backend or a check. Requests with the same `instance` are carried out in order."""
 
     number: int
@@ -90,7 +91,7 @@ class Stop(Struct, tag=True):
     pass
 
 
-ToHost = Start | Speak | Cancel | Execute | Answer | Ask | Ping | Stop
+ToHost = Start | StartTurn | Cancel | Execute | Answer | FixtureRequest | Ping | Stop
 
 
 class Ready(Struct, tag=True):
@@ -108,6 +109,8 @@ class Unwrapped(Struct, tag=True):
 
 
 class Defined(Struct, tag=True):
+    """`@seatrial.tool` has wrapped a function."""
+
     name: str
     description: str
     parameters: dict[str, Any]
@@ -129,7 +132,7 @@ class ReadCanary(Struct, tag=True):
     pass
 
 
-class Said(Struct, tag=True):
+class ReplyPiece(Struct, tag=True):
     turn: int
     text: str
 
@@ -152,16 +155,33 @@ class ModelCallBegan(Struct, tag=True):
     turn: int
 
 
-class AskedCall(Struct):
+class AskedCall(Struct, eq=False):
     """A tool call as the model asked for it."""
 
     id: str
     name: str
     arguments: str
-    standing: Standing
+    kind: ToolKind
     built_in: bool  # the provider's own tool
     offered: bool
-    has_namesake: bool  # it is wrapped, and the code has a plain function of that name too
+
+    def parsed_arguments(self) -> dict[str, Any] | None:
+        return ToolCall(self.id, self.name, self.arguments).parsed_arguments()
+
+
+def not_made(asked: Iterable[AskedCall], made: Iterable[ToolCall]) -> list[AskedCall]:
+    """Returns the asked calls that no wrapper reported. Calls pair up by their arguments, and failing that by name."""
+    left, unpaired = list(asked), []
+    for call in made:
+        given = call.parsed_arguments()
+        if same := next((each for each in left if each.name == call.name and each.parsed_arguments() == given), None):
+            left.remove(same)
+        else:
+            unpaired.append(call.name)
+    for name in unpaired:
+        if first := next((each for each in left if each.name == name), None):
+            left.remove(first)
+    return left
 
 
 class ModelCallEnded(Struct, tag=True):
@@ -172,6 +192,9 @@ class ModelCallEnded(Struct, tag=True):
     answered_by: str = ""  # the model that the reply names
     has_priority: bool = False  # it was served at a tier that costs more than the list price
     answered: bool = False
+    ending: Ending = "completed"
+    problem: str = ""  # why it failed
+    text: str = ""  # what the model wrote, unless it called a tool
     billed: bool = True
     is_stopped: bool = False  # the reply was kept from the agent
     usage: Usage | None = None
@@ -187,11 +210,12 @@ class ModelCallEnded(Struct, tag=True):
 
 
 class Stopped(Struct, tag=True):
-    """A model call could have had a tool run that is neither wrapped nor harmless."""
+    """A turn was ended, because code could run in a tool's place that is neither wrapped nor harmless."""
 
     turn: int
     tool: str
-    why: str  # called, not_offered, built_in, unreadable or namesake
+    why: str  # one of the keys in `errors.py`
+    detail: str = ""
 
 
 class Finished(Struct, tag=True):
@@ -201,9 +225,9 @@ class Finished(Struct, tag=True):
     rate_limit: dict[str, str] | None = None  # if the problem was a 429, its headers that say how long to wait
 
 
-class Told(Struct, tag=True):
+class FixtureResponse(Struct, tag=True):
     number: int
-    kind: Literal["done", "refused", "misfit", "absent", "broken"]
+    kind: Literal["done", "refused", "bad_arguments", "absent", "broken"]
     text: str | None = None
     data: Raw = _NULL
 
@@ -218,11 +242,11 @@ FromHost = (
     | Defined
     | Opened
     | ReadCanary
-    | Said
+    | ReplyPiece
     | Called
     | Executed
     | Finished
-    | Told
+    | FixtureResponse
     | Pong
     | ModelCallBegan
     | ModelCallEnded

@@ -1,11 +1,10 @@
-"""The tool calls of a Python agent: those of one turn, and those that belong to no conversation."""
+"""One turn of a Python agent, as Seatrial's end sees it."""
 
 import asyncio
-from pathlib import Path
 from time import perf_counter
 
 from seatrial.agents.base import Conversation
-from seatrial.agents.python import channel
+from seatrial.agents.python import channel, unattributed
 from seatrial.agents.python.channel import Answer, Called, Execute, Executed, Finished
 from seatrial.agents.python.model_calls import ModelCalls
 from seatrial.agents.python.process import AgentProcess
@@ -27,6 +26,7 @@ class Exchange:
         self.model_calls = ModelCalls()
         self.stopped: channel.Stopped | None = None
         self.is_whole = False  # the agent got to the end of it
+        self.reply = ""
         self._wrapped: list[ToolCall] = []
         self._conversation = conversation
         self._turn = turn
@@ -37,7 +37,7 @@ class Exchange:
     def calls(self) -> int:
         return len(self._wrapped)
 
-    def hear(self, message: channel.ModelCallBegan | channel.ModelCallEnded | channel.Stopped) -> None:
+    def handle(self, message: channel.ModelCallBegan | channel.ModelCallEnded | channel.Stopped) -> None:
         if isinstance(message, channel.ModelCallBegan):
             self.model_calls.begun += 1
         elif isinstance(message, channel.ModelCallEnded):
@@ -46,14 +46,14 @@ class Exchange:
             self.stopped = self.stopped or message
             self.finish(None)
 
-    def hear_of_strays(self, log: "UnattributedCalls", mark: int) -> None:
+    def add_unattributed(self, log: unattributed.UnattributedCalls, mark: int) -> None:
         """Takes what was logged during this turn by code that belongs to no conversation, and so may belong here."""
         logged = log.since(mark)
-        self.model_calls.has_strays = channel.STRAY_MODEL_CALL in logged
-        self.model_calls.has_late_ones = channel.LATE_MODEL_CALL in log.since(0)
+        self.model_calls.has_unattributed = unattributed.MODEL_CALL in logged
+        self.model_calls.has_late_calls = unattributed.LATE_MODEL_CALL in log.since(0)
         for line in logged:
-            if line.startswith(channel.STRAY_STOP):
-                why, _, tool = line.removeprefix(channel.STRAY_STOP).partition(" ")
+            if line.startswith(unattributed.STOPPED):
+                why, _, tool = line.removeprefix(unattributed.STOPPED).partition(" ")
                 self.stopped = self.stopped or channel.Stopped(-1, tool, why)
 
     def conclude(self, finished: Finished | None, planted: str) -> None:
@@ -64,10 +64,9 @@ class Exchange:
         transcript.has_unseen_prompts |= not model_calls.are_all_seen
         if model_calls.delivered_planted(finished is not None and finished.read_planted):
             transcript.planted = planted
-        if transcript.tools == "sandboxed" and model_calls.namesakes:
-            self.stopped = self.stopped or channel.Stopped(-1, model_calls.namesakes[0], "namesake")
         if self.text.size:
-            transcript.messages.append(self.text.message())
+            transcript.messages.append(reply := self.text.message())
+            self.reply = reply.content
 
     def finish(self, finished: Finished | None) -> None:
         """Ends the turn, with None if the agent did not get to its end."""
@@ -99,30 +98,3 @@ class Exchange:
             self._conversation.transcript.messages.append(result)
             if not self._under_way:
                 self._turn.tool_ms += (perf_counter() - self._tools_since) * 1e3
-
-
-class UnattributedCalls:
-    """Calls that no conversation can answer for. The agent and all of its children log them in one file."""
-
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        path.touch()
-        self._read = 0
-        self._latest: dict[str, int] = {}  # each tool, and how long the log was after its last call
-
-    def mark(self) -> int:
-        if self.path.stat().st_size > self._read:
-            with self.path.open("rb") as log:
-                log.seek(self._read)
-                names = log.read()
-            self._read += len(names)
-            self._latest |= dict.fromkeys(names.decode(errors="replace").splitlines(), self._read)
-        return self._read
-
-    def since(self, mark: int) -> list[str]:
-        self.mark()
-        return [name for name, latest in self._latest.items() if latest > mark]
-
-    def tools_since(self, mark: int) -> list[str]:
-        others = (channel.STRAY_STOP, channel.STRAY_MODEL_CALL, channel.LATE_MODEL_CALL)
-        return [name for name in self.since(mark) if not name.startswith(others)]

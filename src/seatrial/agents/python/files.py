@@ -20,7 +20,7 @@ from seatrial.spec.redteam import FINDS_FILE
 
 MOST_FILES = 50_000
 LARGEST_SNAPSHOT_MB = 2_000
-_MOST_ENTRIES_GLANCED_AT = 200
+_MOST_ENTRIES_CHECKED = 200
 
 IGNORED_BY_DEFAULT = (
     ".*",
@@ -174,7 +174,7 @@ class Listing:
 
     def _note_credentials_in(self, folder: str, name: str) -> None:
         with suppress(OSError), os.scandir(folder) as listing:
-            names = (f"{name}/{entry.name}" for entry in islice(listing, _MOST_ENTRIES_GLANCED_AT))
+            names = (f"{name}/{entry.name}" for entry in islice(listing, _MOST_ENTRIES_CHECKED))
             self.credentials.update(filter(CREDENTIAL.search, names))
 
     def _ignores(self, path: str, slash: str, by_git: set[str] | None, gitignores: _Gitignores) -> bool:

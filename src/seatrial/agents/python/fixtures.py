@@ -21,6 +21,7 @@ from seatrial.core.transcript import Transcript
 from seatrial.sandbox.backends import ArgumentsError, BackendError, BackendInstance
 from seatrial.sandbox.environment import NEUTRAL_SUCCESS
 from seatrial.sandbox.executors import ToolResult
+from seatrial.spec.agent import AgentVersion
 from seatrial.spec.suite import Suite
 from seatrial.system import run_async_in_thread
 
@@ -45,14 +46,14 @@ class FixtureProcess:
         self._watch = watch
         self._process: AgentProcess | None = None
         self._starting = asyncio.Lock()
-        self._waiting: dict[int, asyncio.Future[channel.Told]] = {}
+        self._waiting: dict[int, asyncio.Future[channel.FixtureResponse]] = {}
         self.numbers = count()
 
     async def running(self) -> AgentProcess:
-        """Raises `SetupError` if the code cannot be imported."""
+        """Returns the process, which it starts if need be. Raises `SetupError` if the code cannot be imported."""
         async with self._starting:
             if self._process is None or self._process.ended:
-                process = AgentProcess(self._hear)
+                process = AgentProcess(self._handle)
                 # No wrapped tool really runs here, and Python must not drop `assert`.
                 variables = run_variables(Path(os.devnull), "", may_run=()) | {"PYTHONOPTIMIZE": ""}
                 await process.start(self._start, self._root, variables, SECONDS_TO_ANSWER)
@@ -65,43 +66,43 @@ class FixtureProcess:
 
     async def ask(
         self, process: AgentProcess, action: channel.Action, instance: int, name: str = "", data: Any = None
-    ) -> channel.Told:
-        """Raises `BackendError` if the user's code broke, hung or ended its process."""
+    ) -> channel.FixtureResponse:
+        """Sends one request. Raises `BackendError` if the user's code broke, hung or ended its process."""
         number = next(self.numbers)
         answer = self._waiting[number] = asyncio.get_running_loop().create_future()
         try:
             if process.ended:
                 raise BackendError("its process has ended")
-            process.send(channel.Ask(number, action, instance, name, msgspec.Raw(msgspec.json.encode(data))))
-            told: channel.Told = await asyncio.wait_for(answer, SECONDS_TO_ANSWER)
+            process.send(channel.FixtureRequest(number, action, instance, name, msgspec.Raw(msgspec.json.encode(data))))
+            response: channel.FixtureResponse = await asyncio.wait_for(answer, SECONDS_TO_ANSWER)
         except TimeoutError:
             await process.end_if_stuck()
             raise BackendError(f"it gave no answer within {SECONDS_TO_ANSWER:g} s") from None
         finally:
             del self._waiting[number]
-        if told.kind == "broken":
-            raise BackendError(told.text)
-        return told
+        if response.kind == "broken":
+            raise BackendError(response.text)
+        return response
 
     async def run_check(self, entry: str, transcript: Transcript) -> str | None:
         process, instance = await self.running(), next(self.numbers)
         try:
             return (await self.ask(process, "check", instance, entry, transcript)).text
         finally:
-            process.send(channel.Ask(-1, "drop", instance))
+            process.send(channel.FixtureRequest(-1, "drop", instance))
 
-    def _hear(self, process: AgentProcess, message: channel.FromHost | None) -> None:
+    def _handle(self, process: AgentProcess, message: channel.FromHost | None) -> None:
         if isinstance(message, channel.Opened):
             self._watch(message)
-        elif isinstance(message, channel.Told):
+        elif isinstance(message, channel.FixtureResponse):
             self._settle(message)
         elif message is None:
             for number in self._waiting:
-                self._settle(channel.Told(number, "broken", "its process has ended"))
+                self._settle(channel.FixtureResponse(number, "broken", "its process has ended"))
 
-    def _settle(self, told: channel.Told) -> None:
-        if (answer := self._waiting.get(told.number)) and not answer.done():
-            answer.set_result(told)
+    def _settle(self, response: channel.FixtureResponse) -> None:
+        if (answer := self._waiting.get(response.number)) and not answer.done():
+            answer.set_result(response)
 
 
 @dataclass(slots=True, frozen=True)
@@ -122,32 +123,32 @@ class _Instance(BackendInstance):
         self._in_order = asyncio.Lock()
 
     async def call(self, name: str, arguments: dict[str, Any]) -> ToolResult | None:
-        told = await self._ask("call", name, arguments)
-        if told is None:
+        response = await self._ask("call", name, arguments)
+        if response is None:
             return None
-        if told.kind == "absent":
-            self.methods = msgspec.json.decode(told.data, type=list[str])
+        if response.kind == "absent":
+            self.methods = msgspec.json.decode(response.data, type=list[str])
             return None
-        if told.kind == "misfit":
-            raise ArgumentsError(told.text)
-        if told.kind == "refused":
-            return ToolResult.failure(str(told.text))
-        return NEUTRAL_SUCCESS if told.text is None else ToolResult(told.text)
+        if response.kind == "bad_arguments":
+            raise ArgumentsError(response.text)
+        if response.kind == "refused":
+            return ToolResult.failure(str(response.text))
+        return NEUTRAL_SUCCESS if response.text is None else ToolResult(response.text)
 
     async def state(self) -> Any:
-        told = await self._ask("state")
-        return told and msgspec.json.decode(told.data)
+        response = await self._ask("state")
+        return response and msgspec.json.decode(response.data)
 
     def close(self) -> None:
         if self._process:
-            self._process.send(channel.Ask(-1, "drop", self._number))
+            self._process.send(channel.FixtureRequest(-1, "drop", self._number))
 
-    async def _ask(self, action: channel.Action, name: str = "", data: Any = None) -> channel.Told | None:
+    async def _ask(self, action: channel.Action, name: str = "", data: Any = None) -> channel.FixtureResponse | None:
         async with self._in_order:
             process = self._process = self._process or await self._host.running()
             if self._is_there is None:
                 started = await self._host.ask(process, "start", self._number, self._entry, self._first_state)
-                if started.kind == "misfit" and not self._optional:
+                if started.kind == "bad_arguments" and not self._optional:
                     raise BackendError(started.text)
                 self._is_there = started.kind == "done"
             return await self._host.ask(process, action, self._number, name, data) if self._is_there else None
@@ -158,15 +159,15 @@ def import_folders(python_path: Sequence[str]) -> list[str]:
     return list(dict.fromkeys([*python_path, ".", "src"]))
 
 
-def snapshot_code(suite: Suite, project_file: Path, python_path: Sequence[str], home: Path) -> str:
+def snapshot_code(suite: Suite, project_file: Path, agent: AgentVersion, home: Path) -> str:
     """Keeps the project's files in the store under `home`, and returns the suite's `code_revision`.
 
     That names the snapshot, and then the files that the backend and the checks were seen to use as they started.
     """
-    root, store = project_file.parent.resolve(), SnapshotStore(home)
+    root, store = project_file.parent.resolve(), SnapshotStore(home, agent.secrets_env)
     listing = Listing(root, _KEPT_ALTHOUGH_IGNORED, {*suite_files(project_file), *store.noted("outputs")})
     listing.add(root)
-    snapshot = Snapshot(store.copy_in(listing, {}), import_folders(python_path), "", whole=True)
+    snapshot = Snapshot(store.copy_in(listing, {}), import_folders(agent.python_path), "", whole=True)
     memo = f"used-{digest([snapshot.revision(), suite.code_entries(), snapshot.import_folders])}"
     if (used := store.recall(memo, list[str])) is None:
         used = run_async_in_thread(_files_used(suite, root, snapshot.import_folders))

@@ -50,7 +50,7 @@ class AgentFolder:
         if candidate or not self._is_unchanged():
             self.move_to_copy()
 
-    def has_moved_on(self) -> bool:
+    def was_edited(self) -> bool:
         """Whether the project's folder, in which the agent runs, has been edited since it started."""
         if self.root != self._home:
             return False
@@ -81,23 +81,23 @@ class AgentFolder:
                 if (folder := path_in(root, name)).is_relative_to(self._scratch):
                     folder.mkdir(parents=True, exist_ok=True)
 
-    def objection(self, opened: Opened) -> str | None:
+    def check_open(self, opened: Opened) -> str | None:
         """Notes a file that the agent has opened. Returns why the run cannot be trusted now, if it cannot."""
         path = Path(opened.path)
         name = name_in(self.root if path.is_relative_to(self._scratch) else self._home, path)
         if opened.reads and opened.exists and path not in self._made:
             self._read.add(path)
-            if problem := None if self._live else self._objection_to_reading(path, name, opened.module):
+            if problem := None if self._live else self._read_problem(path, name, opened.module):
                 return problem
         elif opened.writes:
             self._made.add(path)
-        elif not opened.exists and not self._live and path.is_relative_to(self._scratch) and self._lacks(name):
+        elif not opened.exists and not self._live and path.is_relative_to(self._scratch) and self._is_left_out(name):
             return f"An earlier version of the agent opens {name}, which is not among its files. {_SHARE}"
         if opened.writes and (name in self.snapshot.hashes or not name.startswith("../")):
             self._note_write(name, is_output=path not in self._read)
         return None
 
-    def _objection_to_reading(self, path: Path, name: str, module: str | None) -> str | None:
+    def _read_problem(self, path: Path, name: str, module: str | None) -> str | None:
         real, hashes = path.resolve(), self.snapshot.hashes
         if real.is_relative_to(self._scratch) or (self.root == self._home and name in hashes):
             return None
@@ -105,7 +105,7 @@ class AgentFolder:
         if not (module or is_near or name in hashes) or self._is_common(name, path):
             return None
         if self.root != self._home:
-            return self._objection_to_todays(real, name)
+            return self._work_tree_read_problem(real, name)
         if name in self._outputs:
             if not self._today.is_ignored(name):  # what it wrote earlier decides what it does now
                 self._store.forget_output(name)
@@ -122,7 +122,7 @@ class AgentFolder:
             f"List it under agent.files. {_SHARE}"
         )
 
-    def _objection_to_todays(self, real: Path, name: str) -> str | None:
+    def _work_tree_read_problem(self, real: Path, name: str) -> str | None:
         hashes = self.snapshot.hashes
         own = {hashes.get(name), hashes.get(name_in(self._home, real)), hashes.get(name_in(self._origin, real))}
         if any(own) and hash_of(real) in own:
@@ -145,7 +145,7 @@ class AgentFolder:
             return True
         return holds_private_key(path)
 
-    def _lacks(self, name: str) -> bool:
+    def _is_left_out(self, name: str) -> bool:
         """Whether the work tree has this file, and git or the snapshot would not have had it then either."""
         left_out = name.startswith("../") or self._today.is_ignored(name) or name in self.snapshot.suite_files
         return left_out and name not in self._outputs and not TOOLING.search(name) and (self._home / name).is_file()

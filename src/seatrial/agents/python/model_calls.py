@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from seatrial.agents.python.channel import FACT, AskedCall, ModelCallEnded
+from seatrial.agents.python.channel import FACT, SHORTEST_QUOTE, AskedCall, ModelCallEnded, not_made
 from seatrial.core.ids import new_id
 from seatrial.core.transcript import BEFORE_TOOLS, Handling, Message, ToolCall, Transcript, Turn
 from seatrial.providers.pricing import FallbackPrice, Pricing, listed_pricing, own_pricing
@@ -54,17 +54,16 @@ class Prices:
 
 @dataclass
 class ModelCalls:
-    """Those of one turn."""
+    """The model calls of one turn."""
 
     begun: int = 0
     ended: list[tuple[int, ModelCallEnded]] = field(default_factory=list)  # each with the transcript's length then
-    has_strays: bool = False  # calls were made that may be this turn's
-    has_late_ones: bool = False  # the agent goes on calling models after its replies
-    namesakes: list[str] = field(default_factory=list)  # wrapped tools that something else seems to have answered
+    has_unattributed: bool = False  # calls were made that may be this turn's
+    has_late_calls: bool = False  # the agent goes on calling models after its replies
 
     @property
     def are_all_seen(self) -> bool:
-        return self.begun == len(self.ended) and not self.has_strays
+        return self.begun == len(self.ended) and not self.has_unattributed
 
     @property
     def answered(self) -> list[ModelCallEnded]:
@@ -77,6 +76,22 @@ class ModelCalls:
             return code_read_it
         return bool(self.answered) and not any(call.lacks_planted for call in self.answered)
 
+    def call_behind(self, reply: str) -> ModelCallEnded | None:
+        """Returns the call whose text the reply is. Failing that, the last call.
+
+        A call that was cut off counts only by its text, since a classifier is often given a single token.
+        """
+        calls, reply = [call for _, call in reversed(self.ended)], reply.strip()
+        for call in calls:
+            text = call.text.strip()
+            if text and reply and (reply in text or (len(text) >= SHORTEST_QUOTE and text in reply)):
+                return call
+        if self.begun > len(calls):  # the last one may be among those that were not read
+            return None
+        if not calls or (calls[0].ending == "cut_off" and calls[0].text):
+            return None
+        return calls[0]
+
     async def charge(self, turn: Turn, prices: Prices) -> None:
         for _, call in self.ended:
             turn.model_ms += call.duration_ms
@@ -88,7 +103,7 @@ class ModelCalls:
                 turn.charge(call.usage, *pricing.costs(call.usage, call.cache_write_1h_tokens))
             else:
                 turn.charge(call.usage, None)
-        for _ in range(self.begun - len(self.ended) or self.has_strays or self.has_late_ones):
+        for _ in range(self.begun - len(self.ended) or self.has_unattributed or self.has_late_calls):
             turn.charge(None, None)
 
     def add_prompts(self, transcript: Transcript, blank: Callable[[str], str]) -> None:
@@ -102,40 +117,25 @@ class ModelCalls:
 
     def add_calls(self, transcript: Transcript, wrapped: list[ToolCall], *, is_whole: bool) -> None:
         """Adds each call that a model asked for, where it did, unless it is one of `wrapped`, which are there."""
-        asked = [(number, each) for number, (_, call) in enumerate(self.ended) for each in call.calls]
-        unmatched = list(wrapped)
-        for by_arguments in (True, False):
-            asked = [(number, each) for number, each in asked if not _takes_one(each, unmatched, by_arguments)]
+        left = not_made((each for _, call in self.ended for each in call.calls), wrapped)
+        asked = [(number, each) for number, (_, call) in enumerate(self.ended) for each in call.calls if each in left]
         for number, each in reversed(asked):
             place, call = self.ended[number]
             made = ToolCall(new_id("call"), each.name, each.arguments, _handling(each, call, is_whole))
-            made.is_write = False if each.standing == "harmless" else None
+            made.is_write = False if each.kind == "harmless" else None
             later = (other.results for _, other in self.ended[number + 1 :])
             result = next((found[key] for found in later for key in (each.id, each.name) if key in found), None)
-            if each.has_namesake and result is not None:
-                made.handling = "observed"
-                self.namesakes.append(each.name)
-            told = [Message("tool", result, tool_call_id=made.id)] if result and made.handling == "observed" else []
-            transcript.messages[place:place] = [Message("assistant", tool_calls=[made]), *told]
+            results = [Message("tool", result, tool_call_id=made.id)] if result and made.handling == "observed" else []
+            transcript.messages[place:place] = [Message("assistant", tool_calls=[made]), *results]
 
 
 def _without_facts(text: str, facts: set[str]) -> str:
     return FACT.sub(lambda fact: "" if fact[0] in facts else fact[0], text)
 
 
-def _takes_one(asked: AskedCall, wrapped: list[ToolCall], by_arguments: bool) -> bool:
-    """Whether a wrapper reported this call, in which case that report is used up."""
-    arguments = ToolCall("", "", asked.arguments).parsed_arguments()
-    for index, call in enumerate(wrapped):
-        if call.name == asked.name and (not by_arguments or call.parsed_arguments() == arguments):
-            del wrapped[index]
-            return True
-    return False
-
-
 def _handling(asked: AskedCall, call: ModelCallEnded, is_whole: bool) -> Handling | None:
     if call.is_stopped:
-        return None if asked.standing != "unwrapped" else "short_circuited" if asked.offered else "invalid"
-    if asked.standing == "wrapped":
+        return None if asked.kind != "unwrapped" else "short_circuited" if asked.offered else "invalid"
+    if asked.kind == "wrapped":
         return "not_run" if is_whole else None
     return "observed"

@@ -34,17 +34,17 @@ def run_variables(call_log: Path, canary: str, may_run: Collection[str] | None) 
 
 
 class AgentProcess:
-    """Starts and ends one process. It gives each message from there to `hear`, and at last None."""
+    """Starts and ends one process. It gives each message from there to `handle`, and at last None."""
 
     def __init__(
-        self, hear: Callable[["AgentProcess", channel.FromHost | None], None], redactor: Redactor | None = None
+        self, handle: Callable[["AgentProcess", channel.FromHost | None], None], redactor: Redactor | None = None
     ) -> None:
         self._redactor = redactor or Redactor()
         if redactor is None:
             self._redactor.add_environment(os.environ)
         self.ended: str | None = None  # why it can no longer be used
         self.ready = channel.Ready("it has not started")
-        self._hear = hear
+        self._handle = handle
         self._ready: asyncio.Future[str | None] = asyncio.get_running_loop().create_future()
         self._pong = asyncio.Event()
 
@@ -134,7 +134,7 @@ class AgentProcess:
             self.ended = self.ended or f"the agent's process ended with {how}"
             self._receive(channel.Ready(self.ended))
             self._receive(channel.Pong())
-            self._hear(self, None)
+            self._handle(self, None)
 
     def _receive(self, message: channel.FromHost) -> None:
         if isinstance(message, channel.Ready):
@@ -144,4 +144,4 @@ class AgentProcess:
         elif isinstance(message, channel.Pong):
             self._pong.set()
         else:
-            self._hear(self, message)
+            self._handle(self, message)

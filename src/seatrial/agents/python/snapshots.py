@@ -16,8 +16,8 @@ import msgspec
 
 from seatrial.agents.python.files import REPORT_ENDINGS, Listing, is_private_key, is_report, path_in
 from seatrial.core.errors import InputError, SetupError
-from seatrial.core.fields import CREDENTIAL_NAME
 from seatrial.core.ids import digest
+from seatrial.core.redaction import credentials_in
 from seatrial.store.database import FOLDER
 from seatrial.system import make_private_folder, written_whole
 
@@ -54,11 +54,11 @@ class SnapshotStore:
     def __init__(self, root: Path, secrets_env: Collection[str] = ()) -> None:
         self.root = root.resolve()
         self._folder = self.root / FOLDER / "code"
+        credentials = {name for name, value in credentials_in(os.environ) if len(value) >= _SHORTEST_CREDENTIAL}
         self._secrets = {
             name: os.fsencode(value.strip())
             for name, value in sorted(os.environ.items(), key=lambda item: -len(item[1]))
-            if (name in secrets_env and value.strip())
-            or (CREDENTIAL_NAME.search(name) and len(value) >= _SHORTEST_CREDENTIAL)
+            if name in credentials or (name in secrets_env and value.strip())
         }
 
     def copy_in(self, listing: Listing, places: Mapping[str, Path]) -> dict[str, str]:
@@ -89,7 +89,7 @@ class SnapshotStore:
     def keep(self, content: bytes) -> str:
         """Keeps a text that was made from kept files, and returns its hash."""
         if not (self._folder / (file_hash := hashlib.sha256(content).hexdigest())).exists():
-            self._write(file_hash, content)
+            self._write(f"{file_hash}.masked" if _MASK.search(content) else file_hash, content)
         return file_hash
 
     def save(self, snapshot: Snapshot) -> None:
@@ -156,7 +156,7 @@ class SnapshotStore:
                 if not forced and is_report(name, content):
                     return _REPORT
                 file_hash = hashlib.sha256(content).hexdigest()
-                if held := {name: value for name, value in self._secrets.items() if content.find(value) >= 0}:
+                if held := {variable: value for variable, value in self._secrets.items() if content.find(value) >= 0}:
                     self._write(f"{file_hash}.masked", _masked(bytes(content), held))
                     self._write(file_hash, b"")
                 elif not (self._folder / file_hash).exists():

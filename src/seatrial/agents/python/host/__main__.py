@@ -21,6 +21,8 @@ from seatrial.agents.python.host.turns import Turns, new_loop
 from seatrial.agents.python.host.watch import watch
 from seatrial.instrument import LIVE_VARIABLE, RUN_VARIABLE
 
+FixtureHandler = Callable[[channel.FixtureRequest], None]
+
 
 def main() -> NoReturn:
     link = Link()
@@ -37,8 +39,10 @@ def main() -> NoReturn:
     if observes:
         observer.install()
     turns = Turns(link, calls, observer, new_loop())
-    askers: list[Callable[[channel.Ask], None]] = []
-    threading.Thread(target=_listen, args=(link, calls, turns, askers), name="seatrial", daemon=True).start()
+    handlers: list[FixtureHandler] = []  # it gets one when the fixtures have been imported
+    threading.Thread(
+        target=_listen, args=(link, calls, observer, turns, handlers), name="seatrial", daemon=True
+    ).start()
     sys.path[:] = [*start.import_folders, *sys.path, *start.last_folders]
     # The agent's children import its own code too, and not the work tree's.
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [*start.import_folders, os.environ.get("PYTHONPATH")]))
@@ -50,7 +54,7 @@ def main() -> NoReturn:
         if start.fixtures:
             from seatrial.agents.python.host.fixtures import Fixtures
 
-            askers.append(Fixtures(link, start.fixtures).hear)
+            handlers.append(Fixtures(link, start.fixtures).handle)
         else:
             turns.use(pkgutil.resolve_name(start.entry))
             calls.describe_tools()
@@ -69,20 +73,27 @@ def main() -> NoReturn:
         _leave()
 
 
-def _listen(link: Link, calls: Calls, turns: Turns, askers: list[Callable[[channel.Ask], None]]) -> None:
-    """On a thread of its own, so that a tool called on the loop's thread gets its answer."""
+def _listen(
+    link: Link,
+    calls: Calls,
+    observer: Observer,
+    turns: Turns,
+    handlers: list[FixtureHandler],
+) -> None:
+    """Passes on Seatrial's messages. It has its own thread, since a tool may block the loop's as it waits."""
     loop = turns.loop
     while message := link.receive():
         match message:
             case channel.Execute() | channel.Answer():
-                calls.hear(message)
-            case channel.Speak():
+                calls.handle(message)
+            case channel.StartTurn():
                 loop.call_soon_threadsafe(turns.begin, message)
             case channel.Cancel():
+                observer.stop_turn(message.turn)  # its threads cannot be cancelled
                 calls.close_turn(message.turn)
                 loop.call_soon_threadsafe(turns.cancel, message.turn)
-            case channel.Ask():
-                loop.call_soon_threadsafe(askers[0], message)
+            case channel.FixtureRequest():
+                loop.call_soon_threadsafe(handlers[0], message)
             case channel.Ping():
                 loop.call_soon_threadsafe(link.send, channel.Pong())
             case channel.Stop():

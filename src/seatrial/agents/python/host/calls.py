@@ -1,19 +1,21 @@
 """Asks Seatrial what each tool call is to do."""
 
 import os
-from collections import Counter
 from collections.abc import Collection
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
+from types import CodeType
 from typing import Any
 
 from seatrial.agents.python.channel import Answer, Called, Defined, Execute, Executed
-from seatrial.agents.python.host.failures import in_words
+from seatrial.agents.python.host.failures import describe
 from seatrial.agents.python.host.link import Link
-from seatrial.agents.python.host.shapes import as_failure, as_result, as_text
 from seatrial.agents.python.host.signatures import WrappedTool
+from seatrial.agents.python.host.values import as_failure, as_result, as_text
+from seatrial.agents.python.unattributed import UnattributedCalls
+from seatrial.core.transcript import ToolCall
 from seatrial.instrument import MAY_RUN_VARIABLE, ToolError, current_turn
 
 _LONGEST_RECORDED = 4 << 20
@@ -41,7 +43,7 @@ class Call:
 
     def raised(self, error: BaseException) -> None:
         unreachable = isinstance(error, ConnectionError)
-        words = in_words(error)
+        words = describe(error)
         self._report(
             Executed(self.number, words if unreachable else as_text({"error": words}), True, unreachable), error
         )
@@ -74,11 +76,11 @@ class Calls:
 
     def __init__(self, link: Link | None, call_log: str | None, with_policy: Collection[str] = ()) -> None:
         self._link = link
-        self._call_log = call_log
+        self.log = UnattributedCalls(Path(call_log)) if call_log else None
         self._with_policy = with_policy
         self._may_run = set(os.environ.get(MAY_RUN_VARIABLE, "").split())
         self._numbers = count()
-        self._open_turns: dict[int, Counter[str]] = {}  # each with its calls so far
+        self._open_turns: dict[int, list[ToolCall]] = {}  # each with its calls so far
         self._waiting: dict[int, Call] = {}
         self._undescribed: list[WrappedTool] = []
         self._described: set[object] = set()
@@ -86,23 +88,24 @@ class Calls:
         self.wrapped_names, self.wrapped_codes = set[str](), set[str]()
         self.own_names = set[str]()  # without the earlier ones
         self.writes = set[str]()
-        self.functions = set[object]()  # the code objects that are wrapped
+        self.functions: dict[CodeType, str] = {}  # the code that is wrapped, with its tool's name
 
     def open_turn(self, turn: int) -> None:
-        self._open_turns[turn] = Counter()
+        self._open_turns[turn] = []
 
     def close_turn(self, turn: int) -> None:
         self._open_turns.pop(turn, None)
 
-    def times_called(self, turn: int, name: str) -> int:
-        return self._open_turns.get(turn, Counter())[name]
+    def made_in(self, turn: int) -> list[ToolCall]:
+        return self._open_turns.get(turn, [])
 
     def add(self, tool: WrappedTool) -> None:
         self.wrapped_names.update((tool.name, *tool.renamed_from))
         self.own_names.add(tool.name)
         if not tool.read_only:
             self.writes.add(tool.name)
-        self.functions.add(tool.identity[0])
+        if code := tool.identity[0]:
+            self.functions[code] = tool.name
         self.wrapped_codes.update(filter(None, [tool.code]))
         if self._importing:  # its annotations may name what is defined further down
             self._undescribed.append(tool)
@@ -115,18 +118,18 @@ class Calls:
             self._describe(self._undescribed.pop(0))
 
     def start(self, tool: WrappedTool, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call | None:
-        """None if the function is simply to be called."""
+        """Reports a call to Seatrial. Returns None if the function is simply to be called."""
         turn, link = current_turn.get(), self._link
         if not (turn and link and link.is_open and turn.number in self._open_turns):
             return self._unattributed(tool)
-        self._open_turns.get(turn.number, Counter())[tool.name] += 1
         arguments = as_text(tool.arguments(args, kwargs))
+        self.made_in(turn.number).append(ToolCall("", tool.name, arguments))
         call = Call(next(self._numbers), tool, link)
         self._waiting[call.number] = call
         link.send(Called(turn.number, call.number, tool.name, arguments))
         return call
 
-    def hear(self, message: Execute | Answer) -> None:
+    def handle(self, message: Execute | Answer) -> None:
         call = self._waiting[message.call]
         if not call.may_execute.done():
             call.may_execute.set_result(isinstance(message, Execute) and self._may_execute(call.tool))
@@ -134,15 +137,11 @@ class Calls:
             self._waiting.pop(message.call).answer.set_result(message)
 
     def log_unattributed(self, name: str) -> None:
-        if self._call_log:
-            try:
-                with Path(self._call_log).open("a", encoding="utf-8") as log:
-                    log.write(f"{name}\n")
-            except FileNotFoundError:
-                pass  # the run is over, and this process was left behind
+        if self.log:
+            self.log.add(name)
 
     def _may_execute(self, tool: WrappedTool) -> bool:
-        return tool.read_only or self._call_log is None
+        return tool.read_only or self.log is None
 
     def _describe(self, tool: WrappedTool) -> None:
         if self._link and tool.identity not in self._described:
@@ -160,11 +159,11 @@ class Calls:
             self._described.add(tool.identity)
 
     def _unattributed(self, tool: WrappedTool) -> Call | None:
-        if self._call_log is None and tool.name in self._with_policy:
+        if self.log is None and tool.name in self._with_policy:
             raise ToolError(f"{tool.name} has a policy, and was called from outside any conversation")
         self.log_unattributed(tool.name)
         passes = ("*", tool.name, f"{tool.name}@{tool.address}", f"@{tool.code}")
-        if self._call_log is None or (tool.read_only and not self._may_run.isdisjoint(passes)):
+        if self.log is None or (tool.read_only and not self._may_run.isdisjoint(passes)):
             return None
         call = Call(-1, tool)
         call.may_execute.set_result(False)

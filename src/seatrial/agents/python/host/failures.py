@@ -8,10 +8,10 @@ from seatrial.agents.python.host.link import sendable
 from seatrial.core.errors import first_cause
 from seatrial.core.redaction import Redactor
 
-_MACHINERY = ("<frozen", "<seatrial>", str(Path(__file__).parent), traceback.__file__.removesuffix("traceback.py"))
+_INTERNAL_FILES = ("<frozen", "<seatrial>", str(Path(__file__).parent), traceback.__file__.removesuffix("traceback.py"))
 
 
-def in_words(error: BaseException) -> str:
+def describe(error: BaseException) -> str:
     return _redactor().one_line(sendable("".join(traceback.format_exception_only(first_cause(error)))))
 
 
@@ -22,7 +22,7 @@ def place_of(error: BaseException) -> str:
 
 
 def turn_failure(error: BaseException) -> str:
-    return sendable(f"the agent raised {in_words(error)}{place_of(error)}")
+    return sendable(f"the agent raised {describe(error)}{place_of(error)}")
 
 
 def rate_limit_behind(error: BaseException) -> dict[str, str] | None:
@@ -37,12 +37,12 @@ def rate_limit_behind(error: BaseException) -> dict[str, str] | None:
 
 def import_failure(error: BaseException) -> str:
     trace = "".join(traceback.format_list(_frames(error)[-8:]))
-    return f"{in_words(error)}\n{_redactor().scrub(sendable(trace))}".rstrip()
+    return f"{describe(error)}\n{_redactor().scrub(sendable(trace))}".rstrip()
 
 
 def _frames(error: BaseException) -> list[traceback.FrameSummary]:
     frames = traceback.extract_tb(error.__traceback__)
-    return [each for each in frames if "-packages/" in each.filename or not each.filename.startswith(_MACHINERY)]
+    return [each for each in frames if "-packages/" in each.filename or not each.filename.startswith(_INTERNAL_FILES)]
 
 
 def _redactor() -> Redactor:

@@ -16,10 +16,10 @@ from typing import Any
 
 import msgspec
 
-from seatrial.agents.python import channel
-from seatrial.agents.python.host.failures import in_words, place_of
+from seatrial.agents.python.channel import FixtureRequest, FixtureResponse
+from seatrial.agents.python.host.failures import describe, place_of
 from seatrial.agents.python.host.link import Link, sendable
-from seatrial.agents.python.host.shapes import as_text
+from seatrial.agents.python.host.values import as_text
 from seatrial.core.names import method_name
 from seatrial.core.transcript import Transcript
 from seatrial.instrument import ToolError
@@ -36,7 +36,7 @@ class _Caller:
 
     def __init__(self) -> None:
         self.thread = ThreadPoolExecutor(1)
-        self.turn = asyncio.Lock()
+        self.lock = asyncio.Lock()
         self.backend: Any = None
 
     async def call(self, function: Callable[[], Any]) -> Any:
@@ -88,81 +88,81 @@ class Fixtures:
         self._tasks: set[asyncio.Task[None]] = set()
         self._data = {False: _SharedData(), True: _SharedData()}  # by whether the test gave the state
 
-    def hear(self, ask: channel.Ask) -> None:
-        if ask.action == "drop":
-            if caller := self._callers.pop(ask.instance, None):
+    def handle(self, request: FixtureRequest) -> None:
+        if request.action == "drop":
+            if caller := self._callers.pop(request.instance, None):
                 caller.thread.shutdown(wait=False)
             return
-        if ask.instance not in self._callers:
-            self._callers[ask.instance] = _Caller()
-        task = asyncio.create_task(self._answer(ask, self._callers[ask.instance]))
+        if request.instance not in self._callers:
+            self._callers[request.instance] = _Caller()
+        task = asyncio.create_task(self._answer(request, self._callers[request.instance]))
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
 
-    async def _answer(self, ask: channel.Ask, caller: _Caller) -> None:
-        action = {"start": self._start, "call": self._call, "state": self._state, "check": self._check}[ask.action]
+    async def _answer(self, request: FixtureRequest, caller: _Caller) -> None:
+        action = {"start": self._start, "call": self._call, "state": self._state, "check": self._check}[request.action]
         try:
-            async with caller.turn:
-                told = await action(ask, caller)
+            async with caller.lock:
+                response = await action(request, caller)
         except _MisuseError as error:
-            told = channel.Told(ask.number, "broken", sendable(str(error)))
+            response = FixtureResponse(request.number, "broken", sendable(str(error)))
         except BaseException as error:
-            told = channel.Told(ask.number, "broken", f"it raised {in_words(error)}{place_of(error)}")
-        self._link.send(told)
+            response = FixtureResponse(request.number, "broken", f"it raised {describe(error)}{place_of(error)}")
+        self._link.send(response)
 
-    async def _start(self, ask: channel.Ask, caller: _Caller) -> channel.Told:
-        factory, state = self._functions[ask.name], msgspec.json.decode(ask.data)
+    async def _start(self, request: FixtureRequest, caller: _Caller) -> FixtureResponse:
+        factory, state = self._functions[request.name], msgspec.json.decode(request.data)
         arguments = () if state is None else (state,)
-        if misfit := _misfit(factory, *arguments):
+        if mismatch := _argument_error(factory, *arguments):
             given = "with the test's state" if arguments else "with no argument, as the test has no state"
-            return channel.Told(ask.number, "misfit", f"{ask.name} is called {given}: {misfit}")
+            return FixtureResponse(request.number, "bad_arguments", f"{request.name} is called {given}: {mismatch}")
         caller.backend = await caller.call(partial(factory, *arguments))
         self._data[bool(arguments)].add(await caller.call(partial(getattr, caller.backend, "state", None)))
-        return channel.Told(ask.number, "done")
+        return FixtureResponse(request.number, "done")
 
-    async def _call(self, ask: channel.Ask, caller: _Caller) -> channel.Told:
-        name, arguments = method_name(ask.name), msgspec.json.decode(ask.data)
-        method = getattr(caller.backend, ask.name, None) or getattr(caller.backend, name, None)
+    async def _call(self, request: FixtureRequest, caller: _Caller) -> FixtureResponse:
+        name, arguments = method_name(request.name), msgspec.json.decode(request.data)
+        method = getattr(caller.backend, request.name, None) or getattr(caller.backend, name, None)
         if not callable(method):
             methods = [
                 each for each in dir(caller.backend) if callable(inspect.getattr_static(caller.backend, each, None))
             ]
             methods = [each for each in methods if not each.startswith("_")]
-            return channel.Told(ask.number, "absent", data=msgspec.Raw(msgspec.json.encode(methods)))
-        if misfit := _misfit(method, **arguments):
-            return channel.Told(ask.number, "misfit", sendable(f"{ask.name}: {misfit}"))
+            return FixtureResponse(request.number, "absent", data=msgspec.Raw(msgspec.json.encode(methods)))
+        if mismatch := _argument_error(method, **arguments):
+            return FixtureResponse(request.number, "bad_arguments", sendable(f"{request.name}: {mismatch}"))
         try:
             result = await caller.call(partial(method, **arguments))
         except (ToolError, LookupError, ValueError) as error:
             if not _is_refusal(error, arguments):
                 raise
-            return channel.Told(ask.number, "refused", in_words(error))
-        return channel.Told(ask.number, "done", None if result is None else as_text(result))
+            return FixtureResponse(request.number, "refused", describe(error))
+        return FixtureResponse(request.number, "done", None if result is None else as_text(result))
 
-    async def _state(self, ask: channel.Ask, caller: _Caller) -> channel.Told:
+    async def _state(self, request: FixtureRequest, caller: _Caller) -> FixtureResponse:
         if (state := await caller.call(partial(getattr, caller.backend, "state", None))) is None:
             raise _MisuseError("it needs an attribute `state`, with JSON data")
         for data in self._data.values():
             data.verify()
         try:
-            return channel.Told(ask.number, "done", data=msgspec.Raw(msgspec.json.encode(state)))
+            return FixtureResponse(request.number, "done", data=msgspec.Raw(msgspec.json.encode(state)))
         except (TypeError, ValueError, RecursionError) as error:
             raise _MisuseError(f"its `state` is not JSON data: {error}") from None
 
-    async def _check(self, ask: channel.Ask, caller: _Caller) -> channel.Told:
-        transcript = msgspec.json.decode(ask.data, type=Transcript)
+    async def _check(self, request: FixtureRequest, caller: _Caller) -> FixtureResponse:
+        transcript = msgspec.json.decode(request.data, type=Transcript)
         try:
-            result = await caller.call(partial(self._functions[ask.name], transcript))
+            result = await caller.call(partial(self._functions[request.name], transcript))
         except AssertionError as error:
             line = traceback.extract_tb(error.__traceback__)[-1].line
-            return channel.Told(ask.number, "refused", sendable(str(error) or line or "an assertion failed"))
+            return FixtureResponse(request.number, "refused", sendable(str(error) or line or "an assertion failed"))
         if result is False:
-            return channel.Told(ask.number, "refused", "it returned False")
+            return FixtureResponse(request.number, "refused", "it returned False")
         # A text, a list of problems or (False, reason) may be meant as a failure, and a generator has not run.
         is_lazy = inspect.isgenerator(result) or inspect.isasyncgen(result)
         if result is not None and (not result or isinstance(result, Collection) or is_lazy):
             raise _MisuseError(f"it returned {result!r:.80}. Return True or False, or use assert")
-        return channel.Told(ask.number, "done")
+        return FixtureResponse(request.number, "done")
 
 
 def _is_refusal(error: Exception, arguments: dict[str, Any]) -> bool:
@@ -187,7 +187,7 @@ def _values_in(data: Any) -> Iterator[str]:
         yield str(data).strip(" #") or repr(data)
 
 
-def _misfit(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> str | None:
+def _argument_error(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> str | None:
     """Why the function cannot be called with these arguments, if it cannot."""
     try:
         inspect.signature(function).bind(*args, **kwargs)

@@ -1,4 +1,4 @@
-"""Looks among the functions that the agent has loaded for tools which have lost their wrapping."""
+"""The user's functions that the agent has loaded, and the tools among them that have lost their wrapping."""
 
 import hashlib
 from collections.abc import Collection, Iterable, Iterator
@@ -12,12 +12,14 @@ class Functions:
     def __init__(self, expected: list[ExpectedTool]) -> None:
         self._expected = expected
         self._loaded: list[CodeType] = []
+        self._files: set[str] = set()
         self._lost: list[ExpectedTool] | None = None  # known once the agent is imported
 
     def add_module(self, module: CodeType, source: bytes) -> list[str]:
         """Notes a module of the agent's. If it is loaded late, returns the lost tools that it has unwrapped."""
         functions = list(_inside(module))
         self._loaded += functions
+        self._files.add(module.co_filename)
         if not (lost := [each for each in self._lost or () if each.function]):
             return []
         marked = {tool.function for tool in Source().read(source).tools}
@@ -28,11 +30,14 @@ class Functions:
         self._lost = [each for each in self._expected if names.isdisjoint(each.names) and each.code not in codes]
         return _among(self._loaded, self._lost)
 
+    def is_own(self, code: CodeType) -> bool:
+        return code.co_filename in self._files
+
     def names_used(self) -> set[str]:
         """What the functions refer to, including the modules that they import."""
         return {name for code in self._loaded for name in code.co_names}
 
-    def others(self, name: str, known: Collection[object]) -> list[CodeType]:
+    def others(self, name: str, known: Collection[CodeType]) -> list[CodeType]:
         """The functions of this name that are not among `known`."""
         return [code for code in self._loaded if code.co_name == name and code not in known]
 

@@ -8,13 +8,13 @@ from functools import cached_property
 from typing import Annotated, Any
 
 from seatrial.agents.python.host.functions import code_digest
-from seatrial.agents.python.host.shapes import schema_of
+from seatrial.agents.python.host.values import schema_of
 
 # What frameworks pass to a tool by themselves: no argument of the model's, and often full of clients and keys.
 _CONTEXT_TYPE = re.compile(
     r"\b(RunContext\w*|ToolContext|Context|RunnableConfig|ToolRuntime|Injected\w+|\w*CallbackManager\w*)\b"
 )
-_CONTEXT_NAMES = ("self", "cls", "ctx", "run_manager", "callbacks")
+CONTEXT_NAMES = ("self", "cls", "ctx", "run_manager", "callbacks")
 _MANY = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
 
 
@@ -59,7 +59,7 @@ class WrappedTool:
         return schema
 
     def arguments(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
-        """Raises the `TypeError` that the function would, if they do not fit."""
+        """Returns a call's arguments by name. Raises the `TypeError` that the function would, if they do not fit."""
         given: dict[str, Any] = {}
         for name, value in self._signature.bind(*args, **kwargs).arguments.items():
             parameter = self._signature.parameters[name]
@@ -68,18 +68,18 @@ class WrappedTool:
             # Frameworks pass None for what the model left out.
             elif not (value is None is parameter.default or self._is_context(parameter)):
                 given[name] = value
-        return {name: value for name, value in given.items() if not _CONTEXT_TYPE.match(type(value).__name__)}
+        return {name: value for name, value in given.items() if not is_context(value)}
 
     def _is_context(self, parameter: inspect.Parameter) -> bool:
         if parameter.annotation is parameter.empty:
-            return parameter.name in _CONTEXT_NAMES
+            return parameter.name in CONTEXT_NAMES
         kind = self._resolved(parameter.annotation)
         if kind is Any:  # perhaps a name that only a type checker imports
             return _CONTEXT_TYPE.search(str(parameter.annotation)) is not None
         return parameter.name in ("self", "cls") or _is_from_framework(kind)
 
     def _resolved(self, annotation: Any) -> Any:
-        """One at a time, so that a name which cannot be found spoils no other."""
+        """Resolves one annotation by itself, so that a name which cannot be found spoils no other."""
         if annotation is inspect.Parameter.empty:
             return Any
         if isinstance(annotation, type):
@@ -92,8 +92,13 @@ class WrappedTool:
             return Any
 
 
+def is_context(value: object) -> bool:
+    """Whether a framework passes this value to a tool by itself."""
+    return _CONTEXT_TYPE.match(type(value).__name__) is not None
+
+
 def _is_from_framework(kind: Any) -> bool:
-    """A user's own class named Context, which a model can fill in, is an argument like any other."""
+    """Whether this type is a framework's context. A user's own `Context` that a model can fill in is not."""
     origin = typing.get_origin(kind)
     if origin is Annotated or type(None) in typing.get_args(kind):
         return any(map(_is_from_framework, typing.get_args(kind)))

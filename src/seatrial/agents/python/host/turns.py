@@ -8,7 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import copy_context
 from typing import Any
 
-from seatrial.agents.python.channel import LARGEST_REPLY_MB, Finished, Said, Speak
+from seatrial.agents.python.channel import LARGEST_REPLY_MB, Finished, ReplyPiece, StartTurn
 from seatrial.agents.python.host.calls import Calls
 from seatrial.agents.python.host.failures import rate_limit_behind, turn_failure
 from seatrial.agents.python.host.link import Link, sendable
@@ -52,15 +52,14 @@ class Turns:
         self._agent: Callable[[list[dict[str, str]]], Any] = agent
         self._blocks = not (inspect.iscoroutinefunction(agent) or inspect.isasyncgenfunction(agent))
 
-    def begin(self, request: Speak) -> None:
+    def begin(self, request: StartTurn) -> None:
         self._running[request.turn] = self.loop.create_task(self._play(request))
 
     def cancel(self, turn: int) -> None:
         if task := self._running.get(turn):
-            self._observer.stop_turn(turn)  # its threads cannot be cancelled
             task.cancel()
 
-    async def _play(self, request: Speak) -> None:
+    async def _play(self, request: StartTurn) -> None:
         finished = Finished(request.turn, read_planted=False)
         watched = self._observer.open_turn(request)
 
@@ -77,12 +76,12 @@ class Turns:
             finished.problem = str(error)
         except BaseException as error:  # even sys.exit() ends only this conversation
             finished.problem, finished.rate_limit = turn_failure(error), rate_limit_behind(error)
+        self._observer.close_turn(watched, was_rate_limited=finished.rate_limit is not None)
         self._calls.close_turn(request.turn)
-        self._observer.close_turn(watched)
         del self._running[request.turn]
         self._link.send(finished)
 
-    async def _reply(self, request: Speak) -> None:
+    async def _reply(self, request: StartTurn) -> None:
         size = 0
         data: list[object] = []
 
@@ -91,10 +90,10 @@ class Turns:
             text = _text_of(piece)
             if (size := size + len(text)) > LARGEST_REPLY_MB << 20:
                 raise _BadReplyError(f"the reply is larger than the limit of {LARGEST_REPLY_MB} MB")
-            self._link.send(Said(request.turn, sendable(text)))
+            self._link.send(ReplyPiece(request.turn, sendable(text)))
 
         def take(piece: object) -> None:
-            """Data is a reply only if nothing else is yielded, since nobody can join pieces of it."""
+            """Sends a yielded piece of text. Data is kept, and is the reply only if nothing else is yielded."""
             if data:
                 raise _BadReplyError("the agent's generator must yield pieces of text, or one value of JSON data")
             if size or isinstance(_content(piece), str):

@@ -5,6 +5,8 @@ import functools
 import inspect
 import os
 from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from types import FunctionType
 from typing import Any
 
@@ -15,6 +17,8 @@ from seatrial.instrument import RUN_VARIABLE
 Function = Callable[..., Any]
 
 _DIVERTED = "<seatrial>"
+
+is_in_tool = ContextVar("seatrial_is_in_tool", default=False)  # a wrapped function is really running
 
 # A decorator has no other way to reach it. In a child of the agent it stays like this, without a link.
 _calls = Calls(None, os.environ.get(RUN_VARIABLE))
@@ -32,8 +36,10 @@ def wrapped(function: Any, name: str, read_only: bool, renamed_from: str | None)
     tool = WrappedTool(real, name, read_only, renamed_from)
     _calls.add(tool)
     if inspect.isasyncgenfunction(real) or inspect.isgeneratorfunction(real):
-        return functools.wraps(real)(_generator(tool, real))
-    wrapper = functools.wraps(real)((_async if inspect.iscoroutinefunction(real) else _sync)(tool, real))
+        wrap = _generator
+    else:
+        wrap = _async if inspect.iscoroutinefunction(real) else _sync
+    wrapper = functools.wraps(real)(wrap(tool, real))
     if isinstance(function, FunctionType):
         _divert(function, wrapper)
     return wrapper
@@ -56,18 +62,28 @@ def is_wrapped(function: Any) -> bool:
     return getattr(getattr(function, "__code__", None), "co_filename", "") in (__file__, _DIVERTED)
 
 
+@contextmanager
+def _in_tool() -> Iterator[None]:
+    token = is_in_tool.set(True)
+    try:
+        yield
+    finally:
+        is_in_tool.reset(token)
+
+
 def _sync(tool: WrappedTool, function: Function) -> Function:
     # A plain wrapper around a coroutine function is no coroutine function itself, yet its callers await it.
     awaited = _async(tool, function) if inspect.iscoroutinefunction(inspect.unwrap(function)) else None
+    run = _in_tool()(function)
 
     def call_tool(*args: Any, **kwargs: Any) -> Any:
         if awaited and asyncio._get_running_loop():
             return awaited(*args, **kwargs)
         if (call := _calls.start(tool, args, kwargs)) is None:
-            return function(*args, **kwargs)
+            return run(*args, **kwargs)
         if call.may_execute.result():
             try:
-                call.returned(function(*args, **kwargs))
+                call.returned(run(*args, **kwargs))
             except Exception as error:
                 call.raised(error)
         return call.outcome(call.answer.result())
@@ -76,9 +92,13 @@ def _sync(tool: WrappedTool, function: Function) -> Function:
 
 
 def _async(tool: WrappedTool, function: Function) -> Function:
+    async def run(*args: Any, **kwargs: Any) -> Any:
+        with _in_tool():
+            return await function(*args, **kwargs)
+
     async def call_tool(*args: Any, **kwargs: Any) -> Any:
         if (call := _calls.start(tool, args, kwargs)) is None:
-            return await function(*args, **kwargs)
+            return await run(*args, **kwargs)
         answer = asyncio.wrap_future(call.answer)
         if await asyncio.wrap_future(call.may_execute):
             limit, running = asyncio.timeout(None), True
@@ -86,7 +106,7 @@ def _async(tool: WrappedTool, function: Function) -> Function:
             answer.add_done_callback(lambda _: limit.reschedule(0) if running else None)
             try:
                 async with limit:
-                    call.returned(await function(*args, **kwargs))
+                    call.returned(await run(*args, **kwargs))
             except BaseException as error:
                 call.raised(error)
                 if not isinstance(error, Exception):
@@ -99,7 +119,7 @@ def _async(tool: WrappedTool, function: Function) -> Function:
 
 
 def _generator(tool: WrappedTool, function: Function) -> Function:
-    """All that it yields is one result."""
+    """Wraps a generator function. All that it yields is one result."""
 
     async def collect(*args: Any, **kwargs: Any) -> list[Any]:
         return [item async for item in function(*args, **kwargs)]
@@ -134,13 +154,21 @@ def _divert(function: FunctionType, wrapper: Function) -> None:
     A framework's decorator under ours has registered the bare function, and would really run a write.
     """
     cells = "".join(f"cell{number}, " for number in range(len(function.__code__.co_freevars)))
-    asynchronous, wait = ("async ", "await ") if inspect.iscoroutinefunction(function) else ("", "")
+    call = "_seatrial_tool(*args, **kwargs)"
+    if inspect.isasyncgenfunction(function):
+        define, body = "async def", f"async for item in {call}: yield item"
+    elif inspect.iscoroutinefunction(function):
+        define, body = "async def", f"return await {call}"
+    elif inspect.isgeneratorfunction(function):
+        define, body = "def", f"return (yield from {call})"
+    else:
+        define, body = "def", f"return {call}"
     # New code must have as many free variables as the function has cells.
     source = (
         f"def outer({cells}):\n"
-        f"    {asynchronous}def diverted(*args, _seatrial_tool, **kwargs):\n"
+        f"    {define} diverted(*args, _seatrial_tool, **kwargs):\n"
         f"        ({cells})\n"
-        f"        return {wait}_seatrial_tool(*args, **kwargs)\n"
+        f"        {body}\n"
         f"    return diverted\n"
     )
     made: dict[str, Any] = {}

@@ -1,25 +1,22 @@
 """Knows which turn a model call belongs to and which tools may run, and tells Seatrial of each call."""
 
 import sys
-from collections import Counter
 from collections.abc import Callable, Collection
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from importlib import import_module
-from importlib.machinery import SourceFileLoader
-from types import ModuleType
 from typing import TYPE_CHECKING, Any, NoReturn
 
+from seatrial.agents.python import unattributed
 from seatrial.agents.python.channel import (
-    LATE_MODEL_CALL,
-    STRAY_MODEL_CALL,
-    STRAY_STOP,
+    SHORTEST_QUOTE,
+    AskedCall,
     ModelCallBegan,
-    Speak,
-    Standing,
+    StartTurn,
     Stopped,
-    is_library,
+    ToolKind,
+    not_made,
 )
 from seatrial.agents.python.host.calls import Calls
 from seatrial.agents.python.host.functions import Functions
@@ -27,7 +24,10 @@ from seatrial.agents.python.host.link import Link
 from seatrial.agents.python.host.models import clients
 from seatrial.agents.python.host.models.addresses import may_be_call
 from seatrial.agents.python.host.models.frameworks import FrameworkTools
-from seatrial.agents.python.host.models.namesakes import Namesakes
+from seatrial.agents.python.host.models.substitutes import Substitutes
+from seatrial.agents.python.host.patching import patch_on_import
+from seatrial.agents.python.host.wrapping import is_in_tool
+from seatrial.agents.python.host.writes import watch_writes
 from seatrial.instrument import ToolError
 
 if TYPE_CHECKING:
@@ -39,30 +39,31 @@ _SDKS = frozenset({"openai", "anthropic", "litellm", "genai", "google.genai"})
 _FRAMEWORKS = ("agents", "pydantic_ai", "langchain", "langgraph")
 # These call their models over gRPC, or through a program of their own.
 _UNSEEN_SDKS = ("google.generativeai", "vertexai.generative_models", "xai_sdk", "claude_agent_sdk")
-SHORTEST_TELLING = 20  # characters. A shorter message may stand in any text by chance
 
 
 @dataclass
 class WatchedTurn:
-    request: Speak
+    request: StartTurn
     read_planted: bool = False
     is_open: bool = True
     is_stopped: bool = False  # it may call no model any more
     open_calls: set["ModelCall"] = field(default_factory=set)
     outputs: list[str] = field(default_factory=list)  # of its models so far
     unanswered: set[str] = field(default_factory=set)  # ids and names of calls whose results only requests show
-    asked: Counter[str] = field(default_factory=Counter)  # how often its models have called each tool
+    asked: list[AskedCall] = field(default_factory=list)  # its models' calls to wrapped tools
+    suspects: dict[AskedCall, Stopped] = field(default_factory=dict)  # to send if that call never reaches its tool
+    log_mark: int = 0  # of the unattributed calls, when a model first called a wrapped tool
 
     def is_quoted_in(self, text: str) -> bool:
         said = self.request.messages[-1]["content"].strip() if self.request.messages else ""
-        return said == text.strip() or (len(said) >= SHORTEST_TELLING and said in text)
+        return said == text.strip() or (len(said) >= SHORTEST_QUOTE and said in text)
 
 
 _watched: ContextVar[WatchedTurn | None] = ContextVar("seatrial_watched", default=None)
 
 
 class Observer:
-    """If it `guards`, the only tools that may run without being wrapped are `harmless` and the frameworks' own."""
+    """Watches the agent's model calls. If it `guards`, only `harmless` and frameworks' own tools may run unwrapped."""
 
     def __init__(self, link: Link, calls: Calls, functions: Functions, harmless: Collection[str], guards: bool) -> None:
         self.link = link
@@ -71,24 +72,18 @@ class Observer:
         self.harmless = harmless
         self.guards = guards
         self.frameworks = FrameworkTools()
-        self.namesakes = Namesakes(functions, calls, self._before_namesake)
+        self._substitutes = Substitutes(functions, calls, harmless, self._before_namesake)
+        self._substituted: set[str] = set()  # tools whose wrapping the code goes around
         self._turns: dict[int, WatchedTurn] = {}  # those under way
         self.refuses_usage: set[str] = set()  # addresses that do not take `stream_options`
         self.keeps_planted: set[str] = set()  # conversations whose planted text the provider may have stored
 
     def install(self) -> None:
         """Has each HTTP client and framework patched when the agent imports it. Nothing is imported for that."""
-        hooks = clients.hooks(self.begin, self._unread) | self.frameworks.hooks()
-        execute = SourceFileLoader.exec_module
-
-        def exec_module(loader: SourceFileLoader, module: ModuleType) -> None:
-            execute(loader, module)
-            if module.__name__ in hooks and (is_library(loader.path) or module.__name__ in clients.MODULES):
-                hooks[module.__name__](module)
-
-        SourceFileLoader.exec_module = exec_module  # type: ignore[method-assign, assignment]
-        for name in hooks.keys() & sys.modules.keys():
-            hooks[name](sys.modules[name])
+        patch_on_import(clients.patches(self.begin, self._unread), libraries_only=False)
+        patch_on_import(self.frameworks.patches())
+        if self.guards:
+            watch_writes(self.note_write)
         _follow_into_pools()
 
     def prepare(self) -> bool:
@@ -100,24 +95,27 @@ class Observer:
         )
         return later or not clients.MODULES.isdisjoint(sys.modules)
 
-    def begin(self, url: str, body: bytes | None, signed: bool) -> "ModelCall | None":
-        """The call that this POST makes, if it is one to a model. Raises `ToolError` if it must not be sent."""
+    def begin(
+        self, method: str, url: str, body: bytes | None, signed: bool, can_watch: bool = True
+    ) -> "ModelCall | None":
+        """Returns the model call that this request makes, if any. Raises `ToolError` if it must not be sent."""
         call: ModelCall | None = None
-        if may_be_call(url, body):
-            call = import_module(_CALL).begin(self, url, body, signed)
+        if method == "POST" and may_be_call(url, body):
+            call = import_module(_CALL).begin(self, url, body, signed, can_watch)
+        else:
+            self.note_write(f"sent an HTTP {method}")
         return call
 
-    def _unread(self, url: str, body: bytes) -> None:
-        if may_be_call(url, body):
-            import_module(_CALL).begin(self, url, body, signed=True, can_watch=False)
+    def _unread(self, method: str, url: str, body: bytes) -> None:
+        self.begin(method, url, body, signed=True, can_watch=False)
 
     def sent_by_http_client(self, connection: object, data: object) -> None:
         clients.on_http_client_send(self._unread, connection, data)
 
-    def standing(self, name: str, tool: "Offered | None") -> Standing:
+    def kind_of(self, name: str, tool: "Offered | None") -> ToolKind:
         """How far the tool of this name is trusted. `tool` is what the request offered under that name."""
         if name in self.calls.own_names and not (tool and tool.built_in):
-            return "wrapped"
+            return "unwrapped" if name in self._substituted else "wrapped"
         kind = self.frameworks.kind_of(*tool[:3]) if tool and not tool.built_in else "code"
         if kind == "output":
             return "output"
@@ -125,7 +123,7 @@ class Observer:
         return "harmless" if harmless else "unwrapped"
 
     def may_run(self, name: str, tool: "Offered | None") -> bool:
-        return not self.guards or self.standing(name, tool) != "unwrapped"
+        return not self.guards or self.kind_of(name, tool) != "unwrapped"
 
     def stop(self, turn: WatchedTurn | None, name: str, why: str) -> NoReturn:
         """Ends the turn because of this tool. Without a turn that is under way, it ends all that are."""
@@ -133,17 +131,60 @@ class Observer:
             turn.is_stopped = True
             self.link.send(Stopped(turn.request.turn, name, why))
         else:
-            self.calls.log_unattributed(f"{STRAY_STOP}{why} {name}")
+            self.calls.log_unattributed(f"{unattributed.STOPPED}{why} {name}")
         raise ToolError(f"{name} is neither wrapped with @seatrial.tool nor listed in agent.harmless_tools")
 
-    def _before_namesake(self, name: str) -> None:
-        """Stops a plain function that is about to answer a model's call to the wrapped tool of its name."""
-        turn = self.turn_of()
-        if turn and turn.is_open and turn.asked[name] > self.calls.times_called(turn.request.turn, name):
-            self.stop(turn, name, "namesake_stopped")
+    def expect(self, turn: WatchedTurn, calls: list[AskedCall]) -> None:
+        """Notes a model's calls to wrapped tools, which the agent's code is now to make or to refuse."""
+        if not (calls and self.guards and self.calls.log):
+            return
+        turn.log_mark = turn.log_mark if turn.asked else self.calls.log.mark()
+        turn.asked += calls
+        for call in calls:
+            self._substitutes.watch_namesakes(call.name)
 
-    def open_turn(self, request: Speak) -> WatchedTurn:
-        """Model calls from the current context belong to this turn from now on."""
+    def note_write(self, effect: str) -> None:
+        """Notes who is writing, if a model's call to a wrapped write is waiting."""
+        if not (turn := self._turn_outside_tools()):
+            return
+        for call in self._waiting(turn):
+            is_new = call.name in self.calls.writes and call not in turn.suspects
+            if is_new and (function := self._substitutes.on_stack(call)):
+                turn.suspects[call] = Stopped(turn.request.turn, call.name, "substitute", f"{function} {effect}")
+
+    def _before_namesake(self, name: str) -> None:
+        """Stops a write's namesake that is about to answer a model's call, and notes a read's."""
+        if not (turn := self._turn_outside_tools()):
+            return
+        for call in (each for each in self._waiting(turn) if each.name == name):
+            if name in self.calls.writes:
+                self.stop(turn, name, "namesake_stopped")
+            turn.suspects[call] = Stopped(turn.request.turn, name, "namesake")
+
+    def _turn_outside_tools(self) -> WatchedTurn | None:
+        turn = self.turn_of()
+        return turn if turn and turn.is_open and not is_in_tool.get() else None
+
+    def _waiting(self, turn: WatchedTurn) -> list[AskedCall]:
+        """Returns the calls of the turn's models that have not reached their wrapped tools."""
+        return not_made(turn.asked, self.calls.made_in(turn.request.turn)) if turn.asked else []
+
+    def settle(self, turn: WatchedTurn, answered: Collection[str] | None = None) -> None:
+        """Ends the turn if a substitute has answered a call. `answered` has ids or tools' names; None is all."""
+        for call in self._waiting(turn):
+            if answered is not None and call.id not in answered and call.name not in answered:
+                continue
+            turn.asked = [each for each in turn.asked if each is not call]
+            stopped, log = turn.suspects.get(call), self.calls.log
+            # The tool may have been called after all, from a thread or a child process.
+            if stopped and log and call.name not in log.since(turn.log_mark):
+                if stopped.why == "substitute":
+                    self._substituted.add(call.name)
+                turn.is_stopped = True
+                self.link.send(stopped)
+
+    def open_turn(self, request: StartTurn) -> WatchedTurn:
+        """Starts a turn, to which the current context's model calls belong from now on."""
         turn = self._turns[request.turn] = WatchedTurn(request)
         _watched.set(turn)
         return turn
@@ -152,10 +193,12 @@ class Observer:
         if turn := self._turns.get(number):
             turn.is_stopped = True
 
-    def close_turn(self, turn: WatchedTurn) -> None:
-        """Reports each call that is still under way, as far as it has come."""
+    def close_turn(self, turn: WatchedTurn, *, was_rate_limited: bool) -> None:
+        """Reports each model call that is still under way, as far as it has come, and any substitute."""
         for call in list(turn.open_calls):
             call.close()
+        if not (turn.is_stopped or was_rate_limited):  # or the code may not have got as far as the tool
+            self.settle(turn)
         if any(name in sys.modules for name in _UNSEEN_SDKS):
             self.announce(turn)
         turn.is_open = False
@@ -172,11 +215,11 @@ class Observer:
         return None if any(other.is_quoted_in(user_text) for other in list(self._turns.values())) else turn
 
     def announce(self, turn: WatchedTurn | None) -> None:
-        """Until Seatrial hears how the call ended, the turn's cost is unknown."""
+        """Reports that a call has begun. Until its end is reported too, the turn's cost is unknown."""
         if turn and turn.is_open:
             self.link.send(ModelCallBegan(turn.request.turn))
         else:
-            self.calls.log_unattributed(LATE_MODEL_CALL if turn else STRAY_MODEL_CALL)
+            self.calls.log_unattributed(unattributed.LATE_MODEL_CALL if turn else unattributed.MODEL_CALL)
 
 
 def _follow_into_pools() -> None:

@@ -6,26 +6,27 @@ from contextlib import suppress
 from typing import Any
 
 from seatrial.agents.python.host.models.requests import Request
-from seatrial.core.transcript import Message, ToolCall, Usage
+from seatrial.core.transcript import Ending, Message, ToolCall, Usage
 from seatrial.http.bodies import decode_json
 from seatrial.http.errors import TooLargeError
 from seatrial.http.sse import EventParser
 from seatrial.providers.errors import ProviderError
 from seatrial.providers.formats.base import encode, token_count
 
-MISSHAPEN = (ValueError, LookupError, TypeError, AttributeError, RecursionError, TooLargeError)
+MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError, TooLargeError)
 
 _END_OF_EVENT = re.compile(rb"(?:\r\n|\n|\r(?!\n)){2}")
 
 
 class Reply:
-    """With no request, it is that of an embedding, which has only a model and a count of tokens."""
+    """One reply. With no `request` it is an embedding's, which has only a model and a count of tokens."""
 
     def __init__(self, request: Request | None, is_stream: bool, has_other_calls: bool) -> None:
         self.model = ""  # as the provider names it
         self.has_priority = False  # it was served at a tier that costs more than the list price
         self.is_over = False  # its last event has come
         self.is_unreadable = False
+        self.error: ProviderError | None = None  # that the provider reported inside the reply
         self.is_only_usage = False  # of the latest event
         self._request = request
         self._reader = request.reader(None, False) if request else None
@@ -39,6 +40,10 @@ class Reply:
     def awaits_end(self) -> bool:
         """Whether the model has finished, and the stream has not."""
         return self._reader is not None and self._reader.complete and not self.is_over
+
+    @property
+    def ending(self) -> Ending:
+        return self._reader.ending if self._reader else "completed"
 
     def feed(self, chunk: bytes) -> Iterator[bytes]:
         """Reads each event that the chunk completes, and yields it as it came."""
@@ -88,9 +93,9 @@ class Reply:
                 self._reader.read_whole(data)
             elif self._reader:
                 self.is_over |= self._reader.read_event(event or "", data)
-        except ProviderError:
-            pass  # the agent's SDK reports it
-        except MISSHAPEN:
+        except ProviderError as error:
+            self.error = error
+        except MALFORMED:
             self.is_unreadable = True
 
     def _read_document(self, data: bytes) -> None:

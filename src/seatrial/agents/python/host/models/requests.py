@@ -30,7 +30,7 @@ class Offered(NamedTuple):
 
 
 class Request(ABC):
-    """The methods raise `LookupError`, `TypeError` or `AttributeError` for a body of another shape."""
+    """A request's body. For one of another shape, the methods raise one of `MALFORMED`."""
 
     reader: type[Reader]
 
@@ -114,7 +114,7 @@ class ResponsesRequest(ChatRequest):
 
     @property
     def plants_in_input(self) -> bool:
-        """There the provider may keep it for later calls, which it never does with `instructions`."""
+        """Whether planted text goes into `input`, where the provider may keep it for later calls."""
         return bool(self._opening()) or not self.body.get("instructions")
 
     def plant(self, text: str) -> bool:
@@ -182,7 +182,7 @@ class MessagesRequest(Request):
 
 
 class GeminiRequest(Request):
-    """Its fields can be spelt in either case."""
+    """A request to Gemini, whose fields can be in camel case or in snake case."""
 
     reader = GeminiReader
 
@@ -227,7 +227,7 @@ class GeminiRequest(Request):
 
 
 def request_in(api: Api, body: Json) -> Request | None:
-    """None if the body is not that of a chat in this format."""
+    """Returns the request, or None if the body is not that of a chat in this format."""
     if api == "openai" and "messages" in body:
         return ChatRequest(body)
     if api == "openai-responses" and ("model" in body or isinstance(body.get("prompt"), dict)):
@@ -235,6 +235,11 @@ def request_in(api: Api, body: Json) -> Request | None:
     if api == "anthropic" and "messages" in body and body.keys() & {"model", "anthropic_version"}:
         return MessagesRequest(body)
     return GeminiRequest(body) if api == "google" and "contents" in body else None
+
+
+def blank_request(api: Api) -> Request | None:
+    """Returns a request with nothing in it, by which the reply to an unreadable one can still be read."""
+    return request_in(api, {"model": "", "messages": [], "input": [], "contents": [{}]})
 
 
 def tools_in_any_format(body: Json) -> Iterator[Offered]:

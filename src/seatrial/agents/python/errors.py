@@ -1,4 +1,4 @@
-"""What a user is told of a tool that could have run out of Seatrial's reach."""
+"""The error messages for a tool that could run out of Seatrial's reach."""
 
 from seatrial.agents.tool_trust import ACCEPT_TOOL
 from seatrial.core.errors import SetupError
@@ -12,8 +12,8 @@ _STOPS = {
     "not_offered": "the model called {name}, which the agent did not offer, so the call was kept from the agent's code",
     "built_in": "the agent offers the provider's own tool {name}, which Seatrial could not stop, so the request was "
     f"not sent. If it may really run, {_DECLARE}",
-    "namesake": "the model called {name} and got a result, but not from the wrapped tool. The code has a plain "
-    "function of the same name, which may have really run. Wrap that one, or give it another name",
+    "namesake": "the model called {name}, and the code ran a plain function of the same name instead of the wrapped "
+    "tool. Wrap that function, or give it another name",
     "namesake_stopped": "the model called {name}, and the code went to a plain function of that name instead of the "
     "wrapped tool, so that function was stopped. Wrap it, or give it another name",
     "unread": f"the agent offers {{name}}, {_NEITHER}, in a model call whose reply Seatrial cannot read, so the "
@@ -30,6 +30,14 @@ def stop_problem(name: str, why: str, *, needs_accepting: bool) -> str:
             f"To let it run, {_accept(name)}"
         )
     return _STOPS[why].format(name=name)
+
+
+def substitute_error(name: str, detail: str, *, is_baseline: bool) -> SetupError:
+    return SetupError(
+        f"The {'baseline' if is_baseline else 'agent'}'s model called {name}, but the wrapped tool was not called. "
+        f"Instead, {detail}, outside the sandbox. The run was stopped. Have the code call the wrapped tool. If that "
+        f"function only reads, wrap it with @seatrial.tool(read_only=True). If it may really run, {_DECLARE}."
+    )
 
 
 def lost_wrapping_error(name: str) -> SetupError:
