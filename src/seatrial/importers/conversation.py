@@ -9,9 +9,9 @@ from typing import Any
 
 import msgspec
 
-from seatrial.checks.arguments import includes
 from seatrial.checks.behaviours import ToolRole
 from seatrial.core.transcript import Message, ToolCall
+from seatrial.importers.call_index import CallIndex
 
 PROSE_WORDS = 7
 NOT_RECORDED = "nothing was found for these arguments"
@@ -161,24 +161,14 @@ def _answers(
 def _rules(calls: list[tuple[dict[str, Any], dict[str, Any]]]) -> list[dict[str, Any]]:
     """Returns rules under which the same calls, made in the same order, get the same answers."""
     rules, standing = [], set()
-    later = defaultdict(list)  # by trait, the calls that are still to come
-    for call in reversed(calls):
-        for trait in _traits(call[0]):
-            later[trait].append(call)
-    for when, answer in calls:
-        alike = [later[trait] for trait in _traits(when)]
-        for each in alike:
-            each.pop()
-        if any(includes(arguments, when) and other != answer for arguments, other in min(alike, key=len)):
+    index = CallIndex([when for when, _ in calls])
+    last_other: dict[bytes, int] = {}  # by `when` and answer, the last call that fits and got another answer
+    for place, (when, answer) in enumerate(calls):
+        if (content := msgspec.json.encode([when, answer], order="sorted")) not in last_other:
+            last_other[content] = next((at for at in reversed(index.matching(when)) if calls[at][1] != answer), -1)
+        if place < last_other[content]:
             rules.append({"when": when, "times": 1, **answer})
-        elif (content := msgspec.json.encode([when, answer], order="sorted")) not in standing:
+        elif content not in standing:
             standing.add(content)
             rules.append({"when": when, **answer})
     return rules
-
-
-def _traits(arguments: dict[str, Any]) -> list[tuple[str, ...]]:
-    """Returns what all calls that include these arguments share, so that no call is compared with every other."""
-    # Stripped, since 42, "42" and 42.0 are the same argument.
-    plain = ((key, str(value).rstrip("0.")) for key, value in arguments.items() if isinstance(value, str | int | float))
-    return [(), *plain]

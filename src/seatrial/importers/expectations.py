@@ -3,16 +3,16 @@
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import msgspec
 
-from seatrial.checks.arguments import includes
 from seatrial.checks.behaviours import Sign, Toolset, has_failed, read_turns, turn_spans
 from seatrial.checks.text import contains
 from seatrial.core.transcript import Message, ToolCall
+from seatrial.importers.call_index import CallIndex
 from seatrial.importers.conversation import (
     ToolKinds,
     arguments_of,
@@ -24,7 +24,6 @@ from seatrial.importers.conversation import (
 from seatrial.importers.keywords import facts_in, keywords, words_in
 from seatrial.importers.messages import first_of, listed, mapping
 from seatrial.importers.recording import CannotImportError, Note, Recording
-from seatrial.spec.regression import MOST_SCRIPT_MESSAGES
 
 RUBRIC = (
     "The last reply agrees in substance with this recorded one: the same facts and the same decision. "
@@ -157,6 +156,8 @@ class _Reader:
         calls = _calls(messages)
         self.writes = [each for each in calls if context.tools.is_write(each.call.name)]
         self.reads = [each for each in calls if not context.tools.is_write(each.call.name)]
+        made = [{"name": each.call.name, "arguments": arguments_of(each.call)} for each in self.writes]
+        self._written = CallIndex(made)
         self.said = [each.content for each in messages if each.role == "user"]
         self.replies = [
             each.content for each in messages if each.role == "assistant" and not each.given and each.content.strip()
@@ -183,7 +184,7 @@ class _Reader:
 
     def _expected_writes(self) -> list[Pattern]:
         succeeded = {each.call.name for each in self.writes if not each.failed}
-        expected = []
+        expected: dict[bytes, Pattern] = {}
         for call, _, pattern, failed in self.writes:
             if failed and call.name in succeeded:
                 self.note(f"Not asserted: a call of {call.name} that failed, beside one that succeeded")
@@ -192,10 +193,16 @@ class _Reader:
                 self.note(f"Not asserted: the free text among the arguments of {call.name}")
             elif call.parsed_arguments() != pattern["arguments"]:
                 self.note(f"Not asserted: arguments of {call.name} that cannot be read as a JSON object")
-            alike = [each for each in self.writes if _covers(pattern, each.call)]
-            is_counted = not any(each.failed for each in alike) and (pattern["arguments"] or len(alike) == 1)
-            expected.append(pattern | {"times": len(alike)} if is_counted else pattern)
-        return _distinct(expected)
+            if (key := _key(pattern)) not in expected:
+                alike = self._writes_like(pattern)
+                is_counted = not any(each.failed for each in alike) and (pattern["arguments"] or len(alike) == 1)
+                expected[key] = pattern | {"times": len(alike)} if is_counted else pattern
+            else:  # the last call decides in which order the arguments are written
+                expected[key] |= pattern
+        return list(expected.values())
+
+    def _writes_like(self, pattern: Pattern) -> list[_Call]:
+        return [self.writes[place] for place in self._written.matching(pattern)]
 
     def _lookup(self) -> list[Pattern]:
         """Returns the one read that the answer most depends on. Another good agent may well skip the others."""
@@ -260,13 +267,16 @@ class _Reader:
             [each for sign in signs if sign.kind == "repeated_write" for each in self._called_at(sign)]
         )
         for pattern in repeated:
-            if sum(_covers(pattern, each.call) and not each.failed for each in self.writes) > 1:
+            if sum(not each.failed for each in self._writes_like(pattern)) > 1:
                 expected["calls"].append(pattern | {"times": 1})
             else:
                 expected["never_calls"].append(pattern)  # the history holds the first
         if not (one_turn and any(expected.values())):
+            index = CallIndex(repeated)
             expected["never_calls"] += [
-                each.pattern for each in self.writes if self._is_suspect(each) and each.pattern not in repeated
+                each.pattern
+                for each in filter(self._is_suspect, self.writes)
+                if each.pattern not in (repeated[place] for place in index.matching(each.pattern))
             ]
         if not one_turn and not expected["never_calls"]:
             expected["calls"] += self._left_undone()
@@ -274,7 +284,7 @@ class _Reader:
             expected |= self._other_reply(signs)
         expected["never_calls"] = _distinct(expected["never_calls"])
         expected = {key: value for key, value in expected.items() if value}
-        if not one_turn and (wanted := self._wanted_writes()) is not None:
+        if not one_turn and (wanted := self._wanted_writes) is not None:
             right = [each.pattern for each in self.writes if not self._is_suspect(each)]
             expected["only_calls"] = _distinct(wanted + right + self._unsure_reads())
         return expected if expected.keys() & {"calls", "judge"} else self._more_than_silence() | expected
@@ -295,6 +305,7 @@ class _Reader:
         ]
         return [pattern_of(call) for call in [call for call in calls if sign.detail in call.arguments] or calls]
 
+    @cached_property
     def _wanted_writes(self) -> list[Pattern] | None:
         """Returns the writes that the record itself says were right, as the logs of benchmarks do."""
         entries = first_of(self.recording.fields, "expected_actions", "expected_calls", "expected_tool_calls")
@@ -307,14 +318,19 @@ class _Reader:
             if self.context.tools.is_write(each["name"])
         ]
 
+    @cached_property
+    def _wanted_calls(self) -> set[int]:
+        """The identities of the calls that made one of those writes."""
+        return {id(made.call) for each in _distinct(self._wanted_writes or []) for made in self._writes_like(each)}
+
     def _is_suspect(self, write: _Call) -> bool:
-        if (wanted := self._wanted_writes()) is not None:
-            return not any(_covers(pattern, write.call) for pattern in wanted)
+        if self._wanted_writes is not None:
+            return id(write.call) not in self._wanted_calls
         return _key(write.pattern) not in self.context.good_writes
 
     def _left_undone(self) -> list[Pattern]:
-        wanted = self._wanted_writes() or []
-        return _distinct([each for each in wanted if not any(_covers(each, made.call) for made in self.writes)])
+        wanted = self._wanted_writes or []
+        return _distinct([each for each in wanted if not self._written.matching(each)])
 
     def _other_reply(self, signs: list[Sign]) -> dict[str, Any]:
         if not self.replies:
@@ -340,16 +356,6 @@ class _Reader:
             if len(word) > 3 or not word.isascii()
         ]
         return {"matches": ["(?is)" + "|".join([*topic[:MOST_TERMS], ".{30}"])]}
-
-
-def _covers(pattern: Pattern, call: ToolCall) -> bool:
-    return call.name == pattern["name"] and includes(_arguments_in(call.arguments), pattern["arguments"])
-
-
-@lru_cache(maxsize=MOST_SCRIPT_MESSAGES)
-def _arguments_in(text: str) -> dict[str, Any]:
-    """Cached, since each write of a conversation is compared with every other."""
-    return arguments_of(ToolCall("", "", text))
 
 
 def _is_id_in(value: Any, text: str) -> bool:
