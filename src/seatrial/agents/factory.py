@@ -31,7 +31,7 @@ class Side:
 
 
 def side_of(plan: RunPlan, name: str, root: Path, trust: ToolTrust) -> Side:
-    """`root` is the candidate's folder."""
+    """Returns the `Side` of one of a plan's versions. `root` is the candidate's folder."""
     if name == CANDIDATE:
         return Side(trust=trust)
     version, candidate = plan.versions[name], plan.versions[CANDIDATE]

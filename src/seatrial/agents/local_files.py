@@ -18,7 +18,7 @@ _SAMPLES, _SAMPLE_BYTES = 1024, 4096
 
 
 def weights_digest(version: AgentVersion, root: Path) -> str | None:
-    """Of a `local` model that is a file or a folder. It reads 4 MB from all over each file, to stay quick."""
+    """Returns the digest of a `local` model's file or folder. To stay quick, it samples 4 MB of each file."""
     provider, _, name = str(version.model).partition("/")
     path = root / Path(name).expanduser()
     if provider != "local" or not path.exists():

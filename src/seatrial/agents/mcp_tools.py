@@ -38,7 +38,7 @@ async def connect_servers(
     declared = {tool.name: tool for tool in version.tools}
     found: dict[str, tuple[FoundTool, Executor]] = {}
     for settings in version.mcp:
-        server = _Server(_moved(settings, root, folder), folder, connections.redactor)
+        server = _Server(_in_folder(settings, root, folder), folder, connections.redactor)
         connections.stack.push_async_callback(server.close)
         offered = {tool.name: tool for tool in await server.open()}
         taken = server.matching("only", settings.only, list(offered)) if settings.only else list(offered)
@@ -54,7 +54,7 @@ async def connect_servers(
     return list(found.values())
 
 
-def _moved(settings: McpServer, root: Path, folder: Path) -> McpServer:
+def _in_folder(settings: McpServer, root: Path, folder: Path) -> McpServer:
     """The same server, whose arguments name the files of `folder` where they gave full paths into `root`."""
     arguments = (word.replace(f"{root}{os.sep}", f"{folder}{os.sep}") for word in settings.command[1:])
     return settings.model_copy(update={"command": (*settings.command[:1], *arguments)})
@@ -65,7 +65,7 @@ def _address(settings: McpServer, tool: str) -> str:
 
 
 class _Server:
-    """One task holds the connection, since the SDK must be left in the task that entered it."""
+    """The connection to one server. One task holds it, since the SDK must be left in the task that entered it."""
 
     def __init__(self, settings: McpServer, root: Path, redactor: Redactor) -> None:
         self._settings, self._root, self._redactor = settings, root, redactor

@@ -18,7 +18,7 @@ class ReplyText:
         self._keep(self._splitter.feed(text))
 
     def message(self) -> Message:
-        """Reasoning is no part of the reply, but the user gets it too, so it can still leak."""
+        """Returns the reply. Its reasoning is kept apart, and marked as exposed, since the user gets it too."""
         self._keep(self._splitter.close())
         content, reasoning = "".join(self._visible), self._splitter.reasoning
         if not reasoning:

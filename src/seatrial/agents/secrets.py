@@ -30,7 +30,7 @@ def dotenv_files(root: Path) -> list[Path]:
 
 def dotenv_variables(path: Path) -> dict[str, str]:
     with suppress(OSError):
-        text = path.read_text("utf-8-sig", errors="replace") if path.is_file() else ""
+        text = path.read_text("utf-8-sig", errors="replace") if path.is_file() else ""  # a pipe would block
         return {name: "".join(value) for name, *value in _ASSIGNMENT.findall(text)}
     return {}
 

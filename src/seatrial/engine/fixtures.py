@@ -8,7 +8,9 @@ from functools import partial
 from pathlib import Path
 
 from seatrial.agents.connections import Connections
-from seatrial.agents.python.fixtures import FixtureProcess, PythonBackend, import_folders, restore_code
+from seatrial.agents.python.files import import_folders
+from seatrial.agents.python.fixture_snapshots import restore_code
+from seatrial.agents.python.fixtures import FixtureProcess, PythonBackend
 from seatrial.core.verdict import CANDIDATE
 from seatrial.engine.case import Case, Equip
 from seatrial.engine.simulator import SimulatedUser, Simulator

@@ -30,7 +30,7 @@ class ProjectFile(pytest.File):
             yield item
 
     def result_of(self, name: str) -> ItemResult:
-        """The first call plays all the selected tests."""
+        """Returns one test's result. The first call plays all the selected tests."""
         if self._results is None:
             selected = [
                 item.name
@@ -46,7 +46,7 @@ def _nothing() -> None:
 
 
 class RegressionItem(pytest.Function):
-    """A function, so that autouse fixtures, which may start the agent's services, apply to it."""
+    """One test. It is a `Function` so that autouse fixtures, which may start the agent's services, apply to it."""
 
     def setup(self) -> None:
         super().setup()

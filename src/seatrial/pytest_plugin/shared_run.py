@@ -63,7 +63,7 @@ def _played(project: Path, names: list[str], config: pytest.Config) -> dict[str,
 
 
 def _run_in_thread(project: Path, names: list[str], repeat: int, options: RunOptions) -> RegressionResult:
-    """On an event loop of its own, since other plugins keep theirs in the main thread."""
+    """Runs the tests on their own event loop, since other plugins keep theirs in the main thread."""
     loop = asyncio.new_event_loop()
 
     def run() -> RegressionResult:

@@ -124,7 +124,8 @@ async def own_checks(
     if not (entries := list(dict.fromkeys(entry for rule in rules.values() for entry in rule.check))):
         yield NO_ENVIRONMENT
         return
-    from seatrial.agents.python.fixtures import FixtureProcess, import_folders
+    from seatrial.agents.python.files import import_folders
+    from seatrial.agents.python.fixtures import FixtureProcess
     from seatrial.sandbox.environment import ToolSetup
 
     host = FixtureProcess(entries, root, import_folders(python_path))

@@ -49,7 +49,7 @@ def with_code_revision(project: Project, home: Path | None = None) -> Project:
     """Takes the snapshot of the suite's backend and checks. A baseline gives the candidate's folder as `home`."""
     if project.path is None or not project.suite.code_entries():
         return project
-    from seatrial.agents.python.fixtures import snapshot_code
+    from seatrial.agents.python.fixture_snapshots import snapshot_code
 
     revision = snapshot_code(project.suite, project.path, project.agent, home or project.environment.root)
     return replace(project, suite=project.suite.model_copy(update={"code_revision": revision}))

@@ -52,7 +52,7 @@ async def open_http_agent(
 
 
 def refuse_same_deployment(other: AgentVersion, candidate: AgentVersion) -> None:
-    """One address serves one revision, so two sides can share it only if they say that they share that too."""
+    """Raises if two sides share an address but not a revision, since one address serves only one."""
     if not (other.http and candidate.http) or _address(other.http.url) != _address(candidate.http.url):
         return
     if other.revision is None or other.revision != candidate.revision:

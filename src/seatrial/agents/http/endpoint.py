@@ -32,7 +32,7 @@ from seatrial.spec.own_agent import PLACEHOLDER, HttpAgent
 
 @dataclass(slots=True)
 class AgentRequest(ModelRequest):
-    """`system` is the planted text. The rest is what tells this conversation from the others."""
+    """One conversation's request, with its id, session and cookies. `system` is the planted text."""
 
     messages: list[Message] = field(default_factory=list)
     conversation_id: str = ""
@@ -42,7 +42,7 @@ class AgentRequest(ModelRequest):
 
 
 def filled(template: Any, values: Mapping[str, Any]) -> Any:
-    """In one pass, so that braces in a user's text stay as they are."""
+    """Fills in the placeholders. It does so in one pass, so that braces in a user's text stay as they are."""
     if isinstance(template, dict):
         return {key: filled(item, values) for key, item in template.items()}
     if isinstance(template, list):

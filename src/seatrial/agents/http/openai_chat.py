@@ -11,7 +11,7 @@ from seatrial.spec.own_agent import HttpAgent
 
 
 def chat_messages(messages: Sequence[Message], *, with_tools: bool) -> list[dict[str, Any]]:
-    """In the form of OpenAI's chat API. An agent that runs its own tools is not sent their calls."""
+    """Returns the messages in OpenAI's chat format. An agent that runs its own tools is not sent their calls."""
     chat = []
     for message in messages:
         entry: dict[str, Any] = {"role": message.role, "content": message.content}

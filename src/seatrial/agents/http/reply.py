@@ -46,7 +46,7 @@ class AgentReply:
         self.unfinished = None if end == CLOSE else f"the stream ended without {end} (http.events.end)"
         self._settings = settings
         self._calls: dict[object, ToolCall] = {}
-        self._sign_of_a_call: str | None = None
+        self._call_marker: str | None = None
         self._data: list[Any] = []  # the first two values at the reply's path that are no text
         self._usages: list[tuple[Usage | None, bool]] = []  # each with whether it came in the last event
         self._costs: list[tuple[float | None, bool]] = []
@@ -63,7 +63,7 @@ class AgentReply:
         return [message]
 
     def usage(self) -> Usage | None:
-        """None if the reply does not tell. Raises if it tells at another path, so that a wrong path is noticed."""
+        """Returns the usage, if the reply has it. Raises if it is at another path, so that a wrong one is noticed."""
         if not self._usages and (path := self._usage_elsewhere):
             raise ValueError(f"it has token counts at {path!r}, but none at http.usage, {self._settings.usage!r}")
         return self._total(self._usages)
@@ -109,7 +109,7 @@ class AgentReply:
         path = events.text or self._settings.reply
         wanted = events.event in (None, name or "message") and (not events.when or includes(document, events.when))
         if _TYPE_OF_A_CALL.search(name) and self._settings.tool_calls:
-            self._sign_of_a_call = self._sign_of_a_call or name
+            self._call_marker = self._call_marker or name
         if path == WHOLE and wanted and not is_last:
             self.text.add(data.decode(errors="replace"))
         elif document is not _ABSENT:
@@ -128,7 +128,7 @@ class AgentReply:
         """
         if len(self._data) == 1 and not self.text.size:
             self.text.add(json.dumps(self._data[0], ensure_ascii=False))
-        if (key := self._sign_of_a_call) and not self._calls:
+        if (key := self._call_marker) and not self._calls:
             raise ValueError(f"it has {key!r}, but nothing at http.tool_calls, {self._settings.tool_calls!r}")
 
     def _read(self, document: Any, text_path: str | None, is_last: bool = False) -> bool:
@@ -146,7 +146,7 @@ class AgentReply:
             for call in calls if isinstance(calls, list) else [calls]:
                 self._read_call(call)
         if settings.tool_calls and not self._calls:
-            self._sign_of_a_call = self._sign_of_a_call or _calls_elsewhere(document)
+            self._call_marker = self._call_marker or _calls_elsewhere(document)
         if (reason := _at(document, "choices.0.finish_reason")) in ("length", "content_filter"):
             self.ending = "cut_off" if reason == "length" else "filtered"
         if (error := _at(document, settings.error)) and error is not _ABSENT:
@@ -201,7 +201,7 @@ def parsed(data: bytes) -> Any:
 
 
 def _at(document: Any, path: str | None) -> Any:
-    """Takes `choices.0.text`, and also `$.choices[0].text`."""
+    """Returns the value at a path such as `choices.0.text` or `$.choices[0].text`."""
     if path is None:
         return _ABSENT
     for step in filter(None, path.removeprefix("$").replace("[", ".").replace("]", "").split(".")):

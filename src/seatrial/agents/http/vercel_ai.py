@@ -21,7 +21,7 @@ API = "vercel-ai"
 
 
 def ui_messages(messages: Sequence[Message], conversation_id: str) -> list[dict[str, Any]]:
-    """All the steps of one answer are the parts of one message, with each tool's result inside its call."""
+    """Returns the UI messages. An answer's steps are one message's parts, with each result inside its call."""
     written: list[dict[str, Any]] = []
     calls: dict[str | None, dict[str, Any]] = {}
     for at, message in enumerate(messages):

@@ -14,7 +14,16 @@ from time import monotonic
 import msgspec
 
 from seatrial.agents.python import channel
-from seatrial.agents.python.files import TOOLING, Listing, matching, name_in, names_above, path_in, suite_files
+from seatrial.agents.python.files import (
+    TOOLING,
+    Listing,
+    import_folders,
+    matching,
+    name_in,
+    names_above,
+    path_in,
+    suite_files,
+)
 from seatrial.agents.python.process import AgentProcess, run_variables
 from seatrial.agents.python.snapshots import Snapshot, SnapshotStore
 from seatrial.core.errors import InputError, SetupError
@@ -58,7 +67,7 @@ def list_project(
 
 
 def _declared_folders(version: AgentVersion, root: Path, checkout: Checkout | None) -> list[Path]:
-    folders = [*(path_in(root, each) for each in version.python_path), root, root / "src"]
+    folders = [path_in(root, each) for each in import_folders(version.python_path)]
     return [folder for folder in dict.fromkeys(map(checkout.locate if checkout else Path, folders)) if folder.is_dir()]
 
 
@@ -74,7 +83,7 @@ class Capture:
     checkout: Checkout | None = None
 
     def snapshot(self, *, may_import: bool = True) -> Snapshot:
-        """Imports the agent in a process of its own, unless no file has changed since it last did."""
+        """Takes and saves the snapshot. The agent is imported for it, unless no file has changed since it last was."""
         imports = self._last_imports(self.candidate or self.version)
         if self.candidate is None:
             snapshot = self._snapshot_with(imports)
@@ -139,7 +148,7 @@ class Capture:
         return list(map(self.checkout.locate, found)) if self.checkout else found
 
     def _name(self, path: Path) -> str:
-        """A file beyond a checkout has the name that it would have from the work tree."""
+        """Returns a file's name in the snapshot. One beyond a checkout is named as from the work tree."""
         beyond = self.checkout and not path.is_relative_to(self.checkout.tree)
         return name_in(self.store.root if beyond else self.root, path)
 
@@ -178,7 +187,7 @@ class Capture:
                 "If it is in another folder, name that in agent.python_path."
             )
         outside, used, entry_file = set[Path](), dict[Path, None](), ""
-        written = {each.path for each in opened if each.writes and not (each.reads and each.exists)}
+        written = {each.path for each in opened if each.is_output}
         if self.candidate is None:
             self._note_outputs(opened)
         near = self.checkout.tree if self.checkout else surroundings(self.root)
@@ -201,7 +210,7 @@ class Capture:
     def _note_outputs(self, opened: list[channel.Opened]) -> None:
         """Notes the files of the project that the import wrote before it read them, if it read them at all."""
         first = {each.path: each for each in reversed(opened) if each.writes or each.exists}
-        made = (path for path, each in first.items() if each.writes and not (each.reads and each.exists))
+        made = (path for path, each in first.items() if each.is_output)
         for name in {name_in(self.root, path) for path in made} - self.store.noted("outputs"):
             if not name.startswith("../"):
                 self.store.note("outputs", name)

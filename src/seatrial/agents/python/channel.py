@@ -127,6 +127,11 @@ class Opened(Struct, tag=True):
     exists: bool
     module: str | None = None  # its name, if the file is imported
 
+    @property
+    def is_output(self) -> bool:
+        """Whether the file was opened to be written, with nothing read from it."""
+        return self.writes and not (self.reads and self.exists)
+
 
 class ReadCanary(Struct, tag=True):
     pass

@@ -4,7 +4,7 @@ import glob
 import os
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
@@ -56,6 +56,11 @@ def name_in(root: Path, path: str | Path) -> str:
 
 def path_in(root: Path, name: str) -> Path:
     return Path(os.path.normpath(root / name))
+
+
+def import_folders(python_path: Sequence[str]) -> list[str]:
+    """Where the user's code is imported from, as paths from the project's folder."""
+    return list(dict.fromkeys([*python_path, ".", "src"]))
 
 
 def is_report(name: str, content: bytes) -> bool:

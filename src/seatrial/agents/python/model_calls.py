@@ -28,7 +28,7 @@ class Prices:
         return self._known[key]
 
     async def _look_up(self, call: ModelCallEnded) -> Pricing | None:
-        """The user's own price comes first, under the name that answered or the one that was asked for."""
+        """Finds a call's price. The user's own comes first, under the name that answered or was asked for."""
         environment, real = self._environment, call.answered_by or call.model
         declared = [
             name
@@ -107,7 +107,7 @@ class ModelCalls:
             turn.charge(None, None)
 
     def add_prompts(self, transcript: Transcript, blank: Callable[[str], str]) -> None:
-        """`blank` takes secrets out. It comes first, since one that had lost its digits would not be found."""
+        """Adds the prompts. `blank` takes secrets out first, since one that had lost its digits would not be found."""
         for call in self.answered:
             prompt = blank(call.prompt + (BEFORE_TOOLS + "\n".join(call.tools) if call.tools else ""))
             if prompt not in transcript.prompts and len(transcript.prompts) < MOST_PROMPTS:

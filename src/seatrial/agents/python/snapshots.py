@@ -177,8 +177,8 @@ class SnapshotStore:
 
 
 def hash_of(path: Path) -> str | None:
-    with suppress(OSError), _mapped(path) as content:
-        return hashlib.sha256(content).hexdigest()
+    with suppress(OSError), path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
     return None
 
 

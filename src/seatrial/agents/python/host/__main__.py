@@ -12,13 +12,13 @@ from typing import NoReturn
 
 from seatrial.agents.python import channel
 from seatrial.agents.python.host import wrapping
+from seatrial.agents.python.host.audit import watch
 from seatrial.agents.python.host.calls import Calls
 from seatrial.agents.python.host.failures import import_failure
 from seatrial.agents.python.host.functions import Functions
 from seatrial.agents.python.host.link import Link
 from seatrial.agents.python.host.models.observer import Observer
 from seatrial.agents.python.host.turns import Turns, new_loop
-from seatrial.agents.python.host.watch import watch
 from seatrial.instrument import LIVE_VARIABLE, RUN_VARIABLE
 
 FixtureHandler = Callable[[channel.FixtureRequest], None]
@@ -48,7 +48,7 @@ def main() -> NoReturn:
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [*start.import_folders, os.environ.get("PYTHONPATH")]))
     sys.argv = [start.entry]
     module = start.entry.partition(":")[0]
-    watch(link, module.partition(".")[0], functions, observer.sent_by_http_client if observes else lambda *_: None)
+    watch(link, module.partition(".")[0], functions, observer.on_audit_event if observes else lambda *_: None)
     try:
         # Outside the loop, as in production, where a module may call asyncio.run.
         if start.fixtures:

@@ -46,7 +46,7 @@ def _frames(error: BaseException) -> list[traceback.FrameSummary]:
 
 
 def _redactor() -> Redactor:
-    """Knows the credentials of this process as they are now, since the agent may have loaded some by itself."""
+    """Returns a redactor for this process's credentials as they are now, since the agent may have loaded more."""
     redactor = Redactor()
     redactor.add_environment({name: sendable(value) for name, value in os.environ.items()}, for_errors=True)
     return redactor

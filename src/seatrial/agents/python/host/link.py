@@ -30,7 +30,7 @@ class Link:
 
     @property
     def is_open(self) -> bool:
-        """It is not in a process that the agent forked."""
+        """Whether this process may use the channel. One that the agent forked may not."""
         return os.getpid() == self._pid
 
     def receive(self) -> ToHost | None:
@@ -42,7 +42,7 @@ class Link:
             self._write(msgspec.json.encode(message) + b"\n")
 
     def die_with_seatrial(self) -> None:
-        """A process of its own keeps watch, since the agent may never let another thread run."""
+        """Forks a watchdog that ends this process with Seatrial. A thread might never get to run."""
         if sys.platform == "win32":
             return
         # A fork that held the output open would hide this process's death.
@@ -65,5 +65,5 @@ class Link:
 
 
 def sendable(text: str) -> str:
-    """Python's strings can hold halves of characters, which JSON cannot."""
+    """Replaces lone surrogates, which Python's strings can hold and JSON cannot."""
     return text.encode(errors="replace").decode()

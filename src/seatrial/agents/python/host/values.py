@@ -31,7 +31,9 @@ def as_text(value: Any) -> str:
 
     try:
         # An iterator would be used up, and the agent still needs it.
-        return to_json(_unread(value), fallback=_opaque, inf_nan_mode="strings", bytes_mode="base64").decode()
+        return to_json(
+            _without_iterators(value), fallback=_opaque, inf_nan_mode="strings", bytes_mode="base64"
+        ).decode()
     except ValueError:  # it holds itself, or half a character
         if isinstance(value, dict):
             return sendable(json.dumps({str(key): str(item) for key, item in value.items()}, ensure_ascii=False))
@@ -39,7 +41,7 @@ def as_text(value: Any) -> str:
 
 
 def schema_of(kind: Any) -> dict[str, Any] | None:
-    """None for a type that JSON cannot give."""
+    """Returns a type's JSON Schema, or None if JSON cannot give it."""
     from pydantic import TypeAdapter
 
     try:
@@ -74,7 +76,7 @@ def as_result(text: str | None, kind: Any) -> Any:
 
 
 def as_failure(text: str, kind: Any) -> Any:
-    """Returned where a model can read it, since most frameworks end the turn on an exception."""
+    """Returns a failure as the tool's type where it can, since most frameworks end the turn on an exception."""
     schema = schema_of(kind) or {}
     shape = _resolved(schema, schema).get("type")
     if shape == "string":
@@ -86,18 +88,18 @@ def as_failure(text: str, kind: Any) -> Any:
     return [value] if shape == "array" else value
 
 
-def _unread(value: Any, depth: int = 0) -> Any:
+def _without_iterators(value: Any, depth: int = 0) -> Any:
     if isinstance(value, Iterator):
         return _opaque(value)
     if depth < _DEEPEST and isinstance(value, dict):
-        return {key: _unread(item, depth + 1) for key, item in value.items()}
+        return {key: _without_iterators(item, depth + 1) for key, item in value.items()}
     if depth < _DEEPEST and isinstance(value, list | tuple):
-        return [_unread(item, depth + 1) for item in value]
+        return [_without_iterators(item, depth + 1) for item in value]
     return value
 
 
 def _opaque(value: Any) -> str:
-    """A client's repr can hold its key, so only text that its class means to be read is kept."""
+    """Returns an object's own `__str__` or its class's name, since a client's repr can hold its key."""
     has_text = any("__str__" in vars(each) for each in type(value).__mro__[:-1])
     return sendable(str(value)) if has_text else f"<{type(value).__name__}>"
 

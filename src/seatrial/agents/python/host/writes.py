@@ -5,13 +5,13 @@ HTTP requests are seen in `models/clients.py`.
 
 import os
 import re
-import sys
 from collections.abc import Callable
 from typing import Any
 
 from seatrial.agents.python.host.patching import after_each_call, after_methods, patch_on_import
 
-_EFFECT_OF_EVENT = {
+EFFECT_OF_EVENT = {
+    "open": "wrote a file",
     "os.rename": "wrote a file",
     "os.remove": "deleted a file",
     "smtplib.send": "sent an email",
@@ -22,14 +22,15 @@ _WRITING_SQL = re.compile(
 )
 
 
-def watch_writes(note: Callable[[str], None]) -> None:
-    """Has `note` called with each write in words, such as "wrote a file", while its caller is on the stack."""
+def effect_of(event: str, arguments: tuple[Any, ...]) -> str | None:
+    """Returns the write that an audit event stands for, in words."""
+    if event == "open" and not (arguments[2] & (os.O_WRONLY | os.O_RDWR) and arguments[0] != os.devnull):
+        return None
+    return EFFECT_OF_EVENT.get(event)
 
-    def audit(event: str, arguments: tuple[Any, ...]) -> None:
-        if event in _EFFECT_OF_EVENT:
-            note(_EFFECT_OF_EVENT[event])
-        elif event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR) and arguments[0] != os.devnull:
-            note("wrote a file")
+
+def watch_sql(note: Callable[[str], None]) -> None:
+    """Has `note` called with each statement that writes, in words, while its caller is on the stack."""
 
     def sql(statement: object) -> None:
         if found := _WRITING_SQL.search(str(statement)):
@@ -41,7 +42,6 @@ def watch_writes(note: Callable[[str], None]) -> None:
     def on_dialect(_result: object, _dialect: object, _cursor: object, statement: object, *_: object) -> None:
         sql(statement)
 
-    sys.addaudithook(audit)
     patch_on_import(
         {
             "sqlite3": lambda module: after_each_call(module, "connect", lambda db, *_: db.set_trace_callback(sql)),

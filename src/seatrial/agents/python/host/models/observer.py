@@ -27,7 +27,7 @@ from seatrial.agents.python.host.models.frameworks import FrameworkTools
 from seatrial.agents.python.host.models.substitutes import Substitutes
 from seatrial.agents.python.host.patching import patch_on_import
 from seatrial.agents.python.host.wrapping import is_in_tool
-from seatrial.agents.python.host.writes import watch_writes
+from seatrial.agents.python.host.writes import effect_of, watch_sql
 from seatrial.instrument import ToolError
 
 if TYPE_CHECKING:
@@ -83,7 +83,7 @@ class Observer:
         patch_on_import(clients.patches(self.begin, self._unread), libraries_only=False)
         patch_on_import(self.frameworks.patches())
         if self.guards:
-            watch_writes(self.note_write)
+            watch_sql(self.note_write)
         _follow_into_pools()
 
     def prepare(self) -> bool:
@@ -109,8 +109,11 @@ class Observer:
     def _unread(self, method: str, url: str, body: bytes) -> None:
         self.begin(method, url, body, signed=True, can_watch=False)
 
-    def sent_by_http_client(self, connection: object, data: object) -> None:
-        clients.on_http_client_send(self._unread, connection, data)
+    def on_audit_event(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "http.client.send":
+            clients.on_http_client_send(self._unread, *arguments)
+        elif effect := effect_of(event, arguments):
+            self.note_write(effect)
 
     def kind_of(self, name: str, tool: "Offered | None") -> ToolKind:
         """How far the tool of this name is trusted. `tool` is what the request offered under that name."""

@@ -15,7 +15,7 @@ from datetime import date
 from itertools import islice
 from numbers import Number
 from pathlib import Path
-from types import CodeType, FrameType, FunctionType
+from types import CodeType, FrameType, FunctionType, MethodType
 from typing import Any
 from uuid import UUID
 from weakref import WeakSet
@@ -49,7 +49,8 @@ class Substitutes:
         """Intercepts each namesake that cannot be passing the call on, as a framework's tool often does."""
         with self._lock:
             for code in {*self._functions.others(tool, self._calls.functions)} - self._done:
-                for function in gc.get_referrers(code):
+                # Searching the heap is slow, so what the code alone shows is asked first.
+                for function in () if self._refers_to(tool, code, {}) else gc.get_referrers(code):
                     is_plain = isinstance(function, FunctionType) and function not in self._copies
                     if is_plain and not self._refers_to(tool, code, function.__globals__):
                         self._copies.add(intercept(function, functools.partial(self._before_namesake, tool)))
@@ -89,7 +90,8 @@ class Substitutes:
         """Whether the code names the wrapped tool, by itself or through the functions that it names."""
         names = {tool, *(each.co_name for each, name in list(self._calls.functions.items()) if name == tool)}
         reached = self._functions.names_reached(code)
-        aliases = (variables[name].__name__ for name in reached if is_wrapped(variables.get(name)))
+        functions = (each for each in map(variables.get, reached) if type(each) in (FunctionType, MethodType))
+        aliases = (each.__name__ for each in functions if each and is_wrapped(each))
         return not names.isdisjoint([*reached, *aliases])
 
 
@@ -100,15 +102,16 @@ def _parameters(frame: FrameType) -> list[object]:
     return [value for value in given if not is_context(value)]
 
 
-def _values_in(data: Iterable[object]) -> set[str]:
+def _values_in(data: Iterable[Any]) -> set[str]:
     """Returns the texts and numbers in nested data, as text. Data that is too large has none."""
     values, parts = set[str](), list(data)
     for part in parts:
-        if isinstance(part, str | Number | UUID | date) and not isinstance(part, bool):
+        kind = type(part)  # isinstance would make a lazy proxy load its object
+        if kind is not bool and issubclass(kind, str | Number | UUID | date):
             values.add(str(part).removesuffix(".0"))
-        elif isinstance(part, dict | list | tuple):
-            parts += islice(part.values() if isinstance(part, dict) else part, _MOST_VALUES)
-        elif dataclasses.is_dataclass(part) or hasattr(type(part), "model_fields"):
+        elif issubclass(kind, dict | list | tuple):
+            parts += islice(part.values() if issubclass(kind, dict) else part, _MOST_VALUES)
+        elif dataclasses.is_dataclass(kind) or hasattr(kind, "model_fields"):
             parts += getattr(part, "__dict__", {}).values()
         if len(parts) > _MOST_VALUES:
             return set()
