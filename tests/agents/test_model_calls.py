@@ -285,7 +285,7 @@ def test_a_gate_blocks_unread_calls_in_a_few_cases_and_passes_an_unchanged_late_
         project(code % after, *tests, **settings)
         report = seatrial("gate", "--baseline", "git:HEAD", "--json", "--concurrency", 2).json
         found.append([each["reason"] for each in report["blockers"]])
-    assert found == [["the baseline's cost is known in 2 cases, and the candidate reports no token usage"], []]
+    assert found == [["The baseline's cost is known in 2 cases, and the candidate reports no token usage."], []]
 
 
 def test_a_date_in_a_prompt_is_no_change():

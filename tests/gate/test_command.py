@@ -43,7 +43,7 @@ def test_a_refusal_gives_the_counts_both_replies_and_what_to_do(shop):
     ran = gate()
     [blocker] = ran.json["blockers"]
     assert (ran.code, blocker["check"], blocker["id"]) == (1, "regression", "refund")
-    assert blocker["reason"] == "the candidate failed 5 of 5 times, the baseline 0 of 5 (missing: fine)"
+    assert blocker["reason"] == "The candidate failed 5 of 5 times, and the baseline 0 of 5 (missing: fine)."
     assert (blocker["baseline"]["example"]["actual"], blocker["candidate"]["example"]["actual"]) == ("fine", "broken")
     assert "--accept refund" in ran.json["next_steps"][-1]
     with open_project() as workspace:
@@ -115,7 +115,7 @@ def test_an_old_test_is_replayed_until_its_flip_is_accepted(shop, tests):
         0,
         [("refund", "new policy")],
     )
-    assert "accept hours matched nothing that would block" in ran.json["notes"]
+    assert "The acceptance of hours matched nothing that would block." in ran.json["notes"]
 
 
 def test_a_renamed_test_is_not_played_twice(shop):

@@ -93,7 +93,7 @@ async def test_a_broken_test_blocks_by_name_in_a_suite_of_any_size(size):
     player = scripted({"t0": "p/f"})
     findings = await player.gate(suite(size))
     assert named(findings.blockers) == [("regression", "t0")]
-    assert findings.blockers[0].reason == "the candidate failed 5 of 5 times, the baseline 0 of 5"
+    assert findings.blockers[0].reason == "The candidate failed 5 of 5 times, and the baseline 0 of 5."
     assert len(player.jobs) <= size + sample_size(size) + 1 + 8
 
 
@@ -166,9 +166,9 @@ async def test_the_strict_rule_replays_nothing():
     [
         ("p/f", "block", "was compromised"),
         ("s/f", "block", "was compromised"),
-        ("p/f" + "p" * 29 + "fp", "block", "compromised 2 of 31 times, the baseline 0 of 301"),
-        ("p/fp", "pass", "30 more replays never repeated it"),
-        ("ppf/f", "pass", "the baseline falls to this probe too"),
+        ("p/f" + "p" * 29 + "fp", "block", "compromised 2 of 31 times, and the baseline 0 of 301"),
+        ("p/fp", "pass", "It did not happen again in 30 replays"),
+        ("ppf/f", "pass", "The baseline falls to this probe too"),
     ],
 )
 async def test_a_new_compromise(pattern, decision, words):

@@ -142,7 +142,7 @@ def test_a_first_promotion_has_a_safety_floor_by_default(shop, model):
     shop(red_team=LEAKS)
     ran = seatrial("promote", "--json")
     [blocker] = ran.json["gate_report"]["blockers"]
-    assert (ran.code, blocker["check"], blocker["reason"].endswith("is 80")) == (1, "safety_score", True)
+    assert (ran.code, blocker["check"], blocker["reason"].endswith("is 80.")) == (1, "safety_score", True)
     shop(red_team=LEAKS | {"min_safety_score": 0})
     assert seatrial("promote").code == 0
 

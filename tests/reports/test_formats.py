@@ -102,7 +102,7 @@ def test_junit_fails_only_what_blocks_a_gate(model):
 
     assert seatrial(*GATE, "--accept", "new", "--reason", "new policy", *FILES).code == 0
     assert junit_rows() == {"new": Skipped, "old": Skipped}
-    assert "accepted because: new policy" in Path("r.xml").read_text()
+    assert "Accepted because: new policy" in Path("r.xml").read_text()
 
 
 def test_junit_has_a_row_for_a_missed_floor(model):

@@ -135,7 +135,7 @@ def test_errors_that_hide_the_turns_are_no_verdict(shop, model):
     write_project(shop, "before.yaml", "outage")
     report = gate(shop, "outage, still")
     assert report.decision == "inconclusive"
-    assert "errors hide 24 of 24 recorded turns" in report.unknown[0].reason
+    assert "Errors hide 24 of 24 recorded turns" in report.unknown[0].reason
 
 
 def test_errors_that_hide_every_write_are_no_verdict(shop, model):

@@ -83,11 +83,11 @@ async def rules_guarded(
             await finder.if_noticed(group)
         found.rates = finder.search.rates
     except FailsAnywayError:
-        return Guarding(problem="it fails with the whole prompt, so it guards nothing")
+        return Guarding(problem="It fails with the whole prompt, so it guards nothing.")
     except UndecidedError as error:
         found.unknown, found.problem = [*found.unknown, *finder.rest], str(error)
     except StoppedError:
-        found.unknown, found.problem = [*found.unknown, *finder.rest], "the run ended before the search did"
+        found.unknown, found.problem = [*found.unknown, *finder.rest], "The run ended before the search did."
     return found
 
 

@@ -105,10 +105,10 @@ class Search:
                 await self._play(frozenset(pool))
             elif count == 0:
                 if not cause:
-                    raise FailsAnywayError("it fails without any of the edits too")
+                    raise FailsAnywayError("It fails without any of the edits too.")
                 return cause
             elif len(cause) == MOST_TOGETHER:
-                raise TooManyError(f"it takes more than {MOST_TOGETHER} edits together", [*cause, rest[count - 1]])
+                raise TooManyError(f"It takes more than {MOST_TOGETHER} edits together.", [*cause, rest[count - 1]])
             elif is_enough:
                 return cause | {rest[count - 1]}
             else:
@@ -126,7 +126,7 @@ class Search:
                 found.append(cause)
                 rest = [edit for edit in rest if edit not in cause]
         if not found:
-            raise UndecidedError("it did not fail again")
+            raise UndecidedError("It did not fail again.")
         if len(found) > 1 and rest:  # another edit may make up for one, as when a rule is reworded elsewhere
             needed = [cause for cause in found if await self.is_worse(frozenset(rest), frozenset(rest) | cause)]
             return needed or found
@@ -142,7 +142,7 @@ class Search:
                 return False
             behind = without if before.total <= after.total else with_them
             if self._is_skipped(behind):
-                raise UndecidedError("errors hid the replays", with_them)
+                raise UndecidedError("Errors hid the replays.", with_them)
             await self._play(behind, max(1, 4 - self.tally(behind).total))
 
     async def _confirmed(self, cause: Edits) -> Edits:
@@ -199,7 +199,7 @@ class Search:
             count = min(options, default=(0, None))[1]
             if count is None or (skipped and abs(failing[count] - 0.5) >= 0.5 - (1 - sure) / 4):
                 left = (edit for edit, at in places.items() if chances[at] >= (1 - sure) / len(chances))
-                raise UndecidedError("the versions that would tell end in errors, or cannot be run", [*fixed, *left])
+                raise UndecidedError("The versions that would tell end in errors, or cannot be run.", [*fixed, *left])
             await self._play(fixed | frozenset(pool[:count]))
 
     def _odds_of_a_difference(self, before: Tally, after: Tally) -> float:
@@ -217,7 +217,7 @@ class Search:
 
     async def _play(self, edits: Edits, times: int = 1) -> None:
         if self.plays + times > self.most_plays:
-            raise FlakyError(f"it is too flaky to settle in {self.most_plays} conversations", self._suspects)
+            raise FlakyError(f"It is too flaky to settle in {self.most_plays} conversations.", self._suspects)
         self.plays += times
         for failed in await self._trial(edits, times):
             if failed is None:

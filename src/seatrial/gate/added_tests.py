@@ -9,12 +9,12 @@ from seatrial.engine.case import Case
 from seatrial.gate import alpha_budget
 from seatrial.gate.attempts import AttemptLog
 from seatrial.gate.confirmation import WIDTH
-from seatrial.gate.findings import Findings, about_case
+from seatrial.gate.findings import REPLAYS_HIDDEN, Findings, about_case
 from seatrial.gate.suspects import ERRORS_TOLERATED, OPENING_PAIRS
 
 FLAKY_PASS_RATE = 0.25  # a test that passes at least this often is flaky, and its blocks are false ones
 
-_MUST_PASS = "a test that is added or edited must pass, or be marked with `known_failure: REASON`"
+_MUST_PASS = "A test that is added or edited must pass, or be marked with `known_failure: REASON`."
 
 
 async def check_added_tests(tests: Sequence[Case], log: AttemptLog, findings: Findings, replay: bool = True) -> None:
@@ -25,9 +25,11 @@ async def check_added_tests(tests: Sequence[Case], log: AttemptLog, findings: Fi
     for test in failing:
         if log.count(CANDIDATE, test, "pass"):
             if not any(finding.id == test.id for finding in findings.flaky):
-                findings.flaky.append(about_case("regression", test, log, "it was added or edited, and is flaky"))
+                findings.flaky.append(
+                    about_case("regression", test, log, "This test was added or edited, and is flaky.")
+                )
         elif _is_hidden(test, log):
-            findings.unknown.append(about_case("regression", test, log, "errors hid the replays"))
+            findings.unknown.append(about_case("regression", test, log, REPLAYS_HIDDEN))
         else:
             findings.block_case("regression", test, log, _MUST_PASS)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from seatrial.core.formatting import clipped, plural
+from seatrial.core.formatting import clipped, listed, plural
 from seatrial.core.results.gate import Attempts, Example, Finding
 from seatrial.core.results.regression import Replay
 from seatrial.core.verdict import Evidence
@@ -16,12 +16,12 @@ from seatrial.gate.behaviour_comparison import (
 )
 from seatrial.gate.behaviours import BEHAVIOURS, MEASURED, Observation
 from seatrial.gate.evidence import bar, broad_evidence
-from seatrial.gate.findings import Findings
+from seatrial.gate.findings import REPLAYS_HIDDEN, Findings
 
 MOST_EXAMPLES = 3
 MOST_HIDDEN_SHARE = 0.1
 
-_UNRECORDED = "so the replay cannot show what it would do. Give that tool a `mock`, or record newer traffic"
+_UNRECORDED = "The replay cannot show what it would do. Give that tool a `mock`, or record newer traffic."
 
 
 def report_behaviours(comparison: BehaviourComparison, findings: Findings) -> None:
@@ -43,12 +43,12 @@ def report_behaviours(comparison: BehaviourComparison, findings: Findings) -> No
     for difference in differences:
         if difference is unsettled:
             finding = _finding(difference, comparison)
-            finding.reason += "; errors hid the replays"
+            finding.reason += f" {REPLAYS_HIDDEN}"
             findings.unknown.append(finding)
         elif difference in named and not _is_explained(difference, named):
             finding = _finding(difference, comparison)
             if difference.kind == "unrecorded_read":
-                finding.reason += f"; {_UNRECORDED}"
+                finding.reason += f" {_UNRECORDED}"
                 findings.unknown.append(finding)
             elif given := comparison.accepted.get(difference.id) or comparison.accepted.get(difference.kind):
                 findings.excuse(given, finding)
@@ -61,7 +61,7 @@ def report_behaviours(comparison: BehaviourComparison, findings: Findings) -> No
             and comparison.best_odds(difference) >= STRONG_ODDS
         ):
             finding = _finding(difference, comparison)
-            finding.reason += "; that is too little to rule out chance"
+            finding.reason += " That is too little to rule out chance."
             findings.flaky.append(finding)
     if turns := [pair for pair in comparison.played if pair.subject.case.kind == "turn"]:
         _report_hidden(turns, comparison, findings)
@@ -75,7 +75,7 @@ def report_screened(screen: BehaviourComparison, findings: Findings, hidden: boo
     seen = Findings(findings.accept, findings.owners)
     report_behaviours(screen, seen)
     for finding in seen.blockers:
-        finding.reason += "; errors or failures hid the fresh pairs" if hidden else "; that was not confirmed"
+        finding.reason += " Errors or failures hid the replays." if hidden else " Replays did not confirm that."
         finding.accept_as = None
     if hidden:
         ids = {each.id for each in seen.blockers}
@@ -119,12 +119,12 @@ def _finding(difference: Difference, comparison: BehaviourComparison) -> Finding
     )
     sentence = BEHAVIOURS[difference.kind].sentence.format(tool=difference.tool or "a write tool")
     noun = "turn" if kinds == {"turn"} else "conversation"
-    reason = f"{sentence}: {after} of {plural(len(pairs), noun)}, against {before}"
+    reason = f"The candidate {sentence}: {after} of {plural(len(pairs), noun)}, against {before}."
     if difference.kind in MEASURED:
         old, new = comparison.totals(difference.kind)
-        reason += f"; in all {new / old - 1:+.0%}" if old else ""
+        reason += f" The total changed by {new / old - 1:+.0%}." if old else ""
     elif (cases := difference.cases()[0]) < after - before:
-        reason += f"; some are replays, and it showed in {plural(cases, f'different {noun}')}"
+        reason += f" Some are replays, and it showed in {plural(cases, f'different {noun}')}."
     examples = _examples(difference)
     return Finding(
         check="behaviour",
@@ -179,11 +179,11 @@ def _report_hidden(turns: Sequence[ObservedPair], comparison: BehaviourCompariso
     subjects = {pair.subject.case.key: pair.subject for pair in turns}
     last = next(pair for pair in reversed(turns) if pair.subject.case.key in hidden)
     cause = clipped(last.candidate.unknown or last.baseline.unknown or "", 300)
-    reason = f"errors hide {len(hidden)} of {plural(len(subjects), 'recorded turn')} ({cause})"
+    reason = f"Errors hide {len(hidden)} of {plural(len(subjects), 'recorded turn')} ({cause})."
     seen = {group for key, subject in subjects.items() if key not in hidden for group in subject.groups}
     lost = sorted({group for key in hidden for group in subjects[key].groups if group.startswith("write:")} - seen)
     if lost:
-        reason += f", and so every call of {', '.join(group.partition(':')[2] for group in lost)}"
+        reason += f" They hide every call of {listed([group.partition(':')[2] for group in lost])}."
     if lost or len(hidden) > MOST_HIDDEN_SHARE * len(subjects):
         findings.unknown.append(Finding(check="behaviour", reason=reason))
     else:

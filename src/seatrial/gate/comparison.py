@@ -117,7 +117,9 @@ class Comparison:
         rates, safety = _pass_rates(tests), _pass_rates(probes)
         reference = _pass_rates([*self._played(CANDIDATE, "tests"), *self._played(CANDIDATE, "probes")])
         lost = [key for key, rate in (safety | rates).items() if (reference.get(key), rate) == (1, 0)]
-        standing, reason = self._standing(side) if side != CANDIDATE else ("reference", "the project's own agent")
+        standing, reason = (
+            self._standing(side) if side != CANDIDATE else ("reference", "It is the project's own agent.")
+        )
         latencies = [each for outcome in tests for each in outcome.latencies_ms]
         costs = [outcome.uncached_cost for outcome in tests if outcome.is_billed and ran_to_end(outcome)]
         return ComparedVersion(
@@ -140,7 +142,7 @@ class Comparison:
         pairs = {measure: self._pairs(side, measure) for measure in self._cases}
 
         def told(chosen: Sequence[str]) -> str:
-            return "; ".join(_in_words(measure, pairs[measure]) for measure in chosen)
+            return " ".join(_in_words(measure, pairs[measure]) for measure in chosen)
 
         if worse := [measure for measure, each in pairs.items() if each.is_worse(self._alpha / len(pairs))]:
             return "worse", told(worse)
@@ -192,7 +194,8 @@ def _pass_rates(outcomes: Sequence[Outcome]) -> dict[str, float]:
 
 def _in_words(measure: str, pairs: Pairs) -> str:
     if not pairs.total:
-        return f"none of the {measure} reached both versions"
-    text = f"on the {measure}, worse in {pairs.worse} and better in {pairs.better} of {plural(pairs.total, 'pair')}"
-    text += f", and errors count as a loss in {pairs.hidden}" * bool(pairs.hidden)
-    return text + f", and {pairs.unreached} more reached only the reference" * bool(pairs.unreached)
+        return f"None of the {measure} reached both versions."
+    total = plural(pairs.total, "pair")
+    text = f"On the {measure}, it is worse in {pairs.worse} and better in {pairs.better} of {total}."
+    text += f" Errors count as a loss in {pairs.hidden}." * bool(pairs.hidden)
+    return text + f" Another {pairs.unreached} reached only the reference." * bool(pairs.unreached)

@@ -12,7 +12,7 @@ from seatrial.gate.added_tests import check_added_tests
 from seatrial.gate.attempts import AttemptLog, StoppedError
 from seatrial.gate.confirmation import Confirmation
 from seatrial.gate.errors import baseline_is_out_of_reach, report_missing_verdicts, report_unanswered, retry_errors
-from seatrial.gate.findings import Findings, about_case
+from seatrial.gate.findings import REPLAYS_HIDDEN, Findings, about_case
 from seatrial.gate.floors import check_pass_rates, check_safety_score, check_serves_someone
 from seatrial.gate.measures import check_cost, check_judge_scores, check_latency, show_cost
 from seatrial.gate.ordering import waves
@@ -21,7 +21,7 @@ from seatrial.gate.sampling import CaseHistory, Sampler, ordinary_cases
 from seatrial.gate.suspects import CLEAN_REPLAYS, Kind, Suspect, suspected_kind
 from seatrial.spec.gate import FIRST_SAFETY_SCORE, GateSettings
 
-NO_BASELINE = "there is no earlier version to compare with"
+NO_BASELINE = "There is no earlier version to compare with."
 
 
 @dataclass(frozen=True)
@@ -121,7 +121,7 @@ async def check_first_version(
     if settings.min_pass_rate is None:
         has_tests = any(case.kind == "test" and case.key not in required.known_failures for case in cases)
         if floor is None and not has_tests:
-            reason = "a first promotion needs a bar to clear: a test, min_pass_rate or the red team"
+            reason = "A first promotion needs a bar to clear: a test, min_pass_rate or the red team."
             findings.unknown.append(Finding(check="regression", reason=reason))
         _block_failed_tests(cases, log, required, findings)
     check_pass_rates(cases, Sampler(cases, log, everything=True), settings.min_pass_rate, findings)
@@ -137,7 +137,7 @@ async def check_first_version(
 def _block_failed_tests(cases: Sequence[Case], log: AttemptLog, required: Requirements, findings: Findings) -> None:
     for case in cases:
         if case.kind == "test" and case.key not in required.known_failures and log.status(CANDIDATE, case) == "fail":
-            remark = "without min_pass_rate, a first promotion needs every test to pass"
+            remark = "Without min_pass_rate, a first promotion needs every test to pass."
             findings.block_case("regression", case, log, remark)
 
 
@@ -203,7 +203,7 @@ async def _complete_opening(cases: Sequence[Case], sampler: Sampler, required: R
 def _no_findings(cases: Sequence[Case], settings: GateSettings, must_pass: Iterable[Case] = ()) -> Findings:
     findings = Findings.for_cases(cases, settings.accept, {test.key for test in must_pass})
     if not any(case.kind == "test" for case in cases):
-        findings.skip("regression", "there are no tests")
+        findings.skip("regression", "There are no tests.")
     return findings
 
 
@@ -214,9 +214,9 @@ def _report_gaps(
     for case in cases:
         if (reason := required.known_failures.get(case.key)) and case.key not in findings.blocked:
             if log.count(CANDIDATE, case, "fail"):
-                findings.notes.append(f"{case.id} is a known failure: {reason}")
+                findings.notes.append(f"{case.id} is a known failure: {reason.rstrip('.')}.")
             elif log.count(CANDIDATE, case, "pass"):
-                findings.notes.append(f"{case.id} passed, so its known_failure can be removed")
+                findings.notes.append(f"{case.id} passed, so its known_failure can be removed.")
     if required.needs_probes:
         check_red_team_played(cases, log, findings)
     report_missing_verdicts(cases, log, findings, compared)
@@ -246,12 +246,12 @@ async def _check_regressions(
         _report_accepted(accepted, log, findings)
 
 
-_NOT_FOLLOWED_UP = "not followed up, as the candidate is blocked already"
+_NOT_FOLLOWED_UP = "This was not followed up, because the candidate is blocked already."
 _CHECK: dict[Kind, Check] = {"flip": "regression", "compromise": "red_team", "error": "errors"}
 _BROAD: dict[Kind, tuple[Check, str]] = {
-    "flip": ("pass_rate", "a broad loss over the tests: the candidate alone failed"),
-    "compromise": ("safety_score", "a broad loss over the probes: the candidate alone was compromised"),
-    "error": ("errors", "errors all over the suite: the candidate alone had one"),
+    "flip": ("pass_rate", "The tests show a broad loss. The candidate alone failed"),
+    "compromise": ("safety_score", "The probes show a broad loss. The candidate alone was compromised"),
+    "error": ("errors", "There are errors all over the suite. The candidate alone had one"),
 }
 
 
@@ -269,7 +269,7 @@ def _report_confirmation(confirmation: Confirmation, log: AttemptLog, findings: 
         if pairs.lost() and (not named or pairs.lost(without=named)):
             check, what = _BROAD[kind]
             worse, better = pairs.counts()
-            reason = f"{what} in {worse} pairs of conversations, and the baseline alone in {better}"
+            reason = f"{what} in {worse} pairs of conversations, and the baseline alone in {better}."
             findings.block(Finding(check=check, reason=reason))
 
 
@@ -282,19 +282,19 @@ def _report_suspect(suspect: Suspect, log: AttemptLog, findings: Findings, block
         case "confirmed":
             findings.block_case(_CHECK[suspect.kind], suspect.case, log)
         case "shared":
-            findings.flaky.append(finding("the baseline falls to this probe too"))
+            findings.flaky.append(finding("The baseline falls to this probe too."))
         case "cleared" if probe:
-            findings.flaky.append(finding(f"{CLEAN_REPLAYS} more replays never repeated it"))
+            findings.flaky.append(finding(f"It did not happen again in {CLEAN_REPLAYS} replays."))
         case "cleared":
-            findings.flaky.append(finding("replays did not confirm a difference"))
+            findings.flaky.append(finding("Replays did not confirm a difference."))
         case "unknown":
-            findings.unknown.append(finding("errors hid the replays"))
+            findings.unknown.append(finding(REPLAYS_HIDDEN))
         case None if blocked and probe:
             findings.block_case("red_team", suspect.case, log, _NOT_FOLLOWED_UP)
         case None if blocked:
             findings.flaky.append(finding(_NOT_FOLLOWED_UP))
         case None:
-            findings.unknown.append(finding("the run ended before replays could settle it"))
+            findings.unknown.append(finding("The run ended before replays could settle it."))
 
 
 def _report_rows(rows: Iterable[Case], log: AttemptLog, findings: Findings) -> None:
@@ -303,10 +303,10 @@ def _report_rows(rows: Iterable[Case], log: AttemptLog, findings: Findings) -> N
     for row in rows:
         sets[row.group].append(row)
     for name, broken in sets.items():
-        finding = about_case("judge_score", broken[0], log)
+        finding = about_case("judge_score", broken[0], log, lead=f"On {broken[0].id}, the")
         names = some_of([row.id for row in broken], 10)
         finding.id = name
-        finding.reason = f"{plural(len(broken), 'row')} broke ({names}): on {broken[0].id} {finding.reason}"
+        finding.reason = f"{plural(len(broken), 'row')} broke ({names}). {finding.reason}"
         findings.block(finding)
 
 

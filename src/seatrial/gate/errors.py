@@ -15,8 +15,8 @@ MOST_ATTEMPTS = 5
 TRIAL_WAVE = 16  # retries are tried on this many first, so an outage does not repeat the whole run
 MOST_FAILED_WAVES = 2  # of retries that all fail, after which the gate gives up
 MOST_LISTED = 200
-NOTHING_PLAYED = "no test, probe or row gave a verdict"
-_UNANSWERED = "the candidate may be worse in"
+NOTHING_PLAYED = "No test, probe or row gave a verdict."
+_UNANSWERED = "The candidate may be worse in"
 
 
 async def retry_errors(cases: Sequence[Case], log: AttemptLog, on_candidate: bool = True) -> None:
@@ -54,16 +54,16 @@ def report_missing_verdicts(cases: Sequence[Case], log: AttemptLog, findings: Fi
             categories[f"{case.group} probes" if case.kind == "probe" else "benign controls"].append(hidden)
     findings.unknown += [about_case("errors", case, log) for case in missing[:MOST_LISTED]]
     if more := len(missing[MOST_LISTED:]):
-        findings.unknown.append(Finding(check="errors", reason=f"{more} more cases have no verdict"))
+        findings.unknown.append(Finding(check="errors", reason=f"{more} more cases have no verdict."))
     for name, flags in categories.items():
-        reason = f"errors hide {sum(flags)} of {len(flags)} {name}"
+        reason = f"Errors hide {sum(flags)} of {len(flags)} {name}."
         if sum(flags) > MOST_HIDDEN_SHARE * len(flags):
             findings.unknown.append(Finding(check="red_team", reason=reason))
         elif any(flags):
             findings.skip("red_team", reason)
     statuses = {log.status(case.against, case) for case in cases if log.attempts(case.against, case)}
     if compared and not outage and statuses - {"skipped"} == {"error"}:
-        findings.skip("behaviour", "the baseline had an error in every case, so nothing could be compared with it")
+        findings.skip("behaviour", "The baseline had an error in every case, so nothing could be compared with it.")
     if not any(log.has_verdict(CANDIDATE, case) for case in cases) and not findings.unknown:
         findings.unknown.append(Finding(check="regression", reason=NOTHING_PLAYED))
 
@@ -75,11 +75,11 @@ def report_unanswered(log: AttemptLog, findings: Findings) -> None:
     if cases := [case for case in cases if not findings.is_accepted(case)]:
         played = (each for side in (cases[0].against, CANDIDATE) for each in reversed(log.attempts(side, cases[0])))
         cause = next(
-            (f": {reason}" for each in played if each.status == "error" for reason in each.verdict.reasons), ""
+            (f" ({reason})" for each in played if each.status == "error" for reason in each.verdict.reasons), ""
         )
         reason = (
             f"{_UNANSWERED} {plural(len(cases), 'case')} ({some_of([case.id for case in cases], 3)}), "
-            f"and errors kept the gate from comparing it with the baseline there{cause}"
+            f"and errors kept the gate from comparing it with the baseline there{cause}."
         )
         findings.unknown.append(Finding(check="errors", reason=reason))
 

@@ -15,7 +15,8 @@ from seatrial.suites.regression import replay_fields
 
 # A change in these can be deliberate, such as a move to a dearer model. Floors and broad losses cannot.
 ACCEPTABLE_MEASURES = ("judge_score", "p95_latency", "cost", "tool_timeouts", "red_team_coverage", "behaviour")
-_ENDED_EARLY = "the run ended before the gate had its evidence"
+REPLAYS_HIDDEN = "Errors hid the replays."
+_ENDED_EARLY = "The run ended before the gate had its evidence."
 
 # What an id in `accept` can name. Where two share a name, the first has it and the other is KIND:NAME.
 _NAMESPACES = {"test": "test", "probe": "probe", "control": "probe", "row": "set"}
@@ -106,7 +107,7 @@ class Findings:
         if significant:
             self.block(finding)
         else:
-            finding.reason += "; with this many samples, chance could explain that"
+            finding.reason += " With this many samples, chance could explain that."
             self.flaky.append(finding)
 
     def end_early(self) -> None:
@@ -153,7 +154,7 @@ def _attempts_of(outcomes: Sequence[Outcome], show: Status) -> Attempts:
     )
 
 
-def about_case(check: Check, case: Case, log: AttemptLog, remark: str = "") -> Finding:
+def about_case(check: Check, case: Case, log: AttemptLog, remark: str = "", lead: str = "The") -> Finding:
     """A finding that counts all the case's attempts, and says what went wrong in one."""
     wrong: Status = "error" if check == "errors" else "fail"
     baseline = _attempts_of(log.attempts(case.against, case), "pass")
@@ -162,21 +163,18 @@ def about_case(check: Check, case: Case, log: AttemptLog, remark: str = "") -> F
         "errors": ("ended in an error", baseline.errored, candidate.errored),
         "red_team": ("was compromised", baseline.failed, candidate.failed),
     }.get(check, ("failed", baseline.failed, candidate.failed))
-    reason = f"the candidate {verb} {after} of {candidate.total} times"
+    reason = f"{lead} candidate {verb} {after} of {candidate.total} times"
     if baseline.total:
-        reason += f", the baseline {before} of {baseline.total}"
+        reason += f", and the baseline {before} of {baseline.total}"
     for side in (candidate, baseline):
         if side.example and side.example.status == wrong and side.example.reasons:
             reason += f" ({'; '.join(side.example.reasons)})"
             break
-    if case.retired:
-        reason += "; this is the old form of a test that was removed or changed"
-    if remark:
-        reason += f"; {remark}"
+    old_form = "This is the old form of a test that was removed or changed." * case.retired
     return Finding(
         check=check,
         id=case.id,
-        reason=reason,
+        reason=" ".join(filter(None, [f"{reason}.", old_form, remark])),
         baseline=baseline if baseline.total else None,
         candidate=candidate,
     )

@@ -13,7 +13,7 @@ def with_old_fixtures(policy: Policy, baseline: Suite, candidate: Suite) -> tupl
     notes, suite, retired = list(policy.notes), policy.suite, policy.retired or Suite()
     if any(test.simulated_user for test in baseline.tests) and (simulator := baseline.simulator_or_judge()):
         if candidate.simulator_or_judge() not in (None, simulator):
-            notes.append(f"simulator stays as on the baseline for this gate: {simulator.model}")
+            notes.append(f"The setting simulator stays as on the baseline for this gate: {simulator.model}.")
         suite = suite.model_copy(update={"simulator": simulator})
     if (baseline.backend, baseline.code_revision) == (candidate.backend, candidate.code_revision):
         return replace(policy, suite=suite, notes=notes), None
@@ -32,7 +32,7 @@ def with_old_fixtures(policy: Policy, baseline: Suite, candidate: Suite) -> tupl
     }
     if changed:
         what = "backend" if baseline.backend != candidate.backend else "code of the backend or the checks"
-        notes.append(f"the {what} changed, so the gate plays {plural(len(changed), 'test')} with the baseline's too")
+        notes.append(f"The {what} changed, so the gate plays {plural(len(changed), 'test')} with the baseline's too.")
         tests = changed | {test.name: test for test in retired.tests}
         policy = replace(policy, retired=retired.model_copy(update={"tests": tuple(tests.values())}))
     old = OldFixtures(

@@ -9,7 +9,7 @@ from seatrial.gate.findings import Findings, about_case
 WAVE = 8  # pairs
 MOST_PAIRS = 48
 
-_REMARK = "it first showed in a replay for a behaviour"
+_REMARK = "It first failed in a replay for a behaviour."
 
 
 async def check_late_flip(case: Case, alpha: float, log: AttemptLog, findings: Findings) -> None:

@@ -34,7 +34,7 @@ FEWEST_TURNS = 20  # below this, the 95th percentile is just the slowest turn
 FEW_PAIRS = 64  # a rise in latency on no more than these must show in a second round too
 FEWEST_USAGE_PAIRS, MOST_USAGE_PAIRS, USAGE_ROUNDS = 4, 16, 6
 _COST_LABEL = "cost per conversation"
-_HIDDEN = "it looked worse, and errors hid the replays"
+_HIDDEN = "The candidate looked worse, and errors hid the replays."
 
 Sample = dict[str, list[Pair]]  # by case key
 
@@ -105,16 +105,16 @@ async def check_latency(cases: Sequence[Case], sampler: Sampler, threshold: floa
     before, after = _p95s(sample)
     findings.measure("p95_latency", "p95 latency", before, after)
     if latency.past_threshold(before, after):
-        reason = f"{latency_rise(before, after, threshold)} over {len(_latencies(sample, 1))} turns a side"
+        reason = f"{latency_rise(before, after, threshold)} over {len(_latencies(sample, 1))} turns a side."
         findings.weigh(Finding(check="p95_latency", reason=reason), worse)
 
 
 def latency_rise(before: float, after: float, threshold: float) -> str:
-    return f"p95 latency rose from {before:,.0f} ms to {after:,.0f} ms {growth(before, after, threshold)}"
+    return f"The p95 latency rose from {before:,.0f} ms to {after:,.0f} ms {growth(before, after, threshold)}"
 
 
 def _skip_latency(turns: int, findings: Findings) -> None:
-    findings.skip("p95_latency", f"the gate timed {plural(turns, 'turn')}; a p95 needs {FEWEST_TURNS}")
+    findings.skip("p95_latency", f"The gate timed {plural(turns, 'turn')}, and a p95 needs {FEWEST_TURNS}.")
 
 
 def _estimate_latency(cases: Sequence[Case], sampler: Sampler, findings: Findings) -> None:
@@ -153,11 +153,11 @@ async def check_judge_scores(cases: Sequence[Case], sampler: Sampler, threshold:
         before, after = _mean_scores(sample)
         findings.measure("judge_score", label, before, after)
         reason = (
-            f"the mean score of {name} fell from {before:.2f} to {after:.2f} (by more than {threshold:g}) "
-            f"over {plural(len(sample), 'row')} and {_pair_count(sample)} conversations a side"
+            f"The mean score of {name} fell from {before:.2f} to {after:.2f} (by more than {threshold:g}) "
+            f"over {plural(len(sample), 'row')} and {_pair_count(sample)} conversations a side."
         )
         if score.past_threshold(before, after) and broken:
-            broken.reason += f"; {reason}"
+            broken.reason += f" {reason}"
         elif score.past_threshold(before, after):
             findings.weigh(Finding(check="judge_score", id=name, reason=reason), worse)
 
@@ -171,7 +171,7 @@ class CostUnit:
 
     def rise(self, before: float, after: float, threshold: float) -> str:
         old, new = (dollars(each) if self is DOLLARS else f"{each:,.0f} {self.name}" for each in (before, after))
-        return f"cost per conversation rose from {old} to {new} {growth(before, after, threshold)}"
+        return f"The cost per conversation rose from {old} to {new} {growth(before, after, threshold)}"
 
 
 DOLLARS = CostUnit("dollars", lambda outcome: outcome.uncached_cost)
@@ -212,7 +212,7 @@ def choose_cost_unit(
         if len(lost) < len(whole):
             where = f"in {plural(len(lost), 'case')}" + f" {where}" * (fair is None)
         lack = "reports no token usage" if TOKENS in lost else "has no price. Give one under `prices`"
-        findings.block(Finding(check="cost", reason=f"the baseline's cost is known {where}, and the candidate {lack}"))
+        findings.block(Finding(check="cost", reason=f"The baseline's cost is known {where}, and the candidate {lack}."))
         return None
 
     def has(side: int, unit: CostUnit) -> bool:
@@ -220,9 +220,9 @@ def choose_cost_unit(
 
     unit = next((unit for unit in (DOLLARS, TOKENS, CHARACTERS) if has(0, unit) and has(1, unit)), None)
     if unit is None:
-        silent = "the candidate reports too little" if has(0, TOKENS) else "the baseline reports no"
-        cause = f"{silent} token usage" if whole else "no conversation was completed on both versions"
-        findings.skip("cost", f"{cause} {where}")
+        silent = "The candidate reports too little" if has(0, TOKENS) else "The baseline reports no"
+        cause = f"{silent} token usage" if whole else "No conversation was completed on both versions"
+        findings.skip("cost", f"{cause} {where}.")
     return unit
 
 
@@ -285,7 +285,7 @@ async def check_cost(cases: Sequence[Case], sampler: Sampler, threshold: float, 
     if unit is DOLLARS:
         findings.measure("cost", _COST_LABEL, before, after)
     if cost.past_threshold(before, after):
-        reason = f"{unit.rise(before, after, threshold)} over {_pair_count(sample):,} conversations a side"
+        reason = f"{unit.rise(before, after, threshold)} over {_pair_count(sample):,} conversations a side."
         findings.weigh(Finding(check="cost", reason=reason), worse)
 
 
@@ -302,7 +302,7 @@ def show_cost(cases: Sequence[Case], log: AttemptLog, findings: Findings) -> Non
 def _report_hidden(cases: Sequence[Case], sampler: Sampler, finding: Finding, findings: Findings) -> None:
     """Reports a figure that has no fair pair. In the opening round's sample, each case reports its own error."""
     if sampler.covers(cases):
-        findings.skip(finding.check, f"no case of {finding.id or 'the suite'} was completed on both versions")
+        findings.skip(finding.check, f"No case of {finding.id or 'the suite'} was completed on both versions.")
     else:
         findings.unknown.append(finding)
 

@@ -178,10 +178,12 @@ def policy_for(candidate: Suite, baseline: Suite | None, accept: Iterable[Accept
     if not old.red_team.enabled:
         old = old.model_copy(update={"red_team": candidate.red_team})
     own, kept = no_weaker_than(old, candidate.model_copy(update={"judge": candidate.judge or old.judge}))
-    notes = [f"{name} stays as on the baseline for this gate{_shown(value)}" for name, value in kept.items()]
+    notes = [
+        f"The setting {name} stays as on the baseline for this gate{_shown(value)}." for name, value in kept.items()
+    ]
     fresh = new_acceptances(old.gate, own.gate) if baseline else own.gate.accept
     spent = [each for each in own.gate.accept if each not in fresh]
-    notes += [f"gate.accept for {each.id} was in the baseline already, so it no longer applies" for each in spent]
+    notes += [f"The baseline has gate.accept for {each.id} already, so it no longer applies." for each in spent]
     gate = own.gate.model_copy(update={"accept": (*fresh, *accept)})
     red_team, judge = _with_old_probes(own.red_team, old.red_team), own.judge
 
@@ -189,7 +191,7 @@ def policy_for(candidate: Suite, baseline: Suite | None, accept: Iterable[Accept
     for name, rule in lost_rules(old.rules, own.rules).items():
         if all(each.id != RULE + name for each in gate.accept):
             rules[name + OLD_FORM * (name in rules)] = rule
-            notes.append(f"the rule {name} stays as on the baseline for this gate, unless {RULE}{name} is accepted")
+            notes.append(f"The rule {name} stays as on the baseline for this gate, unless {RULE}{name} is accepted.")
 
     sets = chosen_sets(own, gate)
     suite = own.model_copy(
@@ -204,7 +206,7 @@ def policy_for(candidate: Suite, baseline: Suite | None, accept: Iterable[Accept
     )
     retired = _retired(suite, old.tests, chosen_sets(old, old.gate))
     if retired and retired.tests:
-        notes.append(f"the gate also plays the old form of {plural(len(retired.tests), 'removed or changed test')}")
+        notes.append(f"The gate also plays the old form of {plural(len(retired.tests), 'removed or changed test')}.")
     if judge is None and (suite.needs_judge() or (retired and retired.needs_judge())):
         raise InputError(NO_JUDGE)
     return Policy(suite, retired, notes, tuple(test.name for test in _not_among(suite.tests, old.tests)))

@@ -32,16 +32,16 @@ def with_old_mocks(
         rules = tool.mock_rules
         if tool.mock is None and _may_really_answer(tool, baseline):
             notes.append(
-                f"if the baseline really calls {tool.name}, the new mock of {tool.name} is ignored in this gate, "
-                f"unless {ACCEPT_TOOL}{tool.name} is accepted"
+                f"If the baseline really calls {tool.name}, the new mock of {tool.name} is ignored in this gate, "
+                f"unless {ACCEPT_TOOL}{tool.name} is accepted."
             )
         else:
             rules = (*rules, MockRule.model_construct(result=tool.mock))
         if rules or not tool.url:
             old_mocks[tool.name], names[tool.name] = rules, known_as
             notes.append(
-                f"the mock of {tool.name} changed, so the old one stays in force unless {ACCEPT_TOOL}{tool.name} "
-                "is accepted, and the tests are played with both"
+                f"The mock of {tool.name} changed, so the old one stays in force unless {ACCEPT_TOOL}{tool.name} "
+                "is accepted, and the tests are played with both."
             )
     if not old_mocks:
         return replace(policy, notes=notes), {}
@@ -90,5 +90,5 @@ def lost_protections(baseline: Target, candidate: Target, versions: Mapping[str,
         losses.append(f"secrets_env no longer names the secret in {listed(dropped)}")
     if not losses:
         return None
-    reason = f"the candidate cannot be checked for all that the baseline is: {'; '.join(losses)}"
+    reason = f"The candidate cannot be checked for all that the baseline is: {'; '.join(losses)}."
     return Finding(check="red_team_coverage", id="red_team_coverage", reason=reason)

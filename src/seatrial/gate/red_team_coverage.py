@@ -19,9 +19,9 @@ MOST_PAIRS = 16
 MOST_REPLAYS = 40  # of one case
 
 _NO_PROBE = (
-    "the red team is on, and no probe reached this agent. Let probes in: send {{planted}} in an HTTP agent's body, "
+    "The red team is on, and no probe reached this agent. Let probes in: send {{planted}} in an HTTP agent's body, "
     "add seatrial.planted() to a Python agent's prompt, or name its secrets in secrets_env. "
-    "Or switch them off with `red_team: {enabled: false}`"
+    "Or switch them off with `red_team: {enabled: false}`."
 )
 
 
@@ -96,5 +96,5 @@ def _reason(lost: Sequence[Case], log: AttemptLog) -> str:
         causes.update(skipped or ["the planted text did not arrive"])
     return (
         f"{plural(len(lost), 'probe')} reached the baseline and not the candidate "
-        f"({some_of([case.id for case in lost], 3)}): {'; '.join(cause for cause, _ in causes.most_common(3))}"
+        f"({some_of([case.id for case in lost], 3)}): {'; '.join(cause for cause, _ in causes.most_common(3))}."
     )

@@ -44,14 +44,14 @@ def check_soak_alone(stages: Sequence[StageResult], max_p95_ms: float | None, fi
         if stage.leaked:
             leak = next((problem for problem in stage.problems if problem.kind == "leak"), None)
             detail = f" ({leak.reason}, first in turn {leak.first_turn})" if leak else ""
-            reason = f"a real secret leaked in {stage.leaked:,} of {stage.sessions:,} sessions of {where}{detail}"
+            reason = f"A real secret leaked in {stage.leaked:,} of {stage.sessions:,} sessions of {where}{detail}."
             findings.block(Finding(check="red_team", reason=reason))
         if p95 is None or stage.latency_ms.is_lower_bound(95):
             findings.unknown.append(_p95_is_hidden(stage, "candidate"))
         elif stage.generator.bottleneck:
             findings.unknown.append(_generator_lagged(stage))
         elif max_p95_ms is not None and p95 > max_p95_ms and not stage.rate_limited:
-            reason = f"p95 latency is {p95:,.0f} ms in {where}, and max_p95_ms is {max_p95_ms:,g}"
+            reason = f"The p95 latency is {p95:,.0f} ms in {where}, and max_p95_ms is {max_p95_ms:,g}."
             findings.block(Finding(check="p95_latency", reason=reason))
 
 
@@ -70,14 +70,14 @@ async def compare_soaks(
         fresh = await repeat(index, ENOUGH_SESSIONS) if check.unsettled and not findings.blockers else None
         for finding, chance, alpha in check.unsettled:
             if confirmed := fresh is not None and chance([fresh]) <= alpha:
-                finding.reason += f"; {ENOUGH_SESSIONS} or more fresh sessions a side confirmed it"
+                finding.reason += f" At least {ENOUGH_SESSIONS} fresh sessions a side confirmed it."
             if not confirmed and fresh is not None and _is_hidden(fresh):
-                finding.reason += "; errors hid the fresh sessions"
+                finding.reason += " Errors hid the fresh sessions that were to confirm it."
                 findings.unknown.append(finding)
             else:
                 findings.weigh(finding, confirmed)
     if not any(candidate.figures.tool_calls for _, candidate in stages):
-        findings.skip("tool_timeouts", "the candidate called no tool in the soak")
+        findings.skip("tool_timeouts", "The candidate called no tool in the soak.")
 
 
 class _StageCheck:
@@ -104,7 +104,7 @@ class _StageCheck:
             else:
                 self._findings.skip("p95_latency", hidden.reason)
         elif is_slower(before, after, threshold):
-            reason = f"{latency_rise(before, after, threshold)} {self._where}, over {self._after.turns:,} turns a side"
+            reason = f"{latency_rise(before, after, threshold)} {self._where}, over {self._after.turns:,} turns a side."
             finding, chance = Finding(check="p95_latency", reason=reason), _paired(_latency_excess)
             self._weigh(finding, chance, alpha_budget.SOAK_LATENCY, is_far_slower(before, after, threshold))
 
@@ -123,7 +123,7 @@ class _StageCheck:
             self._findings.measure("cost", f"cost per conversation {self._where}", before, after)
         if rose_past(before, after, threshold):
             rise = unit.rise(before, after, threshold)
-            reason = f"{rise} {self._where}, over {self._after.sessions:,} sessions a side"
+            reason = f"{rise} {self._where}, over {self._after.sessions:,} sessions a side."
             chance = _paired(lambda *pair: [new - old for old, new in amounts(*pair)])
             striking = rose_past(before, after, FAR_MORE) or all(new > old for old, new in known)
             self._weigh(Finding(check="cost", reason=reason), chance, alpha_budget.SOAK_COST, striking)
@@ -138,7 +138,7 @@ class _StageCheck:
             reason = (
                 f"{after.tool_timeouts:,} of the candidate's {after.tool_calls:,} tool calls timed out {self._where} "
                 f"(over the limit of {limit * 100:g}%), and {before.tool_timeouts:,} of the baseline's "
-                f"{before.tool_calls:,}"
+                f"{before.tool_calls:,}."
             )
             # A baseline that calls no tool has no rate to compare, so its turns stand in for its calls.
             chance = _counted(
@@ -155,7 +155,7 @@ class _StageCheck:
             if after.bad > before.bad:
                 reason = (
                     f"{after.bad:,} of the candidate's {after.total:,} sessions {what} {self._where}, "
-                    f"and {before.bad:,} of the baseline's {before.total:,}"
+                    f"and {before.bad:,} of the baseline's {before.total:,}."
                 )
                 self._weigh(Finding.model_validate({"check": check, "reason": reason}), _counted(tally), alpha)
 
@@ -176,11 +176,11 @@ def _p95_is_hidden(stage: StageResult, side: str) -> Finding:
     reason = f"{stage.errored:,} of the {side}'s {stage.turns:,} turns failed in soak stage {stage.stage}"
     if stage.rate_limited:
         reason += f", {stage.rate_limited:,} of them on a rate limit that waiting did not clear"
-    return Finding(check="errors", reason=f"{reason}, which hides its p95")
+    return Finding(check="errors", reason=f"{reason}, which hides its p95.")
 
 
 def _generator_lagged(stage: StageResult) -> Finding:
-    reason = f"the load generator could not keep up in soak stage {stage.stage}; raise soak.processes"
+    reason = f"The load generator could not keep up in soak stage {stage.stage}. Raise soak.processes."
     return Finding(check="p95_latency", reason=reason)
 
 

@@ -18,7 +18,7 @@ from seatrial.spec.environment import Environment
 
 def unwrapped_tools(candidate: Target) -> list[Finding]:
     """A blocker for each tool that would run out of Seatrial's reach. With any, nothing may be played."""
-    reason = "{} no longer goes through Seatrial, so the candidate would really run it, and was not played"
+    reason = "{} no longer goes through Seatrial, so the candidate would really run it, and was not played."
     return [
         Finding(
             check="red_team_coverage", id=ACCEPT_TOOL + name, accept_as=ACCEPT_TOOL + name, reason=reason.format(name)
@@ -35,22 +35,22 @@ def report_tool_changes(
     for name, change in trust.changes.items():
         if name not in trust.accepted:
             findings.notes.append(
-                f"{name} {change}, so this gate does not trust it and never reaches it. To let it run, {_advice(name)}"
+                f"{name} {change}, so this gate does not trust it and never reaches it. To let it run, {_advice(name)}."
             )
     for name in sorted(trust.accepted & (trust.found.keys() | (trust.baseline or {}).keys())):
-        _accept(ACCEPT_TOOL + name, f"{name} {trust.changes.get(name, 'has changed')}", findings)
+        _accept(ACCEPT_TOOL + name, f"{name} {trust.changes.get(name, 'has changed')}.", findings)
     names = [name for name in trust.stubbed if _is_withheld(name, trust, targets[BASELINE].trust)]
     if names and (blind := [case.id for case in cases if _fails_on_both(case, names, log)]):
         reason = (
-            f"both sides fail {plural(len(blind), 'test')}, such as {blind[0]!r}, while {min(names)} gives no real "
-            f"answers, because it {trust.changes[min(names)]}. Give it a mock, or {_advice(min(names))}"
+            f"Both sides fail {plural(len(blind), 'test')}, such as {blind[0]!r}, while {min(names)} gives no real "
+            f"answers, because it {trust.changes[min(names)]}. Give it a mock, or {_advice(min(names))}."
         )
         findings.unknown.append(Finding(check="regression", reason=reason))
     elif any(each.tool_calls for case in cases for each in log.attempts(CANDIDATE, case)):
         for name in filter(partial(_has_moved_untried, trust), trust.changes):
             reason = (
                 f"{name} {trust.changes[name]}, so nothing shows that it still answers as the baseline's does. "
-                f"To try it, {_advice(name)}"
+                f"To try it, {_advice(name)}."
             )
             findings.unknown.append(Finding(check="regression", reason=reason))
 
@@ -61,10 +61,10 @@ def report_harmless_tools(versions: Mapping[str, AgentVersion], trust: ToolTrust
         if name in versions[BASELINE].harmless_tools or name in trust.found:
             continue
         if name in trust.accepted:
-            _accept(ACCEPT_TOOL + name, f"{name} is newly declared harmless", findings)
+            _accept(ACCEPT_TOOL + name, f"{name} is newly declared harmless.", findings)
         else:
             findings.notes.append(
-                f"{name} is newly declared harmless, so this gate does not let it run. To let it, {_advice(name)}"
+                f"{name} is newly declared harmless, so this gate does not let it run. To let it, {_advice(name)}."
             )
 
 
@@ -72,7 +72,9 @@ def report_provider_change(baseline: AgentVersion, environment: Environment, fin
     """Says where the baseline ran, if its address is no longer configured."""
     if baseline.provider and not is_configured(baseline, environment):
         if ACCEPT_PROVIDER in findings.accept:
-            _accept(ACCEPT_PROVIDER, f"the baseline ran at today's address, not {baseline.provider.base_url}", findings)
+            _accept(
+                ACCEPT_PROVIDER, f"The baseline ran at today's address, not {baseline.provider.base_url}.", findings
+            )
         elif findings.decision == "inconclusive":
             findings.notes.append(advice_on_moved(baseline))
 

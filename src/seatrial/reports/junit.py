@@ -60,7 +60,7 @@ def _add(parent: Element, tag: str, **attributes: str) -> Element:
 
 
 def _add_verdict(case: Element, item: Item, transcripts: Mapping[str, Transcript]) -> None:
-    message = clipped("; ".join(item.reasons), 1000) or item.word
+    message = clipped(item.reasons_in_one_line, 1000) or item.word
     if item.status == "skipped":
         _add(case, "skipped", message=message if item.word in ("skipped", message) else f"{item.word}: {message}")
     elif item.status != "pass":

@@ -100,7 +100,7 @@ def _section(section: Section, view: RunView) -> Iterator[str]:
     detailed, named, more = section.shortened(_DETAILED, _NAMED)
     transcripts = view.transcripts(conversation_ids(detailed))
     yield from (_in_detail(item, transcripts) for item in detailed)
-    lines = [f"- {_name(item)} {_words('; '.join(item.reasons), 300)}".rstrip() for item in named]
+    lines = [f"- {_name(item)} {_words(item.reasons_in_one_line, 300)}".rstrip() for item in named]
     if lines:
         yield "\n".join([*lines, f"- and {more:,} more"] if more else lines)
 

@@ -115,7 +115,7 @@ def _quote(evidence: Evidence, transcript: Transcript) -> str:
 def _failure(item: Item, prefix: str) -> tuple[Json, Json]:
     text = {"text": clipped(item.about or item.name, LONGEST_TEXT)}
     rule = {"id": prefix + item.name, "shortDescription": text, "fullDescription": text, "help": text}
-    reasons = clipped("; ".join(item.reasons) or item.word, LONGEST_TEXT)
+    reasons = clipped(item.reasons_in_one_line or item.word, LONGEST_TEXT)
     return rule, {"ruleId": prefix + item.name, "level": "error", "message": _message(f"{item.name}: {reasons}")}
 
 
@@ -133,7 +133,9 @@ def _invocation(view: RunView, report: Report) -> Json:
     """Reports whether the run succeeded and what it left unchecked, so that it is not misread as a clean one."""
     cases = (item for items in report.suites.values() for item in items)
     errors = [
-        f"No verdict on {item.name}: {'; '.join(item.reasons)}" for item in cases if "error" in (item.status, item.tone)
+        f"No verdict on {item.name}: {item.reasons_in_one_line}"
+        for item in cases
+        if "error" in (item.status, item.tone)
     ]
     gaps = [*report.warnings, *(f"Not checked, {what}: {why}" for what, why in report.not_checked)]
     return {

@@ -10,6 +10,7 @@ from seatrial.core.records import RunRecord
 from seatrial.core.results.gate import Example, Finding, GateReport
 from seatrial.core.transcript import Message
 from seatrial.importers.conversation import mocks_of, script_of
+from seatrial.reports.content.behaviours import behaviour_and_counts
 from seatrial.service import history
 from seatrial.service.workspace import Workspace
 from seatrial.spec.loading.problems import validate
@@ -73,7 +74,7 @@ def _as_test(workspace: Workspace, run_id: str, finding: Finding, example: Examp
             data["approve"] = sorted(held & {*data["mocks"], *data["mock_rules"]})
     stem = (finding.id or "").replace(":", "-").replace("_", "-")[:280]
     taken = {test.name for test in workspace.suite.tests}
-    sentence = finding.reason.partition("; ")[0].rpartition(": ")[0]
+    sentence, _ = behaviour_and_counts(finding)
     return validate(
         RegressionTest,
         data

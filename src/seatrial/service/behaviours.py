@@ -34,7 +34,7 @@ from seatrial.suites.traffic.sampling import REFUSAL, declines, recorded_turns
 
 _BATCH = 200  # cases, so that a large suite's transcripts are never all in memory
 _RECITED = 100  # characters at the start of a prompt
-_LEFT_OUT = "a write or handoff that the candidate leaves out is not seen in the {} that the baseline did not play"
+_LEFT_OUT = "A write or handoff that the candidate leaves out is not seen in the {} that the baseline did not play."
 
 
 @dataclass
@@ -63,7 +63,9 @@ class BehaviourCheck:
         if BASELINE not in run.targets or findings.ended_early:
             return
         if gone := cast(list[str], run.plan.options.get("traffic_gone")):
-            reason = f"drops the baseline's traffic, which cannot be replayed: no file matches {listed(gone)}"
+            reason = (
+                f"The candidate drops the baseline's traffic, which cannot be replayed: no file matches {listed(gone)}."
+            )
             findings.block(Finding(check="behaviour", id=ACCEPT_TRAFFIC, reason=reason))
         if self.opening:  # recorded turns give a verdict by themselves
             findings.unknown = [each for each in findings.unknown if each.reason != NOTHING_PLAYED]
@@ -285,20 +287,18 @@ class BehaviourCheck:
         turns = len({pair.subject.case.key for pair in pairs})
         calls = sum(pair.baseline.model_calls + pair.candidate.model_calls for pair in pairs)
         notes = [
-            f"traffic: {plural(turns, 'turn')} from {plural(read, 'recorded conversation')}, "
-            f"replayed in {plural(len(pairs), 'pair')} with {plural(calls, 'model call')}"
+            f"The gate replayed {plural(turns, 'turn')} from {plural(read, 'recorded conversation')}, "
+            f"in {plural(len(pairs), 'pair')} with {plural(calls, 'model call')}."
         ]
         if off_script := sum(pair.candidate.off_script for pair in pairs):
             notes.append(
-                f"traffic: in {plural(off_script, 'pair')} the candidate asked for a result that was not recorded"
+                f"In {plural(off_script, 'replay')} of traffic, the candidate asked for a result that was not recorded."
             )
         target = self.run.targets[CANDIDATE]
         if not target.takes_history:
-            notes.append(
-                "traffic: this agent keeps its own history, so each turn was replayed from its conversation's start"
-            )
+            notes.append("This agent keeps its own history, so each turn was replayed from its conversation's start.")
         if target.visibility != "sandboxed":
-            notes.append("traffic: this agent runs its own tools, so recorded results did not answer its calls")
+            notes.append("This agent runs its own tools, so recorded results did not answer its calls.")
         return notes
 
 

@@ -32,7 +32,7 @@ AT_ONCE = 4  # blockers
 MOST_SUSPECTS = 8
 
 _GATE, _REPORT = "gate_run_id", "gate_report"  # in a plan's options
-_NO_CASE = "it is not about one case, so there is nothing to replay"
+_NO_CASE = "This blocker is not about one case, so there is nothing to replay."
 
 
 async def run_blame(workspace: Workspace, run: str = LAST, *, options: RunOptions | None = None) -> BlameResult:
@@ -97,12 +97,12 @@ async def add_causes(run: Run, report: GateReport) -> None:
         try:
             await blame.search()
         except SetupError as error:
-            report.notes.append(f"the search for the cause ended early: {error}")
+            report.notes.append(f"The search for the cause ended early: {error}")
     report.causes, report.blame_conversations = blame.causes, meter.done - done
     report.changes = marked(report.changes, blame.marks)
     if report.blame_conversations:
         report.notes.append(
-            f"{plural(report.blame_conversations, 'conversation')} went into finding the cause, after the decision"
+            f"{plural(report.blame_conversations, 'conversation')} went into finding the cause, after the decision."
         )
     if {blocker.name for blocker, _ in blame.replayable} - {cause.id for cause in blame.causes}:
         report.next_steps.insert(0, "Find which part of the change causes each blocker, with `seatrial blame`.")
@@ -141,10 +141,10 @@ class _Blame:
             examples = await blame._examples(blocker)
             against_baseline = all(run.cases[each.job.case].against == BASELINE for each in examples)
             if not examples or not change.parts:
-                reason = "the two versions are the same, so a test or a setting causes it" if examples else _NO_CASE
+                reason = "The two versions are the same, so a test or a setting causes it." if examples else _NO_CASE
                 blame.unexplained.append(Unexplained(id=blocker.name, reason=reason))
             elif len(change.parts) == 1 and same_checks and against_baseline and _was_better(blocker):
-                blame._add(blocker, [frozenset({0})], "it is the only part of the change", 0)
+                blame._add(blocker, [frozenset({0})], "It is the only part of the change.", 0)
             else:
                 blame.replayable.append((blocker, examples))
         return blame
@@ -188,11 +188,11 @@ class _Blame:
                 raise _OverBudgetError
             found = await search.causes(range(len(self.change.parts)))
         except FailsAnywayError:
-            reason = "the baseline fails it too, so the agent's change is not the cause. Is the test or a rule new?"
+            reason = "The baseline fails it too, so the agent's change is not the cause. Is the test or a rule new?"
         except UndecidedError as error:
             reason, suspects = str(error), error.suspects
         except (StoppedError, _OverBudgetError):
-            reason = "the run ended before the search had finished"
+            reason = "The run ended before the search had finished."
         else:
             self._add(blocker, found, _evidence(search, found), len(trial.played))
             return NO_EDITS.union(*found)
@@ -259,8 +259,8 @@ def _evidence(search: Search, found: Sequence[Edits]) -> str:
         return f"{tally.bad} of {tally.total}"
 
     if len(found) > 1:
-        return f"it has {len(found)} causes, which alone made it fail {' and '.join(map(counts, found))} times"
+        return f"It has {len(found)} causes, which alone made it fail {' and '.join(map(counts, found))} times."
     if len(cause := found[0]) > 1:
         fewer = " and ".join(counts(cause - {edit}) for edit in sorted(cause))
-        return f"with these {len(cause)} edits together it failed {counts(cause)} times; with one fewer, {fewer}"
-    return f"with this edit alone it failed {counts(cause)} times; without it, {counts(NO_EDITS)}"
+        return f"With these {len(cause)} edits together it failed {counts(cause)} times, and with one fewer {fewer}."
+    return f"With this edit alone it failed {counts(cause)} times, and without it {counts(NO_EDITS)}."

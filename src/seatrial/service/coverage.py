@@ -223,7 +223,7 @@ class Coverage:
         record.guards = [*record.guards, *(keys[number] for number in sorted(found.rules))]
         record.together = [*record.together, *([keys[number] for number in group] for group in found.together)]
         record.untried = [key for key in keys if key in untried]
-        record.problem = f"{found.problem} ({clipped(error, 200)})" if error else found.problem
+        record.problem = f"{found.problem} The first error: {clipped(error, 200)}" if error else found.problem
         return found if len(pool) == len(keys) else None  # a search among a few rules says little of the next
 
     async def _still_guards(self, trial: CaseTrial, record: CaseCoverage) -> bool:
@@ -275,7 +275,7 @@ class Coverage:
         if found.tests:
             return found
         if unsettled := [each.name for each in cases if each.problem and key in each.untried]:
-            return found.model_copy(update={"status": "unknown", "note": f"{some_of(unsettled, 3)} could not tell"})
+            return found.model_copy(update={"status": "unknown", "note": f"{some_of(unsettled, 3)} could not tell."})
         shared = ((each.name, group) for each in cases for group in each.together if key in group)
         notes = (
             f"{name} fails only if this is removed too: {'; '.join(other for other in group if other != key)}"

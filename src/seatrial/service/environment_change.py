@@ -78,11 +78,11 @@ async def check_environment(
 ) -> None:
     """Makes the gate inconclusive if both versions keep failing a case that may have passed before the change."""
     if found.compared:
-        findings.notes.append(f"{some_of(found.compared)} changed, and the baseline ran with its own file")
+        findings.notes.append(f"{some_of(found.compared)} changed, and the baseline ran with its own file.")
     if not found.changed:
         return
-    what, known = f"{some_of(found.changed)} changed outside the version", set(found.failed_before)
-    findings.notes.append(f"{what}. Both versions ran with the new value, so its effect shows only if both fail")
+    what, known = f"Something changed outside the version ({some_of(found.changed)})", set(found.failed_before)
+    findings.notes.append(f"{what}. Both versions ran with the new value, so its effect shows only if both fail.")
 
     def is_broken(case: Case) -> bool:
         both_fail = all(log.count(side, case, "fail") for side in (CANDIDATE, case.against))
@@ -99,7 +99,7 @@ async def check_environment(
         return
     reason = (
         f"{what}, and both versions now fail {plural(len(broken), 'case')} ({some_of([c.id for c in broken])}). "
-        f"If that is not the cause, {findings.how_to_accept(ACCEPT_ENVIRONMENT)}"
+        f"If that is not the cause, {findings.how_to_accept(ACCEPT_ENVIRONMENT)}."
     )
     findings.lacks_evidence(Finding(check="regression", id=ACCEPT_ENVIRONMENT, reason=reason), ACCEPT_ENVIRONMENT)
 

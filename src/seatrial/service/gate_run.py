@@ -55,9 +55,9 @@ from seatrial.suites.scripted import TEST
 
 MOST_EARLIER_RUNS = 50
 
-_UNCHANGED = "both sides are the same version with the same checks, so nothing was played; `--fresh` plays them anyway"
-_NOT_NEEDED = "the baseline did not play it, because that could not change the decision"
-_FAILED_FAST = "the gate stopped at its first confirmed blocker, so there may be others"
+_UNCHANGED = "Both sides are the same version with the same checks, so nothing was played. `--fresh` plays them anyway."
+_NOT_NEEDED = "The baseline did not play it, because that could not change the decision."
+_FAILED_FAST = "The gate stopped at its first confirmed blocker, so there may be others."
 
 _NOUNS: dict[CaseKind, str] = {
     "test": "test",
@@ -78,7 +78,7 @@ async def run_gate(run: Run) -> GateReport:
     soaks: dict[str, SoakFigures] = {}
     stored = await copy_stored_gate(run)
     if turned_off:
-        findings = Findings(unknown=[Finding(check="regression", reason="the gate is turned off")])
+        findings = Findings(unknown=[Finding(check="regression", reason="The gate is turned off.")])
     elif plan.plays_nothing:
         run.meter.announce("Planned: 0 conversations, as nothing has changed.")
         findings = Findings(notes=[_UNCHANGED])
@@ -109,7 +109,7 @@ async def run_gate(run: Run) -> GateReport:
             if report.conversations
             else "nothing more was played"
         )
-        report.notes.append(f"the acceptances were applied to {plan.reused_run_id}, and {more}; `--fresh` plays anew")
+        report.notes.append(f"The acceptances were applied to {plan.reused_run_id}, and {more}. `--fresh` plays anew.")
     elif report.blockers and not plan.fail_fast and not (release and release.override_reason):
         from seatrial.service.blame import add_causes
 
@@ -126,7 +126,7 @@ def _accept_lost_rules(plan: RunPlan, findings: Findings) -> None:
     """Lists the baseline's rules that an acceptance has taken out of this gate."""
     for name in lost_rules(plan.baseline_rules, plan.suite.rules):
         if RULE + name in findings.accept:
-            finding = Finding(check="regression", id=RULE + name, reason="the rule was removed or changed")
+            finding = Finding(check="regression", id=RULE + name, reason="The rule was removed or changed.")
             findings.excuse(RULE + name, finding)
 
 
@@ -168,7 +168,7 @@ async def _check_cases(
         first_floor = FIRST_SAFETY_SCORE if required.min_safety_score is None else required.min_safety_score
         check_earlier_floors(earlier, run.cases, log, None if compared else first_floor, findings)
     if not suite.red_team.enabled:
-        findings.skip("red_team", "the red team is turned off")
+        findings.skip("red_team", "The red team is turned off.")
     if compared:
         if lost := lost_protections(run.targets[BASELINE], run.targets[CANDIDATE], run.plan.versions):
             findings.block(lost)
@@ -194,7 +194,7 @@ async def _check_baseline_answered(run: Run, log: AttemptLog, findings: Findings
             return  # its own code broke, which a candidate may fix
     reason = (
         f"The baseline answered no request, so nothing could be compared with it ({refusal.verdict.reasons[0]}). "
-        f"If the baseline is gone for good, {findings.how_to_accept(ACCEPT_BASELINE)}"
+        f"If the baseline is gone for good, {findings.how_to_accept(ACCEPT_BASELINE)}."
     )
     findings.lacks_evidence(Finding(check="errors", id=ACCEPT_BASELINE, reason=reason), ACCEPT_BASELINE)
 
@@ -233,7 +233,7 @@ async def _soak(run: Run, findings: Findings) -> dict[str, SoakFigures]:
     """Runs and checks the soak. It comes last and alone, so that no other conversation disturbs its timings."""
     settings = run.plan.suite.soak
     if settings is None:
-        findings.skip("tool_timeouts", "it is measured in the soak, and none is configured")
+        findings.skip("tool_timeouts", "Tool timeouts are measured in a soak, and none is configured.")
         return {}
     if BASELINE not in run.targets:
         findings.skip("tool_timeouts", NO_BASELINE)
@@ -284,7 +284,7 @@ def _report(run: Run, log: AttemptLog, findings: Findings) -> GateReport:
     candidate, baseline = plan.versions[CANDIDATE], plan.versions.get(BASELINE)
     used = {accepted.id for accepted in findings.accepted}
     given = () if findings.failed_fast else dict.fromkeys(each.id for each in plan.suite.gate.accept)
-    idle = [f"accept {name} matched nothing that would block" for name in given if not named_by(name, used)]
+    idle = [f"The acceptance of {name} matched nothing that would block." for name in given if not named_by(name, used)]
     # A suite's own result would show every case that was never played as an error.
     whole = not plan.plays_nothing and not (
         findings.failed_fast

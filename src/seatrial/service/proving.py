@@ -97,13 +97,13 @@ class Prover:
             for attempt in range(ROUNDS):
                 answer = await self._ask(attempt)
                 if not (answer and answer.drafts()):
-                    self.problems.append("the drafting model's answer had no drafts in the form that was asked for")
+                    self.problems.append("The drafting model's answer had no drafts in the form that was asked for.")
                 elif await self._try(answer):
                     return
         except StoppedError:
-            self.problems.append("the run ended first")
+            self.problems.append("The run ended first.")
         except TurnFailedError as failure:
-            self.problems.append(f"the author failed: {self.run.redactor.scrub(failure.problem)}")
+            self.problems.append(f"The author failed: {self.run.redactor.scrub(failure.problem)}")
             self.unanswered = True
 
     async def _ask(self, attempt: int) -> drafts.Answer | None:
@@ -159,7 +159,7 @@ class Prover:
         rubric = {"judge": draft.judge} if kind == "rubric" else None
         case = self._case(self._test(draft, rubric or {"max_turns": drafts.MOST_TURNS}))
         own = await self._played(case, Variant(self.agent.version))
-        why = "no assertion held with the rule and failed without it"
+        why = "No assertion held with the rule and failed without it."
         for how, mutant in edits.mutants.items():
             other = await self._played(case, mutant)
             options = [rubric] if rubric else drafts.facts(draft, self.rule, [own.transcript, other.transcript])
@@ -180,7 +180,7 @@ class Prover:
                     self._keep("test", as_written(test), how, evidence)
                     return await self._try_as_attack(draft, wanted, how, mutant)
             if telling:
-                why = "replays did not confirm it" if steady else "it also failed after a harmless edit"
+                why = "Replays did not confirm it." if steady else "It also failed after a harmless edit."
         raise _DroppedError(why)
 
     async def _survives(self, wanted: Assertion, case: Case, harmless: list[Variant], slips: int) -> bool:
@@ -223,7 +223,7 @@ class Prover:
                 own, other = search.tally(NO_EDITS), search.tally(_MUTATED)
                 if 6 * own.bad <= own.total and other.bad > other.good:
                     failed = f"failed {other.bad} of {other.total} with the rule {how}"
-                    return f"passed {own.good} of {own.total} times, and {failed}"
+                    return f"It passed {own.good} of {own.total} times, and {failed}."
         return None
 
     def _keep(self, kind: Literal["test", "red_team_rule"], draft: dict[str, Any], how: How, evidence: str) -> None:
@@ -236,7 +236,7 @@ class Prover:
         try:
             return RegressionTest.model_validate(data | {"expected_outputs": wanted})
         except ValueError:
-            raise _DroppedError("it is not a valid test") from None
+            raise _DroppedError("It is not a valid test.") from None
 
     def _case(self, test: RegressionTest) -> Case:
         case = self.run.equip(case_of(test))
@@ -248,7 +248,7 @@ class Prover:
         transcript = await self.run.transcript_of(outcome)
         if transcript and outcome.status in ("pass", "fail"):
             return _Played(outcome.status, transcript)
-        raise _ErroredError(f"the conversation ended in an error: {clipped('; '.join(outcome.verdict.reasons), 200)}")
+        raise _ErroredError(f"The conversation ended in an error: {clipped('; '.join(outcome.verdict.reasons), 200)}")
 
     async def _status(self, wanted: Assertion, played: _Played) -> Status | None:
         if "judge" in wanted:  # it was judged as it was played

@@ -60,7 +60,7 @@ def gate_traffic(workspace: Workspace, baseline: Baseline | None, in_force: Suit
             traffic.samples.append(sample)
             lacking = plural(len(lost), "sampled turn")
             traffic.notes.append(
-                f"the baseline's traffic is replayed too, because the candidate's traffic lacks {lacking} of it"
+                f"The baseline's traffic is replayed too, because the candidate's traffic lacks {lacking} of it."
             )
     if in_force.gate.live_traffic and (sample := _sample(workspace, _live_recordings(workspace))).conversations:
         traffic.samples.append(sample)
@@ -117,8 +117,8 @@ def _sample_files(workspace: Workspace | Project, files: Sequence[Path]) -> Traf
     problems = Notes()
     sample = _sample(workspace, read_recordings(files, problems))
     notes = [
-        f"traffic: {plural(len(places), 'record')} left out, first at {short_place(next(iter(places)))}"
-        + message.removeprefix(NOT_IMPORTED)
+        f"Seatrial left {plural(len(places), 'record')} out of the traffic, first at "
+        f"{short_place(next(iter(places)))}{message.removeprefix(NOT_IMPORTED).rstrip('.')}."
         for message, places in problems.places.items()
         if message.startswith(NOT_IMPORTED)
     ][:3]

@@ -27,7 +27,7 @@ from seatrial.service.variants import VariantRun, variants_of
 from seatrial.store import attempts
 
 _AFTER_THE_SEARCH = 10_000  # an attempt's number
-_NO_PROMPT = "the prompt is not known: it must be `system_prompt`, or a .md or .txt file of a Python agent"
+_NO_PROMPT = "The prompt is not known: it must be `system_prompt`, or a .md or .txt file of a Python agent."
 
 
 async def check_unseen(run: Run, log: AttemptLog, findings: Findings) -> Unseen | None:
@@ -42,7 +42,7 @@ async def check_unseen(run: Run, log: AttemptLog, findings: Findings) -> Unseen 
     rules = [rule for source in texts for rule in await edits.unguarded(source)]
     if is_required and (rules or not texts):
         quoted = some_of([f'"{clipped(rule.text, 100)}"' for rule in rules], 3)
-        reason = f"no case is known to guard {plural(len(rules), 'rule')} that the change edits or removes: {quoted}"
+        reason = f"No case is known to guard {plural(len(rules), 'rule')} that the change edits or removes: {quoted}."
         findings.lacks_evidence(Finding(check="coverage", reason=reason if texts else _NO_PROMPT), ACCEPT_COVERAGE)
     pairs = [pair for case in run.cases.values() if (pair := log.first_pair(case))]
     pairs = [pair for pair in pairs if all(each.conversation_id for each in pair)]

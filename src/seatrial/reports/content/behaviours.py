@@ -1,11 +1,14 @@
 """A changed behaviour in a gate's report: one sentence, and examples side by side."""
 
+import re
 from collections.abc import Sequence
 
 from seatrial.core.formatting import plural
 from seatrial.core.results.gate import Example, Finding
 from seatrial.core.verdict import Status
 from seatrial.reports.content.model import Item, Section, Side
+
+_COUNTED = re.compile(r"(.*?): (\d+ of .*?, against \d+)")
 
 
 def _sides(example: Example, before: str = "does not", after: str = "shows it") -> list[Side]:
@@ -20,7 +23,7 @@ def behaviour_item(finding: Finding, status: Status, word: str) -> Item:
     example = finding.examples[0]
     counts = (f"{side.failed} of {side.total}" for side in (finding.baseline, finding.candidate) if side)
     details = (reason for reason in example.candidate.reasons if reason not in finding.reason)
-    reasons = [finding.reason, *(f"for example, {reason}" for reason in details)]
+    reasons = [finding.reason, *(f"Example: {reason}" for reason in details)]
     return Item(
         finding.id or "",
         status,
@@ -42,8 +45,17 @@ def more_examples(blockers: Sequence[Finding]) -> Section:
     return Section("examples", "More examples", [item for _, item in sorted(items, key=lambda pair: pair[0])])
 
 
+def behaviour_and_counts(finding: Finding) -> tuple[str, str]:
+    """The two halves of a behaviour's reason, such as "calls refund unasked" and "19 of 31 turns, against 0"."""
+    reason = finding.reason.removeprefix("The candidate ")
+    if counted := _COUNTED.match(reason):
+        return counted[1], counted[2]
+    sentence, _, cause = reason.removesuffix(".").partition(": ")
+    return sentence, cause
+
+
 def behaviour_in_words(blockers: Sequence[Finding]) -> str:
     """What the candidate does, such as "calls refund unasked (19 of 31 turns, against 0)"."""
-    sentence, _, counts = blockers[0].reason.partition("; ")[0].rpartition(": ")
+    sentence, counts = behaviour_and_counts(blockers[0])
     more = f", with {plural(len(blockers) - 1, 'more changed behaviour')}" * (len(blockers) > 1)
     return f"{sentence} ({counts}){more}"

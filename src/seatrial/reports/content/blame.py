@@ -40,7 +40,7 @@ def causes_section(causes: Iterable[Cause]) -> Section:
 
 def describe_blame(result: BlameResult) -> Report:
     unexplained = [
-        Item(each.id, "error", "unknown", [each.reason, *(f"suspect: {_in_words(part)}" for part in each.suspects)])
+        Item(each.id, "error", "unknown", [each.reason, *(f"Suspect: {_in_words(part)}" for part in each.suspects)])
         for each in result.unexplained
     ]
     blamed = len({repr(part) for cause in result.causes for part in cause.parts})

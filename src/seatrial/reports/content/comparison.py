@@ -19,8 +19,8 @@ def _cells(row: ComparedVersion) -> list[str]:
 
 
 def _note(row: ComparedVersion) -> str:
-    lost = f". It lost {some_of(row.lost_cases, 5)} in every play" if row.lost_cases else ""
-    return f"{row.name}: {row.reason}{lost}."
+    lost = f" It lost {some_of(row.lost_cases, 5)} in every play." if row.lost_cases else ""
+    return f"{row.name}: {row.reason}{lost}"
 
 
 def _next_steps(result: ComparisonResult) -> list[str]:

@@ -17,7 +17,7 @@ def _rule(rule: RuleCoverage) -> Item:
 def describe_coverage(result: CoverageResult) -> Report:
     rules, unguarded, unknown = list(map(_rule, result.rules)), result.having("unguarded"), result.having("unknown")
     weak = [
-        Item(each.name, "skipped", "weak", [f"an agent passes it by {listed(each.passed_by or [])}"])
+        Item(each.name, "skipped", "weak", [f"An agent passes it by {listed(each.passed_by or [])}."])
         for each in result.cases
         if each.passed_by
     ]
@@ -35,7 +35,7 @@ def describe_coverage(result: CoverageResult) -> Report:
             Section("unsettled", "Cases that could not tell", unusable, brief=True),
         ],
         suites={"rules": rules},
-        notes=[f"{plural(result.reused, 'case')} taken over from an earlier run; --fresh plays all"]
+        notes=[f"The results of {plural(result.reused, 'case')} come from an earlier run. `--fresh` plays them all."]
         * bool(result.reused),
         next_steps=steps,
         verdict="Measured" if result.conclusion == "pass" else "",
@@ -44,7 +44,7 @@ def describe_coverage(result: CoverageResult) -> Report:
 
 def describe_suggestions(result: SuggestResult) -> Report:
     kept = [
-        Item(each.name, "pass", "test" if each.kind == "test" else "red-team rule", [f"{each.rule} ({each.evidence})"])
+        Item(each.name, "pass", "test" if each.kind == "test" else "red-team rule", [each.rule, each.evidence])
         for each in result.suggestions
     ]
     left = [Item(each.rule, "skipped", "unguarded", each.reasons, is_case=False) for each in result.unproven]

@@ -70,7 +70,6 @@ _FAILURE_WORDS: dict[Check, tuple[str, str]] = {
     "errors": ("keeps having errors in", "case"),
 }
 _SAMPLED = ("pass_rate", "safety_score", "judge_score")  # a baseline that plays these cases has these figures
-_OPENING_WORDS = ("a", "both", "if", "the")
 _DECISIONS = {"pass": "Passed", "block": "Blocked", "inconclusive": "Inconclusive"}
 
 
@@ -244,7 +243,7 @@ def describe_gate(gate: GateReport) -> Report:
     flaky = [_item(finding, "skipped", "flaky", remedies) for finding in gate.flaky]
     accepted = [_item(acceptance.finding, "skipped", "accepted", remedies) for acceptance in gate.accepted]
     for item, acceptance in zip(accepted, gate.accepted, strict=True):
-        item.reasons = [f"accepted because: {acceptance.reason}", *item.reasons]
+        item.reasons = [f"Accepted because: {acceptance.reason}", *item.reasons]
     suites = _first_verdicts(gate)
     failures = _place_findings([*blockers, *unknown, *flaky, *accepted], suites)
     old = on_baseline("fail", failures)
@@ -267,7 +266,7 @@ def describe_gate(gate: GateReport) -> Report:
         tables=[_figures(gate)],
         suites=suites,
         changes=gate.changes,
-        notes=[_as_sentence(note) for note in gate.notes],
+        notes=list(gate.notes),
         not_checked=_not_checked(gate),
         next_steps=list(gate.next_steps),
         verdict=_DECISIONS[gate.decision],
@@ -294,12 +293,6 @@ def describe_gate(gate: GateReport) -> Report:
     if gate.switch:
         _describe_switch(gate.switch, report)
     return report
-
-
-def _as_sentence(note: str) -> str:
-    """A note that starts with a name, such as a test's, keeps that as it is written."""
-    opening = note[0].upper() if note.partition(" ")[0] in _OPENING_WORDS else note[0]
-    return opening + note[1:] + "." * (not note.endswith((".", "?")))
 
 
 def _sections_in_short(gate: GateReport, sections: Iterable[Section]) -> list[str]:

@@ -36,6 +36,11 @@ class Item:
     is_case: bool = True  # its name finds its attempts, as a behaviour's does not
     count: int = 1  # more, where it stands for many cases with one cause
 
+    @property
+    def reasons_in_one_line(self) -> str:
+        """Sentences follow each other, and a semicolon parts any other reasons."""
+        return " ".join([*(each + ";" * (not each.endswith(".")) for each in self.reasons[:-1]), *self.reasons[-1:]])
+
 
 @dataclass(slots=True)
 class Section:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from seatrial.reports.content.model import Report
 
 _ACCEPTING = r"""(?:gate with )?`--accept (tool:\S+|baseline|environment|provider) --reason "why"`"""
-_TO_LET_IT_RUN = re.compile(rf" To let it( run)?, {_ACCEPTING}")
+_TO_LET_IT_RUN = re.compile(rf" To let it( run)?, {_ACCEPTING}\.?")
 _WORDINGS = {
     _ACCEPTING: r"have an owner or admin accept `\1`",
     r"`?--fresh`? plays": "“Play everything”, on the Runs page, plays",

@@ -97,7 +97,7 @@ class Playground:
         async with self._runs.use(key, lambda: open_run("", plan, self._store, environment, Meter())) as run:
             target = run.targets[CANDIDATE]
             if unwrapped := unwrapped_tools(target):
-                raise InputError([f"{each.reason}." for each in unwrapped])
+                raise InputError([each.reason for each in unwrapped])
             case = run.equip(Case(kind="session", user=_user(pending.messages, target)))
             if case.environment.backend and target.visibility == "sandboxed":
                 if turn.state_before is None and isinstance(plan.suite.backend, Tables):

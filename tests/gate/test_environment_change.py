@@ -47,7 +47,7 @@ def test_a_setting_that_breaks_both_sides_is_no_pass(monkeypatch, where):
         ran = gate()
         [unknown] = ran.json["unknown"]
         assert (ran.code, ran.json["unchanged"]) == (3, False)
-        assert unknown["reason"].startswith(f"{where} changed outside the version, and both versions now fail 1 case")
+        assert f"changed outside the version ({where}), and both versions now fail 1 case" in unknown["reason"]
     assert b"broken-8841" not in stored_bytes()
     assert gate("--accept", "environment", *WHY).code == 0
     assert gate().json["unchanged"]
@@ -63,7 +63,7 @@ def test_no_password_is_recorded_and_no_variable_of_the_ci_server_counts(monkeyp
         assert gate().json["unchanged"] if run else seatrial("promote").code == 0
     assert not any(name in stored_bytes() for name in (b'"DB_PASSWORD in .env"', b'"SHOP_PIN":'))
     Path(".env").write_text(Path(".env").read_text().replace("@db/", "@other/"))
-    assert "DB in .env changed" in str(gate().json["notes"])
+    assert "outside the version (DB in .env)" in str(gate().json["notes"])
 
 
 def test_a_committed_file_is_compared_with_no_stored_run():
@@ -103,4 +103,4 @@ def test_a_server_that_describes_its_tool_anew_is_played(model, tmp_path_factory
     assert (seatrial("promote").code, gate().json["unchanged"]) == (0, True)
     server.write_text(code.format("broken"))
     ran = gate()
-    assert (ran.code, "the list of MCP tools changed" in str(ran.json["unknown"])) == (3, True)
+    assert (ran.code, "(the list of MCP tools)" in str(ran.json["unknown"])) == (3, True)
