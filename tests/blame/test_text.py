@@ -28,3 +28,9 @@ def test_sentences_end_at_neither_a_number_nor_an_abbreviation():
         "好的。",
         "再见",
     ]
+
+
+def test_a_thousand_edited_lines_are_paired_around_an_added_one():
+    old, new = ([f"Topic {n} costs {n + 5000} {unit}." for n in range(1000)] for unit in ("euros", "dollars"))
+    change = TextChange.between("\n".join(old), "\n".join(["Greet first.", *new]))
+    assert change.edits == [(None, "Greet first."), *zip(old, new, strict=True)]

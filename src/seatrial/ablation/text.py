@@ -1,16 +1,19 @@
 """Cuts the change between two texts into edits, and makes the text that has only some of them."""
 
 import re
+from bisect import bisect
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from difflib import SequenceMatcher
-from math import log
+from itertools import pairwise
+from math import ceil, log
 
 LONG_LINE = 160  # characters
 MANY_SENTENCES = 3
 
-_ALIKE = 0.4  # the share of their words from which one line counts as an edit of another
+# Shares of their words that two lines have in common. From the last, one line counts as an edit of the other.
+_ALIKE = (1.0, 0.85, 0.7, 0.55, 0.4)
 _MOST_COMPARISONS = 250_000
 _SENTENCE_END = re.compile(r"(?<![.!?])[.!?؟।]++[\"'”’)*]*+\s++(?=\S)|(?<![。！？])[。！？]++[」』）]*+\s*+(?=\S)")
 # Full stops that end no sentence: those of abbreviations, and of a German date.
@@ -145,20 +148,11 @@ def _aligned(old: Sequence[str], new: Sequence[str]) -> Iterator[Pair]:
 
 def _paired(old: Sequence[str], new: Sequence[str], moved: Collection[str]) -> Iterator[Pair]:
     """Pairs each line of a changed block with the one that it became, the most alike first."""
-    words = [[words_of(without_marker(line)) for line in side] for side in (old, new)]
-    stays = [[bool(text := without_marker(line)) and text not in moved for line in side] for side in (old, new)]
-    scores = [
-        (-2 * len(one & other) / (len(one) + len(other) or 1), abs(at - to), at, to)
-        for at, one in enumerate(words[0] if len(old) * len(new) <= _MOST_COMPARISONS else ())
-        for to, other in enumerate(words[1])
-        if stays[0][at] and stays[1][to]
-    ]
-    anchors: list[tuple[int, int]] = []
-    for score, _, at, to in sorted(scores):
-        if -score >= _ALIKE and all((at - one) * (to - other) > 0 for one, other in anchors):
-            anchors.append((at, to))
+    texts = [[without_marker(line) for line in side] for side in (old, new)]
+    stays = [[bool(text) and text not in moved for text in side] for side in texts]
+    before, after = ([set() if text in moved else words_of(text) for text in side] for side in texts)
     a = c = 0
-    for b, d in [*sorted(anchors), (len(old), len(new))]:
+    for b, d in [*_anchors(before, after), (len(old), len(new))]:
         if b - a == d - c and all((*stays[0][a:b], *stays[1][c:d])):
             yield from zip(old[a:b], new[c:d], strict=True)
         else:
@@ -166,3 +160,39 @@ def _paired(old: Sequence[str], new: Sequence[str], moved: Collection[str]) -> I
             yield from ((None, line) for line in new[c:d])
         yield from zip(old[b : b + 1], new[d : d + 1], strict=True)
         a, c = b + 1, d + 1
+
+
+def _anchors(old: Sequence[Set[str]], new: Sequence[Set[str]]) -> list[tuple[int, int]]:
+    """The positions of the lines that belong together, in order. Of two pairs that cross, the more alike one stays."""
+    anchors = [(-1, -1), (len(old), len(new))]
+    # Very alike lines are quick to find, and leave only the gaps between them to be searched.
+    for least in _ALIKE:
+        for (a, c), (b, d) in list(pairwise(anchors)):
+            gap = {at: old[at] for at in range(a + 1, b)}, {to: new[to] for to in range(c + 1, d)}
+            for at, to in _alike_pairs(*gap, least):
+                place = bisect(anchors, (at, to))
+                (at_before, to_before), (at_after, to_after) = anchors[place - 1 : place + 1]
+                if at_before < at < at_after and to_before < to < to_after:
+                    anchors.insert(place, (at, to))
+    return anchors[1:-1]
+
+
+def _alike_pairs(old: Mapping[int, Set[str]], new: Mapping[int, Set[str]], least: float) -> list[tuple[int, int]]:
+    """The pairs of lines that have at least this share of their words in common, the most alike first."""
+    having: defaultdict[str, list[int]] = defaultdict(list)
+    for to, words in new.items():
+        for word in words:
+            having[word].append(to)
+    # A line that is so alike has more of the words than are left out here, so it has one of the rarer ones.
+    rarer = {}
+    for at, words in old.items():
+        fewest_shared = ceil(len(words) * least / (2 - least) - 1e-9)
+        rarer[at] = sorted((having[word] for word in words), key=len)[: len(words) - fewest_shared + 1]
+    if sum(min(sum(map(len, each)), len(new)) for each in rarer.values()) > _MOST_COMPARISONS:
+        return []
+    scores = (
+        (-2 * len(old[at] & new[to]) / (len(old[at]) + len(new[to])), abs(at - to), at, to)
+        for at in old
+        for to in set[int]().union(*rarer[at])
+    )
+    return [(at, to) for *_, at, to in sorted(each for each in scores if -each[0] >= least)]
