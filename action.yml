@@ -97,6 +97,36 @@ runs:
             commit=$(in_project rev-parse 'FETCH_HEAD^{commit}')
         }
 
+        # GitHub merges a pull request into the newest commit of its base. The event can name an older one.
+        base_commit() {
+          if [[ $GITHUB_EVENT_NAME == pull_request && $(in_project rev-parse HEAD) == "$GITHUB_SHA" ]]; then
+            local parents
+            mapfile -t parents < <(in_project cat-file commit HEAD | sed -n '/^$/q; s/^parent //p')
+            [[ ${#parents[@]} != 2 ]] || ACTION_BASE=${parents[0]}
+          fi
+          echo "$ACTION_BASE"
+        }
+
+        # Not if the change also deletes a file that may be the same project under its old name.
+        adds_the_project() {
+          local changes=(diff-tree -r --name-only --no-renames)
+          [[ -n $(in_project "${changes[@]}" --diff-filter=A "$commit" HEAD -- ":(literal)${ACTION_CONFIG##*/}") &&
+            -z $(in_project "${changes[@]}" --diff-filter=D "$commit" HEAD -- ':/*.yaml' ':/*.yml' ':/*.json') ]]
+        }
+
+        # Sets `commit` to the base with the change's new files, so that its edits to the agent's old files are compared.
+        add_new_files() {
+          local -x GIT_INDEX_FILE=$reports.index
+          local top tree
+          top=$(in_project rev-parse --show-toplevel) &&
+            git -C "$top" read-tree HEAD &&
+            git -C "$top" diff-tree -r -z --no-renames --diff-filter=a --name-only "$commit" HEAD >"$reports.edited" &&
+            { [[ ! -s $reports.edited ]] || git -C "$top" --literal-pathspecs restore --staged --source="$commit" \
+              --pathspec-file-nul --pathspec-from-file="$reports.edited"; } &&
+            tree=$(git -C "$top" write-tree) &&
+            commit=$(git -C "$top" -c user.name=Seatrial -c user.email=seatrial@invalid commit-tree -m Baseline "$tree")
+        }
+
         run() {
           local baseline=$ACTION_BASELINE line
           local arguments=("--config=$ACTION_CONFIG")
@@ -105,17 +135,26 @@ runs:
             echo "The input 'command' must be gate, test, redteam, soak, eval or promote."
             return 2
           fi
+          if [[ $GITHUB_EVENT_NAME == pull_request_target && $(in_project rev-parse HEAD) == "$GITHUB_SHA" ]]; then
+            echo "On pull_request_target, the checkout does not hold the change. Run the workflow on pull_request."
+            return 2
+          fi
           if [[ $ACTION_COMMAND == gate && -z $baseline ]]; then
             if [[ $ACTION_BASE =~ ^0*$ ]]; then
               echo "This event has no base commit. Set the input 'baseline', for example to git:main."
               return 2
             fi
-            baseline=git:$ACTION_BASE
+            baseline=git:$(base_commit)
           fi
           if [[ $baseline == git:* ]]; then
             if ! find_commit "${baseline#git:}"; then
               echo "The baseline $baseline cannot be fetched. Check out with 'fetch-depth: 0'."
               return 2
+            fi
+            if [[ -z $ACTION_BASELINE ]] && adds_the_project; then
+              printf '%s\n\n' "This change adds the project file. Only its edits to files that the base already has are compared." |
+                tee -a "$GITHUB_STEP_SUMMARY"
+              add_new_files || return 2
             fi
             baseline=git:$commit
           fi

@@ -30,12 +30,13 @@ class Job:
     kept: str | None
 
 
-def run_action(event, *, path=PROGRAMS, **inputs):
+def run_action(event, *, path=PROGRAMS, on="pull_request", **inputs):
     known = event | {f"inputs.{name}": inputs.get(name, each.get("default")) for name, each in ACTION["inputs"].items()}
     scratch = Path("runner").absolute()
     scratch.mkdir(exist_ok=True)
     runner = {"RUNNER_TEMP": scratch, "GITHUB_OUTPUT": scratch / "out", "GITHUB_STEP_SUMMARY": scratch / "summary"}
-    runner |= {"GITHUB_ACTION_PATH": ROOT, "PATH": path}
+    runner |= {"GITHUB_ACTION_PATH": ROOT, "PATH": path, "GITHUB_EVENT_NAME": on}
+    runner["GITHUB_SHA"] = git("-C", "clone", "rev-parse", "HEAD") if Path("clone/.git").exists() else ""
     (scratch / "summary").write_text("")
 
     def value(expression):
@@ -56,21 +57,45 @@ def run_action(event, *, path=PROGRAMS, **inputs):
     return Job(done.returncode, log, (scratch / "summary").read_text(), reports, known.get("steps.store.outputs.path"))
 
 
+def commit(branch):
+    git("-C", "origin", "checkout", "--quiet", "-B", branch)
+    git("-C", "origin", "add", "--all")
+    git("-C", "origin", "commit", "--quiet", "--allow-empty", "-m", branch)
+    return git("-C", "origin", "rev-parse", "HEAD")
+
+
+def check_out():
+    """Does what GitHub and actions/checkout do: merges `change` into `main`, and fetches only that commit."""
+    git("-C", "origin", "checkout", "--quiet", "--detach", "main")
+    git("-C", "origin", "merge", "--quiet", "--no-ff", "-m", "Merge\n\nparent of nothing", "change")
+    git("-C", "origin", "update-ref", "refs/pull/1/merge", "HEAD")
+    git("init", "--quiet", "clone")
+    git("-C", "clone", "remote", "add", "origin", Path("origin").absolute().as_uri())
+    git("-C", "clone", "fetch", "--quiet", "--depth=1", "origin", "+refs/pull/1/merge:refs/remotes/pull/1/merge")
+    git("-C", "clone", "checkout", "--quiet", "--detach", "pull/1/merge")
+
+
+def project(file="seatrial.yaml", days="30 days", **agent):
+    write_project(f"origin/{file}", agent=agent, tests=[case("window", contains=days)], red_team={"enabled": False})
+
+
 @pytest.fixture
-def pull_request(model):
-    """Makes a shallow clone of a change from one prompt to another, and returns the base commit."""
+def _origin(model):
     model.script = lambda request: "::error::forged\n" + request.system
+    git("init", "--quiet", "--initial-branch=main", "origin")
+
+
+@pytest.fixture
+def pull_request(_origin):
+    """Checks out a change from one prompt to another, and returns the base commit."""
 
     def make(prompt, file="seatrial.yaml"):
-        git("init", "--quiet", "--initial-branch=main", "origin")
-        for branch, text in (("main", "Say 30 days."), ("change", prompt)):
-            git("-C", "origin", "checkout", "--quiet", "-B", branch)
-            tests = [case("window", contains="30 days")]
-            write_project(f"origin/{file}", agent={"system_prompt": text}, tests=tests, red_team={"enabled": False})
-            git("-C", "origin", "add", ".")
-            git("-C", "origin", "commit", "--quiet", "-m", branch)
-        git("clone", "--quiet", "--depth=1", Path("origin").absolute().as_uri(), "clone")
-        return git("-C", "origin", "rev-parse", "main")
+        project(file, system_prompt="Say 30 days.")
+        base = commit("main")
+        project(file, system_prompt=prompt)
+        commit("change")
+        check_out()
+        return base
 
     return make
 
@@ -81,6 +106,46 @@ def test_a_bad_pull_request_fails_the_job_and_leaves_its_reports(pull_request):
     assert "window" in job.summary
     assert job.reports == ["junit.xml", "report.html", "report.md"]
     assert re.fullmatch(r"::stop-commands::(\w{32})\n.*forged.*\n::\1::\n", job.log, re.DOTALL)
+
+
+@pytest.mark.usefixtures("_origin")
+def test_what_the_base_gained_after_the_event_is_not_held_against_the_change():
+    project(system_prompt="Say 30 days.")
+    stale = commit("main")
+    Path("origin/README.md").write_text("Hello.")
+    commit("change")
+    git("-C", "origin", "checkout", "--quiet", "main")
+    project(system_prompt="Say 14 days.", days="14 days")
+    commit("main")
+    check_out()
+    job = run_action({BASE: stale})
+    assert job.code == 0, job.log
+
+
+@pytest.mark.usefixtures("_origin")
+@pytest.mark.parametrize(("prompt", "code"), [("Say 30 days.", 0), ("Say 60 days.", 1)])
+def test_the_change_that_adds_the_project_is_gated_on_its_edits_to_older_files(prompt, code):
+    Path("origin/my [1] prompt.md").write_text("Say 30 days.")
+    base = commit("main")
+    Path("origin/my [1] prompt.md").write_text(prompt)
+    project("gate/seatrial.yaml", system_prompt=None, system_prompt_file="../my [1] prompt.md")
+    commit("change")
+    check_out()
+    job = run_action({BASE: base}, config="gate/seatrial.yaml")
+    assert (job.code, "adds the project file" in job.summary) == (code, True), job.log
+    assert not git("-C", "clone", "status", "--porcelain")
+
+
+@pytest.mark.usefixtures("_origin")
+def test_a_moved_project_is_not_taken_for_a_new_one():
+    project("old.yaml", system_prompt="Say 30 days.")
+    base = commit("main")
+    Path("origin/old.yaml").unlink()
+    project("gate/seatrial.yaml", system_prompt="Say 60 days.")
+    commit("change")
+    check_out()
+    job = run_action({BASE: base}, config="gate/seatrial.yaml")
+    assert (job.code, "nothing to compare with" in job.log) == (2, True), job.log
 
 
 def test_the_kept_store_decides_an_acceptance_with_no_call(pull_request, model):
@@ -106,15 +171,16 @@ def test_inputs_stay_text(pull_request):
 def test_an_inconclusive_gate_keeps_its_own_exit_code(pull_request, model):
     base = pull_request("Say 30 days, kindly.")
     model.script = lambda request: Reply("Well", finish="length")
-    job = run_action({"github.event.before": base})
+    job = run_action({"github.event.before": base}, on="push")
     assert job.code == 3, job.log
 
 
 @pytest.mark.parametrize(
     ("event", "inputs", "problem"),
     [
-        ({"github.event.before": "0" * 40}, {}, "no base commit"),
-        ({BASE: "1" * 40}, {}, "cannot be fetched"),
+        ({"github.event.before": "0" * 40}, {"on": "push"}, "no base commit"),
+        ({"github.event.before": "1" * 40}, {"on": "push"}, "cannot be fetched"),
+        ({BASE: "main"}, {"on": "pull_request_target"}, "does not hold the change"),
         ({}, {"command": "--version"}, "'command' must be"),
     ],
 )
