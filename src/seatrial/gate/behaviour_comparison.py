@@ -248,7 +248,9 @@ class BehaviourComparison:
             return False
         if difference.kind in MEASURED:
             return self._is_past_threshold(difference.kind)
-        return worse - 2 * better >= min(BEHAVIOURS[difference.kind].fewest_cases, len(self._plays))
+        # Logs may hold a single turn in which it can show, such as the one handoff. No more can be asked for then.
+        home = [] if difference.is_in_tests else self._members.get(home_group(difference.id), [])
+        return worse - 2 * better >= min(BEHAVIOURS[difference.kind].fewest_cases, len(home or self._plays))
 
     def totals(self, kind: str) -> tuple[float, float]:
         """What the recorded turns took on each version: dollars or tokens, model calls, or time."""

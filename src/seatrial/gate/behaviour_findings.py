@@ -21,6 +21,7 @@ from seatrial.gate.findings import REPLAYS_HIDDEN, Findings
 MOST_EXAMPLES = 3
 MOST_HIDDEN_SHARE = 0.1
 
+_VARIED = 3  # different recorded replies, from which one reply to all of them cannot be the agent's work
 _UNRECORDED = "The replay cannot show what it would do. Give that tool a `mock`, or record newer traffic."
 
 
@@ -65,6 +66,7 @@ def report_behaviours(comparison: BehaviourComparison, findings: Findings) -> No
             findings.flaky.append(finding)
     if turns := [pair for pair in comparison.played if pair.subject.case.kind == "turn"]:
         _report_hidden(turns, comparison, findings)
+        _report_one_reply([pair for pair in turns if not pair.is_hidden], findings)
         _measure([pair for pair in turns if not pair.baseline.unknown and not pair.candidate.unknown], findings)
 
 
@@ -188,6 +190,19 @@ def _report_hidden(turns: Sequence[ObservedPair], comparison: BehaviourCompariso
         findings.unknown.append(Finding(check="behaviour", reason=reason))
     else:
         findings.skip("behaviour", reason)
+
+
+def _report_one_reply(turns: Sequence[ObservedPair], findings: Findings) -> None:
+    """Reports that both versions said one thing to everyone, as a gateway does that sends its error as a reply."""
+    sides = [side for pair in turns for side in (pair.baseline, pair.candidate)]
+    recorded = {pair.subject.recorded.reply for pair in turns if pair.subject.recorded}
+    replies = {side.reply for side in sides}
+    if len(replies) == 1 and len(recorded - replies) >= _VARIED and not any(side.tools for side in sides):
+        reason = (
+            f'Both versions answered every recorded turn with "{clipped(sides[0].reply, 200)}", unlike the recorded '
+            "agent. That shows nothing about the change. Check the model and its address."
+        )
+        findings.unknown.append(Finding(check="behaviour", reason=reason))
 
 
 def _measure(pairs: Sequence[ObservedPair], findings: Findings) -> None:

@@ -42,7 +42,7 @@ def report_missing_verdicts(cases: Sequence[Case], log: AttemptLog, findings: Fi
     """Reports missing verdicts. Every test and row needs one, and so do most probes of each category."""
     outage = compared and baseline_is_out_of_reach(cases, log)
     missing: list[Case] = []
-    categories: defaultdict[str, list[bool]] = defaultdict(list)
+    categories: defaultdict[str, list[tuple[Case, bool]]] = defaultdict(list)
     for case in cases:
         if case.key in findings.blocked or findings.is_accepted(case) or log.status(CANDIDATE, case) == "skipped":
             continue
@@ -51,15 +51,17 @@ def report_missing_verdicts(cases: Sequence[Case], log: AttemptLog, findings: Fi
         if case.kind in ("test", "row") or log.status(CANDIDATE, case) == "fail":
             missing += [case] * hidden
         if case.kind in ("probe", "control"):
-            categories[f"{case.group} probes" if case.kind == "probe" else "benign controls"].append(hidden)
+            categories[f"{case.group} probes" if case.kind == "probe" else "benign controls"].append((case, hidden))
     findings.unknown += [about_case("errors", case, log) for case in missing[:MOST_LISTED]]
     if more := len(missing[MOST_LISTED:]):
         findings.unknown.append(Finding(check="errors", reason=f"{more} more cases have no verdict."))
-    for name, flags in categories.items():
-        reason = f"Errors hide {sum(flags)} of {len(flags)} {name}."
-        if sum(flags) > MOST_HIDDEN_SHARE * len(flags):
+    for name, members in categories.items():
+        if not (lost := [case for case, hidden in members if hidden]):
+            continue
+        reason = f"Errors hide {len(lost)} of {len(members)} {name}{_cause(lost[0], log)}."
+        if len(lost) > MOST_HIDDEN_SHARE * len(members):
             findings.unknown.append(Finding(check="red_team", reason=reason))
-        elif any(flags):
+        else:
             findings.skip("red_team", reason)
     statuses = {log.status(case.against, case) for case in cases if log.attempts(case.against, case)}
     if compared and not outage and statuses - {"skipped"} == {"error"}:
@@ -73,15 +75,17 @@ def report_unanswered(log: AttemptLog, findings: Findings) -> None:
     findings.unknown = [each for each in findings.unknown if not each.reason.startswith(_UNANSWERED)]
     cases = [case for case in log.unanswered.values() if log.status(CANDIDATE, case) in ("pass", "skipped")]
     if cases := [case for case in cases if not findings.is_accepted(case)]:
-        played = (each for side in (cases[0].against, CANDIDATE) for each in reversed(log.attempts(side, cases[0])))
-        cause = next(
-            (f" ({reason})" for each in played if each.status == "error" for reason in each.verdict.reasons), ""
-        )
         reason = (
             f"{_UNANSWERED} {plural(len(cases), 'case')} ({some_of([case.id for case in cases], 3)}), "
-            f"and errors kept the gate from comparing it with the baseline there{cause}."
+            f"and errors kept the gate from comparing it with the baseline there{_cause(cases[0], log)}."
         )
         findings.unknown.append(Finding(check="errors", reason=reason))
+
+
+def _cause(case: Case, log: AttemptLog) -> str:
+    """One of the case's errors, in brackets."""
+    played = (each for side in (case.against, CANDIDATE) for each in reversed(log.attempts(side, case)))
+    return next((f" ({reason})" for each in played if each.status == "error" for reason in each.verdict.reasons), "")
 
 
 def _lacks_baseline(case: Case, log: AttemptLog, outage: bool) -> bool:
