@@ -101,6 +101,30 @@ def test_the_printed_steps_lead_from_a_prompt_alone_to_a_gate_that_blocks(model)
     assert seatrial("gate", "--json").json["causes"][0]["added"] == ["Returns take 90 days."]
 
 
+@pytest.mark.parametrize(
+    ("recorded", "options", "model", "said"),
+    [
+        ("gpt-4o-mini", [], "openai-responses/gpt-4o-mini", "the logs name most often"),
+        ("anthropic/claude-haiku-4-5", [], "anthropic/claude-haiku-4-5", "the logs name most often"),
+        ("gpt-oss-20b", [], "openai-responses/gpt-6-luna", "The logs name gpt-oss-20b"),
+        ("gpt-4o-mini", ["--model", "openai/shop"], "openai/shop", "as asked"),
+    ],
+)
+def test_the_model_is_the_one_in_the_logs(recorded, options, model, said, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "a-key-for-tests")
+    request = {"model": recorded, "messages": [{"role": "user", "content": "Hello."}]}
+    response = {"choices": [{"message": {"role": "assistant", "content": "Hi."}}]}
+    Path("calls.jsonl").write_text(json.dumps({"request": request, "response": response}))
+    assert said in seatrial("init", *options, "--from", "policy.md", "calls.jsonl").out
+    assert read_project(".").agent.model == model
+
+
+def test_a_log_that_is_cut_off_is_named_as_such():
+    log = Path("logs/may.jsonl")
+    log.write_text(log.read_text() + '{"messages": [{"role": "us')
+    assert "may.jsonl:5: is not valid JSON: a string has no closing quote" in init("--from", log).err
+
+
 def test_a_mistake_in_one_tool_is_placed():
     Path("reads.json").write_text(json.dumps([*OPENAI, {"type": "web_search"}]))
     assert "reads.json: tool 2: name" in init("--from", "policy.md", "reads.json").err

@@ -66,20 +66,23 @@ def _write_schemas(store: Path) -> None:
 
 def _project(folder: Path, model: str | None, sources: tuple[Path, ...]) -> tuple[dict[Path, str], list[str], str]:
     """A project's files, what the user should know about them, and the next steps."""
-    model, why = (model, "as asked") if model else _usable_model()
+    model, why = (model, None) if model else _usable_model()
     check_model_option(model)
-    name, notes = folder.resolve().name or "support", [f"The model is {model}, {why}."]
+    name = folder.resolve().name or "support"
     if not sources:
+        notes = [f"The model is {model}, {why or 'as asked'}."]
         return {folder / path: text for path, text in starter_files(name, model).items()}, notes, _STEPS
     from seatrial.service.adopting import adopt
 
-    adopted = adopt(list(dict.fromkeys(sources)), folder, name, model)
-    return adopted.files, notes + adopted.notes, _STEPS_FROM_LOGS if adopted.has_traffic else _STEPS_FROM_OWN_FILES
+    adopted = adopt(list(dict.fromkeys(sources)), folder, name, model, why)
+    return adopted.files, adopted.notes, _STEPS_FROM_LOGS if adopted.has_traffic else _STEPS_FROM_OWN_FILES
 
 
 @click.command()
 @click.argument("paths", nargs=-1, type=click.Path(path_type=Path), metavar="[FOLDER]")
-@click.option("--model", metavar="PROVIDER/MODEL", help="By default, one that this machine has a key for.")
+@click.option(
+    "--model", metavar="PROVIDER/MODEL", help="By default, the one in your logs, or one that you have a key for."
+)
 @click.option(
     "--from",
     "sources",

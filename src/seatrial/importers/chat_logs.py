@@ -42,6 +42,8 @@ def read_chat_log(records: Iterable[Record], notes: Notes) -> Iterator[Recording
             request = read_request(record, note)
             record = record if isinstance(record, dict) else {}
             fields = {key: value for key, value in record.items() if key not in _CONTENT_KEYS}
+            if model := mapping(record.get("request")).get("model"):
+                fields.setdefault("model", model)
             conversation_id = id_in(record, *CONVERSATION_KEYS) or id_in(
                 mapping(record.get("metadata")), *CONVERSATION_KEYS
             )

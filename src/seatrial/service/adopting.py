@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -29,6 +30,7 @@ TESTS_FILE = "tests/suggested.yaml"
 TESTS_PATTERN = "tests/*.yaml"
 
 _JSON_TYPES = {str: "string", bool: "boolean", int: "number", float: "number", list: "array", dict: "object"}
+_PROVIDERS = {"openai-responses": r"(?:openai/)?(gpt-\d\S*|o\d\S*)", "anthropic": r"(?:anthropic/)?(claude-[^\s@]+)"}
 _MARKS: dict[str | None, dict[str, bool]] = {"read": {"read_only": True}, "handoff": {"handoff": True}}
 
 
@@ -39,8 +41,11 @@ class Adopted:
     has_traffic: bool = False
 
 
-def adopt(sources: Sequence[Path], folder: Path, name: str, model: str) -> Adopted:
-    """The files of a project in `folder`. Without a prompt or tools among the sources, they come from the logs."""
+def adopt(sources: Sequence[Path], folder: Path, name: str, model: str, why: str | None) -> Adopted:
+    """The files of a project in `folder`. Without a prompt or tools among the sources, they come from the logs.
+
+    `why` is None if the user chose `model`. Otherwise it says why that is the default, and the logs' model comes first.
+    """
     prompts = [path for path in sources if path.suffix.lower() in PROSE_ENDINGS]
     if len(prompts) > 1:
         raise InputError(f"--from takes one prompt, and got {some_of([shown(path) for path in prompts], 3)}.")
@@ -50,6 +55,8 @@ def adopt(sources: Sequence[Path], folder: Path, name: str, model: str) -> Adopt
         if format_of(path) == "promptfoo":
             raise InputError(f"{shown(path)}: is not a prompt, tool list or log. For tests, use `seatrial import`.")
     recordings, adopted = list(islice(read_recordings(logs), MOST_READ)), Adopted(has_traffic=bool(logs))
+    model, note = _chosen_model(recordings, model, why)
+    adopted.notes.append(note)
     if prompts:
         if not read_text(prompt := prompts[0]).strip():
             raise InputError(f"{shown(prompt)}: is empty")
@@ -79,6 +86,20 @@ def adopt(sources: Sequence[Path], folder: Path, name: str, model: str) -> Adopt
     adopted.files[folder / PROJECT_FILE] = schema + data_as_yaml({key: each for key, each in project.items() if each})
     adopted.files[folder / TESTS_FILE] = f"# `seatrial suggest --out {TESTS_FILE}` fills this file.\n[]\n"
     return adopted
+
+
+def _chosen_model(recordings: Sequence[Recording], model: str, why: str | None) -> tuple[str, str]:
+    """The model to gate on, and a note on it. A verdict on another model than the agent's says little."""
+    if why is None:
+        return model, f"The model is {model}, as asked."
+    names = Counter(name for each in recordings if isinstance(name := each.fields.get("model"), str) and name)
+    if not names:
+        return model, f"The model is {model}, {why}."
+    [(recorded, _)] = names.most_common(1)
+    for provider, pattern in _PROVIDERS.items():
+        if match := re.fullmatch(pattern, recorded):
+            return f"{provider}/{match[1]}", f"The model is {provider}/{match[1]}, which the logs name most often."
+    return model, f"The model is {model}, {why}. The logs name {recorded}: if your agent uses that, change `model`."
 
 
 def _named_from(folder: Path, path: Path) -> str:

@@ -39,7 +39,9 @@ def _cause(error: json.JSONDecodeError) -> str:
     found = error.doc[error.pos : error.pos + 1]
     if found in ("]", "}") and error.doc[: error.pos].rstrip().endswith(","):
         return f"remove the comma before {found}"
-    return _SLIPS.get(found, error.msg)
+    if error.msg.startswith("Unterminated"):
+        return "a string has no closing quote, so the text may be cut off"
+    return _SLIPS.get(found, error.msg.removesuffix(" at"))
 
 
 def parse_json(text: str, name: str, first_line: int = 1) -> Any:
