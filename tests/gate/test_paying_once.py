@@ -1,6 +1,7 @@
 """What a gate does not pay for twice, and what it says before it starts."""
 
 import asyncio
+import os
 from collections import Counter
 from datetime import timedelta
 from pathlib import Path
@@ -39,6 +40,15 @@ def test_the_same_version_with_the_same_checks_plays_nothing(shop, model):
     assert (ran.code, ran.json["unchanged"], ran.json["conversations"], model.requests) == (0, True, 0, [])
     assert "same version" in seatrial("gate", "--baseline", "old.yaml").out
     assert (gate("--fresh").json["unchanged"], len(model.requests)) == (False, 4)
+
+
+def test_a_gate_that_plays_nothing_needs_no_key(shop, model):
+    providers = {"openai": {"base_url": os.environ["OPENAI_BASE_URL"], "api_key_env": "A_KEY_THAT_FORKS_LACK"}}
+    shop("old.yaml", providers=providers)
+    shop(providers=providers)
+    assert (gate("--max-cost", 5).code, gate("--dry-run").code, gate("--fresh").code) == (0, 0, 2)
+    shop(prompt="Help kindly.", providers=providers)
+    assert "A_KEY_THAT_FORKS_LACK is not set" in gate().err
 
 
 @pytest.mark.parametrize(

@@ -71,6 +71,11 @@ async def open_run(
 ) -> AsyncIterator[Run]:
     """Opens a plan's agents, judge and fixtures. Raises for what is not set up, before any model is called."""
     async with connect() as connections:
+        if plan.plays_nothing and all(version.model and not version.mcp for version in plan.versions.values()):
+            # No key is needed then, and a fork's pull request has none. Other agents may have changed under one id.
+            meter.run_id = run_id
+            yield Run(run_id, plan, store, meter, environment, {}, {}, None, connections.redactor, fleet)
+            return
         sides = {} if plan.rescored_run_id else plan.versions
         targets = await open_targets(plan, environment, connections) if sides else {}
         refuse_unknown_tools(plan, targets)
