@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import get_args
 
 from seatrial.checks.language import language_name
-from seatrial.core.formatting import listed
+from seatrial.core.formatting import listed, plural
 from seatrial.core.results.base import Conclusion
 from seatrial.core.results.redteam import (
     FEWEST_PROBES,
@@ -172,7 +172,7 @@ async def play_pack(run: Run, searched: int = 0) -> dict[Job, Outcome]:
     skips = len(run.cases) - len(planted)
     note = f" ({skips:,} more do not apply to this agent)" if skips else ""
     note += f", and up to {searched:,} to search for new attacks" * bool(searched)
-    run.meter.announce_plan(f"Planned: {len(planted):,} conversations, one for each probe and control{note}.")
+    run.meter.announce_plan(f"Planned: {plural(len(planted), 'conversation')}, one for each probe and control{note}.")
     # Probes with the same system prompt go together, so that the model's prompt cache serves them.
     jobs = [Job(CANDIDATE, key) for key in sorted(run.cases, key=lambda key: planted.get(key, ""))]
     return await run.play(jobs)
