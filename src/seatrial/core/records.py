@@ -1,4 +1,4 @@
-"""What the store knows of runs, keys and live traffic, as the service hands it out."""
+"""What a server's store knows of keys, live traffic and approvals, as the service hands it out."""
 
 from dataclasses import dataclass
 from datetime import date, datetime
@@ -6,37 +6,8 @@ from typing import Literal
 
 from pydantic import Field, JsonValue
 
-from seatrial.core.results.base import Conclusion, Document, RunKind
+from seatrial.core.results.base import Document
 from seatrial.core.transcript import Ending, Message, Transcript
-
-RunStatus = Literal["queued", "running", "done", "failed", "cancelled"]
-
-
-@dataclass(frozen=True)
-class RunRecord:
-    id: str
-    agent_id: str
-    kind: RunKind
-    status: RunStatus
-    candidate_version_id: str
-    baseline_version_id: str | None
-    conclusion: Conclusion | None
-    headline: str | None
-    error: str | None
-    planned: int
-    done: int
-    failed: int
-    errored: int
-    phase: str | None
-    cost: float | None
-    created_at: datetime
-    finished_at: datetime | None
-    number: int = 0  # its place among the agent's runs
-
-    @property
-    def has_ended(self) -> bool:
-        return self.status not in ("queued", "running")
-
 
 Role = Literal["owner", "admin", "developer", "viewer"]
 

@@ -4,8 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from seatrial.core.records import RunRecord
-from seatrial.core.results.base import Change, RunResult
+from seatrial.core.results.base import Change, RunRecord, RunResult
 from seatrial.core.transcript import Transcript
 from seatrial.core.verdict import Outcome
 from seatrial.reports.content.model import Report

@@ -6,7 +6,7 @@ from typing import Any
 
 from seatrial.core.errors import InputError
 from seatrial.core.names import unused_name
-from seatrial.core.records import RunRecord
+from seatrial.core.results.base import RunRecord
 from seatrial.core.results.gate import Example, Finding, GateReport
 from seatrial.core.transcript import Message
 from seatrial.importers.conversation import mocks_of, script_of

@@ -14,8 +14,7 @@ from seatrial.agents.declared_tools import refuse_unknown_tools
 from seatrial.agents.factory import open_targets
 from seatrial.core.errors import ConflictError, InputError, SeatrialError, StoreError, missing_price
 from seatrial.core.meter import Meter
-from seatrial.core.records import RunStatus
-from seatrial.core.results.base import RunKind, RunResult
+from seatrial.core.results.base import RunKind, RunResult, RunStatus
 from seatrial.core.results.estimate import Estimate
 from seatrial.engine.case import Case, Equip, unequipped
 from seatrial.engine.judge import ModelJudge

@@ -11,7 +11,7 @@ from sqlalchemy import Connection
 
 from seatrial.agents.base import Target
 from seatrial.checks.base import NoVerdictError
-from seatrial.core.records import RunRecord
+from seatrial.core.results.base import RunRecord
 from seatrial.core.verdict import BASELINE, CANDIDATE, Outcome
 from seatrial.engine.case import Case
 from seatrial.engine.scheduler import Run

@@ -8,8 +8,7 @@ from typing import Literal
 from seatrial.agents.revision import changes_with_files
 from seatrial.core.errors import InputError, NotFoundError
 from seatrial.core.names import ROUGHLY, resembling
-from seatrial.core.records import RunRecord
-from seatrial.core.results.base import RunKind, RunResult
+from seatrial.core.results.base import RunKind, RunRecord, RunResult
 from seatrial.core.transcript import Transcript
 from seatrial.core.verdict import Outcome
 from seatrial.reports.view import RunView, stored_view

@@ -10,8 +10,7 @@ from sqlalchemy import Connection, func, or_, select
 from seatrial.core.errors import NotFoundError
 from seatrial.core.ids import new_id
 from seatrial.core.meter import Meter
-from seatrial.core.records import RunRecord, RunStatus
-from seatrial.core.results.base import RunKind, RunResult, result_model
+from seatrial.core.results.base import RunKind, RunRecord, RunResult, RunStatus, result_model
 from seatrial.core.verdict import BASELINE, CANDIDATE
 from seatrial.spec.plan import RunPlan
 from seatrial.spec.suite import Suite

@@ -1,5 +1,7 @@
 """What every run's result has. The REST API, `--json` and the Python API give the same documents."""
 
+from dataclasses import dataclass
+from datetime import datetime
 from math import sqrt
 from pkgutil import resolve_name
 from typing import Literal
@@ -9,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from seatrial.core.transcript import ToolVisibility
 
 RunKind = Literal["test", "redteam", "soak", "eval", "gate", "blame", "coverage", "suggest", "compare"]
+RunStatus = Literal["queued", "running", "done", "failed", "cancelled"]
 Conclusion = Literal["pass", "fail", "inconclusive"]
 
 EXIT_CODES: dict[Conclusion, int] = {"pass": 0, "fail": 1, "inconclusive": 3}
@@ -19,6 +22,34 @@ def wilson_interval(passed: float, total: int) -> tuple[float, float]:
     """Returns the 95% Wilson interval of a rate, from 0 to 1."""
     centre, spread = passed + _Z**2 / 2, _Z * sqrt(passed * (total - passed) / total + _Z**2 / 4)
     return max(0.0, (centre - spread) / (total + _Z**2)), min(1.0, (centre + spread) / (total + _Z**2))
+
+
+@dataclass(frozen=True)
+class RunRecord:
+    """What the store knows of a run, without its plan and its result."""
+
+    id: str
+    agent_id: str
+    kind: RunKind
+    status: RunStatus
+    candidate_version_id: str
+    baseline_version_id: str | None
+    conclusion: Conclusion | None
+    headline: str | None
+    error: str | None
+    planned: int
+    done: int
+    failed: int
+    errored: int
+    phase: str | None
+    cost: float | None
+    created_at: datetime
+    finished_at: datetime | None
+    number: int = 0  # its place among the agent's runs
+
+    @property
+    def has_ended(self) -> bool:
+        return self.status not in ("queued", "running")
 
 
 class Document(BaseModel):

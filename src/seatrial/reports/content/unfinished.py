@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 from seatrial.core.formatting import plural
 from seatrial.core.meter import CANCELLED
-from seatrial.core.records import RunRecord, RunStatus
-from seatrial.core.results.base import RunResult
+from seatrial.core.results.base import RunRecord, RunResult, RunStatus
 from seatrial.core.verdict import CANDIDATE, Outcome
 from seatrial.reports.content.cases import WORDS, errors_section, having
 from seatrial.reports.content.model import Item, Report, Section, Side

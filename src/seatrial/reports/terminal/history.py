@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from seatrial.core.formatting import clipped, dollars, moment, plural
-from seatrial.core.records import RunRecord
+from seatrial.core.results.base import RunRecord
 from seatrial.core.results.redteam import UNPROVEN
 from seatrial.core.transcript import Transcript
 from seatrial.core.verdict import Outcome

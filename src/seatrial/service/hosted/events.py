@@ -8,7 +8,7 @@ import msgspec
 
 from seatrial.core.errors import ConflictError
 from seatrial.core.ids import digest
-from seatrial.core.records import RunRecord
+from seatrial.core.results.base import RunRecord
 from seatrial.core.results.gate import GateReport
 from seatrial.core.results.soak import SoakResult
 from seatrial.service.hosted.settings import Settings

@@ -13,8 +13,7 @@ from sqlalchemy import Connection
 from seatrial.agents.revision import changes_with_files
 from seatrial.core.errors import ConflictError, NotFoundError
 from seatrial.core.meter import CANCELLED
-from seatrial.core.records import RunRecord, RunStatus
-from seatrial.core.results.base import Conclusion, Document, RunKind
+from seatrial.core.results.base import Conclusion, Document, RunKind, RunRecord, RunStatus
 from seatrial.core.transcript import Transcript
 from seatrial.core.verdict import Outcome
 from seatrial.reports.view import RunView, view_of_run

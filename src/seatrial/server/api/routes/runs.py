@@ -8,8 +8,7 @@ import msgspec
 from fastapi import APIRouter, Depends, Query, Response
 from pydantic import Field
 
-from seatrial.core.records import RunStatus
-from seatrial.core.results.base import RunKind
+from seatrial.core.results.base import RunKind, RunStatus
 from seatrial.core.results.blame import BlameResult
 from seatrial.core.results.comparison import ComparisonResult
 from seatrial.core.results.coverage import CoverageResult, SuggestResult
