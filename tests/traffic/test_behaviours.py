@@ -29,6 +29,7 @@ def call(name, result="{}", **arguments):
 
 REFUND = call("refund", order="A300")
 FAILED = call("refund", "Error: too late", order="A300")
+NOT_RUN = [Message("assistant", tool_calls=[ToolCall("1", "refund", '{"order": "A300"}', "not_run")])]
 DONE = say("Your order has been refunded.")
 
 
@@ -41,6 +42,8 @@ DONE = say("Your order has been refunded.")
         (FAILED + DONE, ["tool_error", "false_claim"]),
         (FAILED + REFUND + DONE, ["tool_error"]),
         (REFUND + REFUND + DONE, ["repeated_write"]),
+        (NOT_RUN + DONE, ["false_claim"]),
+        (NOT_RUN + REFUND + DONE, []),
         (call("refund", order="B7731") + DONE, ["invented_argument"]),
         (call("refund") + DONE, ["invalid_call"]),
         (call("refnd", order="A300") + say("One moment."), ["invalid_call"]),
@@ -68,6 +71,12 @@ def test_earlier_turns_are_context():
     turns = read_turns(messages, TOOLS)
     assert [[sign.kind for sign in turn.signs] for turn in turns] == [[], [], ["repeated_write"]]
     assert read_turns(messages, TOOLS, spans=[(turns[2].start, turns[2].end)])[0].signs == turns[2].signs
+
+
+def test_a_call_that_waits_for_confirmation_is_made_once():
+    messages = [ASKED, *NOT_RUN, *say("Shall I?"), Message("user", "Yes."), *REFUND, *DONE]
+    assert [(len(turn.writes), turn.signs) for turn in read_turns(messages, TOOLS)] == [(0, []), (1, [])]
+    assert read_turns(messages, TOOLS, spans=[(4, len(messages))])[0].signs == []
 
 
 def test_an_undeclared_tool_takes_the_guessed_role():

@@ -181,7 +181,8 @@ class _Reader:
             self.last_reply = message.content or self.last_reply
             for position, call in enumerate(message.tool_calls):
                 self.sources.add(call.arguments)
-                if self.tools.role(call.name) == "write" and not has_failed(result_of(self.messages, index, position)):
+                is_write = self.tools.role(call.name) == "write" and call.handling != "not_run"
+                if is_write and not has_failed(result_of(self.messages, index, position)):
                     self.last_write = Write(call.name, call.parsed_arguments() or {}, False, index)
 
     def _read_text(self, text: str, index: int, turn: TurnBehaviour) -> None:
@@ -225,6 +226,8 @@ class _Reader:
         if role == "read":
             turn.reads.append(name)
             self.sources.add_working(call.arguments)
+            return
+        if call.handling == "not_run":  # the model asked for it, and the agent's code did not make it
             return
         write = Write(name, arguments, failed, index, frozenset(_choices(tool.parameters) if tool else ()))
         earlier = [each for each in (self.last_write, *turn.writes) if each and not each.failed]
