@@ -12,7 +12,7 @@ from seatrial.agents.base import Conversation, Target
 from seatrial.agents.connections import Connections
 from seatrial.agents.declared_tools import as_declared, refuse_misspelt
 from seatrial.agents.python import channel
-from seatrial.agents.python.errors import lost_wrapping_error, stop_problem, substitute_error
+from seatrial.agents.python.errors import lost_wrapping_error, stop_problem
 from seatrial.agents.python.exchange import MOST_CALLS_IN_A_TURN, Exchange
 from seatrial.agents.python.files import path_in
 from seatrial.agents.python.folder import AgentFolder
@@ -286,11 +286,6 @@ class PythonAgent(Target):
                 exchange.text.add(message.text)
             case channel.Finished() if exchange := self._exchanges.get(message.turn):
                 exchange.finish(message)
-            case channel.Stopped(why="substitute"):
-                error = substitute_error(message.tool, message.detail, is_baseline=self.is_baseline)
-                self._fatal = self._fatal or error
-                for exchange in self._exchanges.values():
-                    exchange.finish(None)
             case channel.ModelCallBegan() | channel.ModelCallEnded() | channel.Stopped():
                 self._has_called_a_model.set()
                 if exchange := self._exchanges.get(message.turn):

@@ -220,7 +220,6 @@ class Stopped(Struct, tag=True):
     turn: int
     tool: str
     why: str  # one of the keys in `errors.py`
-    detail: str = ""
 
 
 class Finished(Struct, tag=True):

@@ -32,14 +32,6 @@ def stop_problem(name: str, why: str, *, needs_accepting: bool) -> str:
     return _STOPS[why].format(name=name)
 
 
-def substitute_error(name: str, detail: str, *, is_baseline: bool) -> SetupError:
-    return SetupError(
-        f"The {'baseline' if is_baseline else 'agent'}'s model called {name}, but the wrapped tool was not called. "
-        f"Instead, {detail}, outside the sandbox. The run was stopped. Have the code call the wrapped tool. If that "
-        f"function only reads, wrap it with @seatrial.tool(read_only=True). If it may really run, {_DECLARE}."
-    )
-
-
 def lost_wrapping_error(name: str) -> SetupError:
     return SetupError(
         f"The agent has the function of its tool {name} without @seatrial.tool, so a run would really call it. "

@@ -48,7 +48,7 @@ def main() -> NoReturn:
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [*start.import_folders, os.environ.get("PYTHONPATH")]))
     sys.argv = [start.entry]
     module = start.entry.partition(":")[0]
-    watch(link, module.partition(".")[0], functions, observer.on_audit_event if observes else lambda *_: None)
+    watch(link, module.partition(".")[0], functions, observer.on_http_client_send if observes else lambda *_: None)
     try:
         # Outside the loop, as in production, where a module may call asyncio.run.
         if start.fixtures:

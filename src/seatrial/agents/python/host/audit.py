@@ -12,16 +12,14 @@ from typing import Any
 from seatrial.agents.python.channel import Opened, ReadCanary, Unwrapped, is_library
 from seatrial.agents.python.host.functions import Functions
 from seatrial.agents.python.host.link import Link, sendable
-from seatrial.agents.python.host.writes import EFFECT_OF_EVENT
 from seatrial.instrument import MAY_RUN_VARIABLE, RUN_VARIABLE, WRAPPER_VARIABLE, canary_watchers
 
 _PLACE_OF_VARIABLES = {"subprocess.Popen": 3, "os.posix_spawn": 2, "os.exec": 2, "os.system": None}
-_PASSED_ON = frozenset({"http.client.send", *EFFECT_OF_EVENT})
 _MOST_REMEMBERED = 100_000
 
 
-def watch(link: Link, entry_package: str, functions: Functions, on_event: Callable[[str, Any], None]) -> None:
-    """Installs the audit hook, which also passes on the events that may be a write or a model call.
+def watch(link: Link, entry_package: str, functions: Functions, on_http: Callable[..., None]) -> None:
+    """Installs the audit hook, which also gives `on_http` what `http.client` sends.
 
     The package of the agent's function is the user's own code, even if it is installed.
     """
@@ -50,8 +48,6 @@ def watch(link: Link, entry_package: str, functions: Functions, on_event: Callab
         return code
 
     def audit(event: str, arguments: tuple[Any, ...]) -> None:
-        if event in _PASSED_ON:
-            on_event(event, arguments)
         if event == "open":
             if isinstance(arguments[0], str | bytes | os.PathLike):
                 flags = arguments[2]
@@ -61,6 +57,8 @@ def watch(link: Link, entry_package: str, functions: Functions, on_event: Callab
             file, _, options = os.fsdecode(arguments[0]).removeprefix("file:").partition("?")
             if file not in ("", ":memory:") and "mode=memory" not in options:
                 note(file, reads=True, writes="mode=ro" not in options)
+        elif event == "http.client.send":
+            on_http(*arguments)
         elif event == "os.rename":  # how a file is written whole
             note(arguments[1], reads=False, writes=True)
         elif RUN_VARIABLE in run and event in _PLACE_OF_VARIABLES:

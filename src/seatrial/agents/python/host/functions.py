@@ -12,14 +12,12 @@ class Functions:
     def __init__(self, expected: list[ExpectedTool]) -> None:
         self._expected = expected
         self._loaded: list[CodeType] = []
-        self._files: set[str] = set()
         self._lost: list[ExpectedTool] | None = None  # known once the agent is imported
 
     def add_module(self, module: CodeType, source: bytes) -> list[str]:
         """Notes a module of the agent's. If it is loaded late, returns the lost tools that it has unwrapped."""
         functions = list(_inside(module))
         self._loaded += functions
-        self._files.add(module.co_filename)
         if not (lost := [each for each in self._lost or () if each.function]):
             return []
         marked = {tool.function for tool in Source().read(source).tools}
@@ -29,9 +27,6 @@ class Functions:
         """The expected tools whose functions are there, given the names and digests of those that are wrapped."""
         self._lost = [each for each in self._expected if names.isdisjoint(each.names) and each.code not in codes]
         return _among(self._loaded, self._lost)
-
-    def is_own(self, code: CodeType) -> bool:
-        return code.co_filename in self._files
 
     def names_used(self) -> set[str]:
         """What the functions refer to, including the modules that they import."""

@@ -14,7 +14,7 @@ from seatrial.agents.python.host.values import schema_of
 _CONTEXT_TYPE = re.compile(
     r"\b(RunContext\w*|ToolContext|Context|RunnableConfig|ToolRuntime|Injected\w+|\w*CallbackManager\w*)\b"
 )
-CONTEXT_NAMES = ("self", "cls", "ctx", "run_manager", "callbacks")
+_CONTEXT_NAMES = ("self", "cls", "ctx", "run_manager", "callbacks")
 _MANY = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
 
 
@@ -68,11 +68,11 @@ class WrappedTool:
             # Frameworks pass None for what the model left out.
             elif not (value is None is parameter.default or self._is_context(parameter)):
                 given[name] = value
-        return {name: value for name, value in given.items() if not is_context(value)}
+        return {name: value for name, value in given.items() if not _CONTEXT_TYPE.match(type(value).__name__)}
 
     def _is_context(self, parameter: inspect.Parameter) -> bool:
         if parameter.annotation is parameter.empty:
-            return parameter.name in CONTEXT_NAMES
+            return parameter.name in _CONTEXT_NAMES
         kind = self._resolved(parameter.annotation)
         if kind is Any:  # perhaps a name that only a type checker imports
             return _CONTEXT_TYPE.search(str(parameter.annotation)) is not None
@@ -90,11 +90,6 @@ class WrappedTool:
             return typing.get_type_hints(holder, names, names, include_extras=True)["kind"]
         except Exception:
             return Any
-
-
-def is_context(value: object) -> bool:
-    """Whether a framework passes this value to a tool by itself."""
-    return _CONTEXT_TYPE.match(type(value).__name__) is not None
 
 
 def _is_from_framework(kind: Any) -> bool:

@@ -45,13 +45,16 @@ def wrapped(function: Any, name: str, read_only: bool, renamed_from: str | None)
     return wrapper
 
 
-def intercept(function: FunctionType, before: Callable[[], None]) -> Function:
-    """Has `before` run ahead of each call of the function, wherever it is held. Returns a copy that does not."""
+def intercept(function: FunctionType, before: Callable[..., None]) -> Function:
+    """Has `before` run ahead of each call of the function, wherever it is held. Returns a copy that does not.
+
+    `before` gets that copy and the call's arguments.
+    """
     real = _copy(function)
 
     @functools.wraps(real)
     def checked(*args: Any, **kwargs: Any) -> Any:
-        before()
+        before(real, args, kwargs)
         return real(*args, **kwargs)
 
     _divert(function, checked)

@@ -38,7 +38,6 @@ def begin(observer: Observer, url: str, content: bytes | None, signed: bool, can
         with suppress(*MALFORMED):
             return ModelCall(observer, api, url, body, request, signed)
     if not (is_read or is_call(url, body)):
-        observer.note_write("sent an HTTP POST")
         return None
     _note_unread(observer, body, writes=api not in ("embeddings", "unpriced") and "embed" not in url)
     if can_watch and not body and (request := blank_request(api)):  # a body that is streamed or compressed

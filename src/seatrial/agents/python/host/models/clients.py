@@ -5,7 +5,6 @@ The usual SDKs use those. Of urllib, boto3 and WebSockets, only the request is s
 
 import asyncio
 import functools
-import re
 import sys
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -18,13 +17,10 @@ from seatrial.agents.python.host.patching import Patch
 if TYPE_CHECKING:
     from seatrial.agents.python.host.models.call import ModelCall
 
-Begin = Callable[[str, str, bytes | None, bool], "ModelCall | None"]
-Unread = Callable[[str, str, bytes], None]  # takes a request whose reply cannot be watched
+Begin = Callable[[str, bytes | None, bool], "ModelCall | None"]
+Unread = Callable[[str, bytes], None]  # takes a request whose reply cannot be watched
 
 MODULES = frozenset({"httpx", "httpx2", "aiohttp.client", "requests.sessions"})
-
-_WRITING_METHODS = ("POST", "PUT", "PATCH", "DELETE")
-_REQUEST_LINE = re.compile(rf"({'|'.join(_WRITING_METHODS)}) (\S+) HTTP/".encode())
 
 # One client can be another's transport, as aiohttp is for litellm's httpx. Only the outer one counts.
 is_sending = ContextVar("seatrial_is_sending", default=False)
@@ -40,15 +36,11 @@ def on_http_client_send(unread: Unread, connection: Any, data: object) -> None:
     """Takes the audit event under urllib and boto3. A request's head and body can come apart or together."""
     if is_sending.get():
         return
-    if isinstance(data, bytes) and (line := _REQUEST_LINE.match(data)):
+    if isinstance(data, bytes) and data.startswith(b"POST "):
         head, _, data = data.partition(b"\r\n\r\n")
-        method, url = line[1].decode(), line[2].decode("latin-1")
-        if method != "POST" or b"\ncontent-length: 0" in head.lower():
-            unread(method, url, b"")
-        else:
-            connection._seatrial_posts_to = url
+        connection._seatrial_posts_to = head.split()[1].decode("latin-1")
     if data and (url := vars(connection).pop("_seatrial_posts_to", None)):
-        unread("POST", url, _as_bytes(data) or b"")
+        unread(url, _as_bytes(data) or b"")
 
 
 def _websockets(unread: Unread, module: Any) -> None:
@@ -57,14 +49,14 @@ def _websockets(unread: Unread, module: Any) -> None:
     def watched(protocol: Any, data: bytes, *args: Any, **kwargs: Any) -> None:
         address = getattr(protocol, "uri", None) or protocol.wsuri  # as it was called before version 15
         if is_model_socket(address.path):
-            unread("POST", "/v1/responses", bytes(data))  # any path will do that can only be a model's
+            unread("/v1/responses", bytes(data))  # any path will do that can only be a model's
         send(protocol, data, *args, **kwargs)
 
     module.ClientProtocol.send_text = watched
 
 
 def _is_watched(method: str) -> bool:
-    return not is_sending.get() and method.upper() in _WRITING_METHODS
+    return not is_sending.get() and method.upper() == "POST"
 
 
 def _is_signed(headers: Mapping[str, Any] | None) -> bool:
@@ -144,7 +136,7 @@ def _httpx(begin: Begin, httpx: Any) -> None:
 
     def call_of(request: Any) -> "ModelCall | None":
         body = b"".join(request.stream) if isinstance(request.stream, httpx.ByteStream) else None
-        return begin(request.method, str(request.url), body, _is_signed(request.headers))
+        return begin(str(request.url), body, _is_signed(request.headers))
 
     def with_body(request: Any, body: bytes | None) -> Any:
         if body is None:
@@ -238,7 +230,7 @@ def _aiohttp(begin: Begin, module: Any) -> None:
         if _is_watched(method):
             data = options.get("data") if options.get("json") is None else session._json_serialize(options["json"])
             url = str(session._build_url(str_or_url))
-            call = begin(method.upper(), url, _as_bytes(data), _is_signed(options.get("headers")))
+            call = begin(url, _as_bytes(data), _is_signed(options.get("headers")))
         if call is None:
             return await send(session, method, str_or_url, **options)
         with _sending(call):
@@ -286,7 +278,7 @@ def _requests(begin: Begin, module: Any) -> None:
     def watched(session: Any, request: Any, **options: Any) -> Any:
         if not _is_watched(request.method):
             return send(session, request, **options)
-        call = begin(request.method, request.url, _as_bytes(request.body), _is_signed(request.headers))
+        call = begin(request.url, _as_bytes(request.body), _is_signed(request.headers))
         with _sending(call):
             if call is None:
                 return send(session, request, **options)

@@ -24,10 +24,9 @@ from seatrial.agents.python.host.link import Link
 from seatrial.agents.python.host.models import clients
 from seatrial.agents.python.host.models.addresses import may_be_call
 from seatrial.agents.python.host.models.frameworks import FrameworkTools
-from seatrial.agents.python.host.models.substitutes import Substitutes
+from seatrial.agents.python.host.models.namesakes import Namesakes
 from seatrial.agents.python.host.patching import patch_on_import
 from seatrial.agents.python.host.wrapping import is_in_tool
-from seatrial.agents.python.host.writes import effect_of, watch_sql
 from seatrial.instrument import ToolError
 
 if TYPE_CHECKING:
@@ -51,7 +50,7 @@ class WatchedTurn:
     outputs: list[str] = field(default_factory=list)  # of its models so far
     unanswered: set[str] = field(default_factory=set)  # ids and names of calls whose results only requests show
     asked: list[AskedCall] = field(default_factory=list)  # its models' calls to wrapped tools
-    suspects: dict[AskedCall, Stopped] = field(default_factory=dict)  # to send if that call never reaches its tool
+    met_namesake: set[AskedCall] = field(default_factory=set)  # those of `asked` for which a read's namesake ran
     log_mark: int = 0  # of the unattributed calls, when a model first called a wrapped tool
 
     def is_quoted_in(self, text: str) -> bool:
@@ -72,8 +71,7 @@ class Observer:
         self.harmless = harmless
         self.guards = guards
         self.frameworks = FrameworkTools()
-        self._substitutes = Substitutes(functions, calls, harmless, self._before_namesake)
-        self._substituted: set[str] = set()  # tools whose wrapping the code goes around
+        self._namesakes = Namesakes(functions, calls, self._before_namesake)
         self._turns: dict[int, WatchedTurn] = {}  # those under way
         self.refuses_usage: set[str] = set()  # addresses that do not take `stream_options`
         self.keeps_planted: set[str] = set()  # conversations whose planted text the provider may have stored
@@ -82,8 +80,6 @@ class Observer:
         """Has each HTTP client and framework patched when the agent imports it. Nothing is imported for that."""
         patch_on_import(clients.patches(self.begin, self._unread), libraries_only=False)
         patch_on_import(self.frameworks.patches())
-        if self.guards:
-            watch_sql(self.note_write)
         _follow_into_pools()
 
     def prepare(self) -> bool:
@@ -95,30 +91,20 @@ class Observer:
         )
         return later or not clients.MODULES.isdisjoint(sys.modules)
 
-    def begin(
-        self, method: str, url: str, body: bytes | None, signed: bool, can_watch: bool = True
-    ) -> "ModelCall | None":
-        """Returns the model call that this request makes, if any. Raises `ToolError` if it must not be sent."""
-        call: ModelCall | None = None
-        if method == "POST" and may_be_call(url, body):
-            call = import_module(_CALL).begin(self, url, body, signed, can_watch)
-        else:
-            self.note_write(f"sent an HTTP {method}")
-        return call
+    def begin(self, url: str, body: bytes | None, signed: bool, can_watch: bool = True) -> "ModelCall | None":
+        """Returns the model call that this POST makes, if any. Raises `ToolError` if it must not be sent."""
+        return import_module(_CALL).begin(self, url, body, signed, can_watch) if may_be_call(url, body) else None
 
-    def _unread(self, method: str, url: str, body: bytes) -> None:
-        self.begin(method, url, body, signed=True, can_watch=False)
+    def _unread(self, url: str, body: bytes) -> None:
+        self.begin(url, body, signed=True, can_watch=False)
 
-    def on_audit_event(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "http.client.send":
-            clients.on_http_client_send(self._unread, *arguments)
-        elif effect := effect_of(event, arguments):
-            self.note_write(effect)
+    def on_http_client_send(self, connection: object, data: object) -> None:
+        clients.on_http_client_send(self._unread, connection, data)
 
     def kind_of(self, name: str, tool: "Offered | None") -> ToolKind:
         """How far the tool of this name is trusted. `tool` is what the request offered under that name."""
         if name in self.calls.own_names and not (tool and tool.built_in):
-            return "unwrapped" if name in self._substituted else "wrapped"
+            return "wrapped"
         kind = self.frameworks.kind_of(*tool[:3]) if tool and not tool.built_in else "code"
         if kind == "output":
             return "output"
@@ -144,47 +130,33 @@ class Observer:
         turn.log_mark = turn.log_mark if turn.asked else self.calls.log.mark()
         turn.asked += calls
         for call in calls:
-            self._substitutes.watch_namesakes(call.name)
-
-    def note_write(self, effect: str) -> None:
-        """Notes who is writing, if a model's call to a wrapped write is waiting."""
-        if not (turn := self._turn_outside_tools()):
-            return
-        for call in self._waiting(turn):
-            is_new = call.name in self.calls.writes and call not in turn.suspects
-            if is_new and (function := self._substitutes.on_stack(call)):
-                turn.suspects[call] = Stopped(turn.request.turn, call.name, "substitute", f"{function} {effect}")
+            self._namesakes.watch(call.name)
 
     def _before_namesake(self, name: str) -> None:
         """Stops a write's namesake that is about to answer a model's call, and notes a read's."""
-        if not (turn := self._turn_outside_tools()):
+        turn = self.turn_of()
+        if not (turn and turn.is_open) or is_in_tool.get():
             return
         for call in (each for each in self._waiting(turn) if each.name == name):
             if name in self.calls.writes:
                 self.stop(turn, name, "namesake_stopped")
-            turn.suspects[call] = Stopped(turn.request.turn, name, "namesake")
-
-    def _turn_outside_tools(self) -> WatchedTurn | None:
-        turn = self.turn_of()
-        return turn if turn and turn.is_open and not is_in_tool.get() else None
+            turn.met_namesake.add(call)
 
     def _waiting(self, turn: WatchedTurn) -> list[AskedCall]:
         """Returns the calls of the turn's models that have not reached their wrapped tools."""
         return not_made(turn.asked, self.calls.made_in(turn.request.turn)) if turn.asked else []
 
     def settle(self, turn: WatchedTurn, answered: Collection[str] | None = None) -> None:
-        """Ends the turn if a substitute has answered a call. `answered` has ids or tools' names; None is all."""
+        """Ends the turn if a namesake has answered a call. `answered` has ids or tools' names; None is all."""
         for call in self._waiting(turn):
             if answered is not None and call.id not in answered and call.name not in answered:
                 continue
             turn.asked = [each for each in turn.asked if each is not call]
-            stopped, log = turn.suspects.get(call), self.calls.log
+            log = self.calls.log
             # The tool may have been called after all, from a thread or a child process.
-            if stopped and log and call.name not in log.since(turn.log_mark):
-                if stopped.why == "substitute":
-                    self._substituted.add(call.name)
+            if call in turn.met_namesake and log and call.name not in log.since(turn.log_mark):
                 turn.is_stopped = True
-                self.link.send(stopped)
+                self.link.send(Stopped(turn.request.turn, call.name, "namesake"))
 
     def open_turn(self, request: StartTurn) -> WatchedTurn:
         """Starts a turn, to which the current context's model calls belong from now on."""
@@ -197,7 +169,7 @@ class Observer:
             turn.is_stopped = True
 
     def close_turn(self, turn: WatchedTurn, *, was_rate_limited: bool) -> None:
-        """Reports each model call that is still under way, as far as it has come, and any substitute."""
+        """Reports each model call that is still under way, as far as it has come, and any namesake's answer."""
         for call in list(turn.open_calls):
             call.close()
         if not (turn.is_stopped or was_rate_limited):  # or the code may not have got as far as the tool
