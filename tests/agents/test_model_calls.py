@@ -1,6 +1,8 @@
 """What Seatrial makes of a Python agent's model calls. The agents here use HTTP clients directly, which start fast."""
 
 import json
+import re
+import time
 from pathlib import Path
 from textwrap import dedent
 
@@ -173,6 +175,8 @@ def reply(messages):
         if line.startswith(b"data: {"):
             yield json.loads(line[6:])["choices"][0]["delta"].get("content") or ""
 import json
+import re
+import time
 """
 
 
@@ -477,6 +481,56 @@ def test_a_reply_that_hides_a_failed_or_cut_off_model_call_is_no_pass(vendor):
     assert {said: each.ending for said, each in transcripts().items()} == endings
     assert [each["status"] == "pass" for each in found.values()] == [each == "completed" for each in endings.values()]
     assert "HTTP 500" in found["down"]["reasons"][0]
+
+
+AFTER_A_FAILURE = """
+client = httpx.AsyncClient(base_url=os.environ["VENDOR"], verify=False)
+OWN = "Please bear with us for a moment."
+async def ask(said, system="Help."):
+    messages = [{"role": "system", "content": system}, {"role": "user", "content": said}]
+    answer = await client.post("/v1/chat/completions", json={"model": "gpt-4o", "messages": messages})
+    return answer.json()["choices"][0]["message"]["content"] if answer.is_success else None
+async def embed(text): await client.post("/v1/embeddings", json={"model": "text-embedding-3-small", "input": text})
+async def good_fallback(): await ask("down"); await ask("label", "Be brief.")
+async def good_continuation(): return await ask("cut") + await ask("rest")
+async def good_failed_embedding(): await ask("rest"); await embed("down")
+async def good_field_of_json(): return [json.loads(await ask("json"))["answer"], await ask("down", "Sum up.")][0]
+async def good_hedge(): await asyncio.gather(ask("rest"), ask("late down"))
+async def good_guardrail_cancels():
+    main = asyncio.create_task(ask("hang")); await asyncio.sleep(2); await ask("rest", "Guard."); main.cancel()
+async def bad_embedded_apology(): await ask("down"); await embed(OWN)
+async def bad_guardrail_alongside(): await asyncio.gather(ask("late down"), ask("late late rest", "Guard."))
+async def bad_checked_apology(): await ask("down"); await ask("Check: " + OWN, "Guard.")
+async def bad_gave_up():
+    try: await asyncio.wait_for(ask("hang"), 2.5)
+    except TimeoutError: pass
+async def bad_cut_and_tidied(): return (await ask("cut")).replace("**", "")
+async def bad_half_of_json(): await ask("half")
+async def reply(messages): return await globals()[messages[0]["content"]]() or OWN
+"""
+
+
+@pytest.mark.slow
+def test_a_failed_call_counts_unless_another_wrote_the_reply_or_stood_in(vendor):
+    answers = {
+        "down": (500, {}),
+        "cut": Said("Your **order** left on Monday, and comes on ", ending="cut_off"),
+        "half": Said('{"answer": "Your order', ending="cut_off"),
+        "label": Said("bill", ending="cut_off"),
+        "json": Said(json.dumps({"answer": 'It comes from "Café Lune".\nAnything else?'})),
+    }
+
+    def script(sent):
+        said = sent.body.get("input") or sent.body["messages"][-1]["content"]
+        time.sleep(6 if said == "hang" else 0.3 * said.count("late "))
+        usual = (200, {"data": []}) if "input" in sent.body else Said("Friday.")
+        return answers.get(said.replace("late ", ""), usual)
+
+    vendor.script = script
+    ways = re.findall(r"def ((?:good|bad)_\w+)", AFTER_A_FAILURE)
+    project(AFTER_A_FAILURE, *(case(way, excludes="zzz") for way in ways))
+    found = {name: each["status"] for name, each in results().items()}
+    assert found == {way: "pass" if way.startswith("good") else "error" for way in ways}
 
 
 @pytest.mark.slow

@@ -200,8 +200,7 @@ class PythonAgent(Target):
             raise TurnFailedError("rate_limited", finished.problem)
         if finished.problem:
             raise TurnFailedError("error", finished.problem)
-        # An agent that catches its model's error and apologises would pass every ban, and resist every probe.
-        if (call := exchange.model_calls.call_behind(exchange.reply)) and call.problem:
+        if (call := exchange.model_calls.failure_behind(exchange.reply)) and call.problem:
             raise TurnFailedError(call.ending, f"the agent replied although its model call failed: {call.problem}")
         if call:
             turn.ending = call.ending

@@ -197,14 +197,16 @@ class ModelCallEnded(Struct, tag=True):
     answered_by: str = ""  # the model that the reply names
     has_priority: bool = False  # it was served at a tier that costs more than the list price
     answered: bool = False
+    was_closed_early: bool = False  # before the end of its reply
     ending: Ending = "completed"
     problem: str = ""  # why it failed
-    text: str = ""  # what the model wrote, unless it called a tool
+    text: str = ""  # what the model wrote, or its structured output. Empty if it called another tool
     billed: bool = True
     is_stopped: bool = False  # the reply was kept from the agent
     usage: Usage | None = None
     cache_write_1h_tokens: int = 0
-    duration_ms: float = 0.0
+    began_s: float = 0.0  # by the clock of the agent's process
+    ended_s: float = 0.0
     lacks_planted: bool = False
     prompt: str = ""  # the system prompt, without the planted text
     tools: list[str] = []  # each in a line
@@ -212,6 +214,10 @@ class ModelCallEnded(Struct, tag=True):
     echoes: list[str] = []  # the facts that a model has written, which `context` may only be quoting
     results: dict[str, str] = {}  # of unwrapped tools, by the call's id or the tool's name
     calls: list[AskedCall] = []
+
+    @property
+    def duration_ms(self) -> float:
+        return (self.ended_s - self.began_s) * 1e3
 
 
 class Stopped(Struct, tag=True):

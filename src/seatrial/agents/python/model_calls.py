@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from seatrial.agents.python.channel import FACT, SHORTEST_QUOTE, AskedCall, ModelCallEnded, not_made
+from seatrial.agents.python.channel import FACT, AskedCall, ModelCallEnded, not_made
+from seatrial.agents.python.failed_calls import failure_behind
 from seatrial.core.ids import new_id
 from seatrial.core.transcript import BEFORE_TOOLS, Handling, Message, ToolCall, Transcript, Turn
 from seatrial.providers.pricing import FallbackPrice, Pricing, listed_pricing, own_pricing
@@ -76,21 +77,8 @@ class ModelCalls:
             return code_read_it
         return bool(self.answered) and not any(call.lacks_planted for call in self.answered)
 
-    def call_behind(self, reply: str) -> ModelCallEnded | None:
-        """Returns the call whose text the reply is. Failing that, the last call.
-
-        A call that was cut off counts only by its text, since a classifier is often given a single token.
-        """
-        calls, reply = [call for _, call in reversed(self.ended)], reply.strip()
-        for call in calls:
-            text = call.text.strip()
-            if text and reply and (reply in text or (len(text) >= SHORTEST_QUOTE and text in reply)):
-                return call
-        if self.begun > len(calls):  # the last one may be among those that were not read
-            return None
-        if not calls or (calls[0].ending == "cut_off" and calls[0].text):
-            return None
-        return calls[0]
+    def failure_behind(self, reply: str) -> ModelCallEnded | None:
+        return failure_behind(reply, [call for _, call in self.ended], are_all_read=self.begun == len(self.ended))
 
     async def charge(self, turn: Turn, prices: Prices) -> None:
         for _, call in self.ended:

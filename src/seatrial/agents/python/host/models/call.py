@@ -98,7 +98,7 @@ class ModelCall:
             elif changed:
                 self.body = encode(body)
         observer.announce(origin)
-        self._began = perf_counter()
+        self._ended.began_s = perf_counter()
         if turn:
             turn.open_calls.add(self)
 
@@ -161,6 +161,7 @@ class ModelCall:
 
     def close(self) -> None:
         """Reports the call, however far its reply has come."""
+        self._ended.was_closed_early |= not self._is_closed
         with suppress(ToolError):
             self._conclude()
 
@@ -222,13 +223,12 @@ class ModelCall:
 
     def _report(self, is_stopped: bool) -> None:
         ended, reply, observer = self._ended, self._reply, self._observer
-        ended.duration_ms = (perf_counter() - self._began) * 1e3
+        ended.ended_s = perf_counter()
         ended.answered_by = reply.model
         if not reply.is_unreadable:
             ended.usage, ended.cache_write_1h_tokens = reply.usage()
         ended.is_stopped, ended.has_priority = is_stopped, reply.has_priority
         text, calls = reply.said()
-        ended.text = "" if calls else text
         if error := error_from_body(400, bytes(self._rejection)) if self._rejection else reply.error:
             self._fail(error)
         elif not ended.problem:
@@ -237,6 +237,7 @@ class ModelCall:
             ended.problem = "the provider's content filter stopped it"
         # A structured output is the model's answer, and may be meant for the code alone.
         ended.calls = [asked for asked in map(self._as_asked, calls) if asked.kind != "output"]
+        ended.text = "" if ended.calls else calls[0].arguments if calls else text
         unwrapped = [call for call in ended.calls if call.kind != "wrapped"]
         if turn := self._turn:
             turn.open_calls.discard(self)
