@@ -1,11 +1,16 @@
 """HTTP agents and MCP servers that the operator declares, from a run to a live conversation."""
 
 import sys
+from contextlib import closing
 
 import pytest
-from support.model_server import call
-from support.projects import case
-from support.server import new_agent, running_server
+from support.model_server import Reply, call
+from support.projects import LOOKUP, case
+from support.server import PROVIDER_KEY, new_agent, running_server
+from support.waiting import eventually
+
+from seatrial.store.database import Store
+from seatrial.store.live import load
 
 MCP_SERVER = """
 import pathlib
@@ -107,3 +112,24 @@ def test_a_secret_in_a_call_that_waits_for_approval_is_not_stored(model, tmp_pat
     stored = b"".join(file.read_bytes() for file in tmp_path.rglob("*") if file.is_file())
     assert secret.encode() not in stored
     assert secret[::-1].encode() not in stored
+
+
+@pytest.mark.parametrize("cut", ["by the provider", "by a shutdown"])
+def test_a_chat_that_is_cut_short_is_stored_without_credentials(model, tmp_path, cut):
+    def script(request):
+        if request.tool_result is None:
+            return Reply(f"The key is {PROVIDER_KEY}.", calls=[("lookup_order", {"order_id": PROVIDER_KEY})])
+        return Reply(status=401, delay=100 * (cut == "by a shutdown"))
+
+    model.script = script
+    with running_server(tmp_path, model, workers=0) as own, own.client() as api:
+        path, _ = new_agent(api, tools=[LOOKUP | {"mock": "shipped"}])
+        body = {"messages": [{"role": "user", "content": f"Is {PROVIDER_KEY} your key?"}], "stream": True}
+        with api.stream("POST", f"{path}/chat/completions", json=body):
+            eventually(lambda: len(model.requests) == 2)
+    stored = b"".join(file.read_bytes() for file in tmp_path.rglob("*") if file.is_file())
+    with closing(Store(own.database_url)) as store, store.read() as db:
+        (conversation_id,) = db.exec_driver_sql("SELECT id FROM live_conversations").scalars()
+        _, transcript = load(db, path.rpartition("/")[2], conversation_id)
+    assert (transcript.ending != "completed", "The key is" in repr(transcript)) == (True, True)
+    assert (PROVIDER_KEY in repr(transcript), PROVIDER_KEY.encode() in stored) == (False, False)

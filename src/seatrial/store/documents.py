@@ -24,9 +24,12 @@ def save(db: Connection, spec: Spec) -> str:
     return digest
 
 
+def body_of(db: Connection, digest: str) -> bytes:
+    return bytes(db.execute(select(documents.c.body).filter_by(digest=digest)).scalar_one())
+
+
 def load(db: Connection, digest: str, model: type[S]) -> S:
-    body = db.execute(select(documents.c.body).filter_by(digest=digest)).scalar_one()
-    return model.model_validate_json(body, context=FROM_STORE)
+    return model.model_validate_json(body_of(db, digest), context=FROM_STORE)
 
 
 def delete_unused(db: Connection, digests: Iterable[str]) -> None:

@@ -5,14 +5,17 @@ from collections.abc import Collection
 from dataclasses import fields
 from datetime import datetime
 
+import msgspec
 from sqlalchemy import Connection, func, or_, select
 
 from seatrial.core.errors import NotFoundError
 from seatrial.core.ids import new_id
 from seatrial.core.meter import Meter
+from seatrial.core.patterns import FROM_STORE
 from seatrial.core.results.base import RunKind, RunRecord, RunResult, RunStatus, result_model
 from seatrial.core.verdict import BASELINE, CANDIDATE
 from seatrial.spec.plan import RunPlan
+from seatrial.spec.regression import RegressionTest
 from seatrial.spec.suite import Suite
 from seatrial.store import documents
 from seatrial.store.tables import attempts, checkpoints, insert_if_new, last_number, now, results, run_starts, runs
@@ -83,6 +86,27 @@ def plan_of(db: Connection, run_id: str, *, with_suite: bool = True) -> RunPlan:
     row = db.execute(select(runs.c.plan_digest, runs.c.suite_digest).filter_by(id=run_id)).one()
     plan = documents.load(db, row.plan_digest, RunPlan)
     return plan.model_copy(update={"suite": documents.load(db, row.suite_digest, Suite)}) if with_suite else plan
+
+
+class _Tests(msgspec.Struct):
+    tests: list[msgspec.Raw] = []
+
+
+class _Named(msgspec.Struct):
+    name: str
+
+
+def tests_of(db: Connection, run_id: str, names: Collection[str]) -> dict[str, RegressionTest]:
+    """The tests of these names as the run played them. The rest of its suite is not loaded."""
+    body = documents.body_of(db, db.execute(select(runs.c.suite_digest).filter_by(id=run_id)).scalar_one())
+    named = (
+        (msgspec.json.decode(each, type=_Named).name, each) for each in msgspec.json.decode(body, type=_Tests).tests
+    )
+    return {
+        name: RegressionTest.model_validate_json(bytes(each), context=FROM_STORE)
+        for name, each in named
+        if name in names
+    }
 
 
 def update(db: Connection, run_id: str, **values: object) -> None:

@@ -15,6 +15,7 @@ from seatrial.core.names import nearest
 from seatrial.core.patterns import FROM_STORE
 from seatrial.core.results.base import Document
 from seatrial.core.verdict import CANDIDATE, Job, Status
+from seatrial.gate.policy import substance
 from seatrial.service.hosted import limits
 from seatrial.service.hosted.access import WRITE, Caller
 from seatrial.service.hosted.allowlist import check_code
@@ -311,7 +312,13 @@ def _with_verdicts(db: Connection, agent_id: str, items: Sequence[Item]) -> list
         ]
         if not jobs:
             break
-        for job, outcome in attempts.outcomes(db, run.id, jobs).items():
+        outcomes = attempts.outcomes(db, run.id, jobs)
+        played = runs.tests_of(db, run.id, {tests[job.case].name for job in outcomes}) if outcomes else {}
+        for job, outcome in outcomes.items():
+            # A run that brought its own suite may have had another test under this name.
+            own = played.get(tests[job.case].name)
+            if own is None or substance(own) != substance(RegressionTest.part_of(tests[job.case])):
+                continue
             tests[job.case] = tests[job.case].model_copy(
                 update={
                     "last_status": outcome.status,
