@@ -84,9 +84,12 @@ runs:
         ACTION_ARGUMENTS: ${{ inputs.arguments }}
         ACTION_SERVER: ${{ inputs.server }}
         ACTION_BASE: ${{ github.event.pull_request.base.sha || github.event.merge_group.base_sha || github.event.before }}
+        ACTION_HEAD: ${{ github.event.pull_request.head.sha }}
+        ACTION_MERGED: ${{ github.event.pull_request.merged }}
       run: |
         reports=$(mktemp -d "$RUNNER_TEMP/seatrial.XXXXXX")
         in_project() { git -C "$(dirname -- "$ACTION_CONFIG")" "$@"; }
+        parents() { in_project cat-file commit HEAD | sed -n '/^$/q; s/^parent //p'; }
 
         # Sets `commit`. By default a checkout holds one commit, and the base is not that one.
         find_commit() {
@@ -100,31 +103,23 @@ runs:
         # GitHub merges a pull request into the newest commit of its base. The event can name an older one.
         base_commit() {
           if [[ $GITHUB_EVENT_NAME == pull_request && $(in_project rev-parse HEAD) == "$GITHUB_SHA" ]]; then
-            local parents
-            mapfile -t parents < <(in_project cat-file commit HEAD | sed -n '/^$/q; s/^parent //p')
-            [[ ${#parents[@]} != 2 ]] || ACTION_BASE=${parents[0]}
+            local merged
+            mapfile -t merged < <(parents)
+            [[ ${#merged[@]} != 2 ]] || ACTION_BASE=${merged[0]}
           fi
           echo "$ACTION_BASE"
         }
 
-        # Not if the change also deletes a file that may be the same project under its old name.
-        adds_the_project() {
-          local changes=(diff-tree -r --name-only --no-renames)
-          [[ -n $(in_project "${changes[@]}" --diff-filter=A "$commit" HEAD -- ":(literal)${ACTION_CONFIG##*/}") &&
-            -z $(in_project "${changes[@]}" --diff-filter=D "$commit" HEAD -- ':/*.yaml' ':/*.yml' ':/*.json') ]]
-        }
-
-        # Sets `commit` to the base with the change's new files, so that its edits to the agent's old files are compared.
-        add_new_files() {
-          local -x GIT_INDEX_FILE=$reports.index
-          local top tree
-          top=$(in_project rev-parse --show-toplevel) &&
-            git -C "$top" read-tree HEAD &&
-            git -C "$top" diff-tree -r -z --no-renames --diff-filter=a --name-only "$commit" HEAD >"$reports.edited" &&
-            { [[ ! -s $reports.edited ]] || git -C "$top" --literal-pathspecs restore --staged --source="$commit" \
-              --pathspec-file-nul --pathspec-from-file="$reports.edited"; } &&
-            tree=$(git -C "$top" write-tree) &&
-            commit=$(git -C "$top" -c user.name=Seatrial -c user.email=seatrial@invalid commit-tree -m Baseline "$tree")
+        # Otherwise the base would be compared with itself. A pull request that has been merged is in its base.
+        lacks_the_change() {
+          [[ $GITHUB_EVENT_NAME == pull_request* && $ACTION_MERGED != true ]] || return 1
+          local head
+          head=$(in_project rev-parse HEAD) || return 1
+          if [[ $GITHUB_EVENT_NAME == pull_request_target ]]; then
+            [[ $head != "$ACTION_HEAD" ]] && ! grep -qxF -- "$ACTION_HEAD" <<<"$(parents)"
+          else
+            [[ $ACTION_COMMAND == gate && $head == "$ACTION_BASE" ]]
+          fi
         }
 
         run() {
@@ -135,8 +130,8 @@ runs:
             echo "The input 'command' must be gate, test, redteam, soak, eval or promote."
             return 2
           fi
-          if [[ $GITHUB_EVENT_NAME == pull_request_target && $(in_project rev-parse HEAD) == "$GITHUB_SHA" ]]; then
-            echo "On pull_request_target, the checkout does not hold the change. Run the workflow on pull_request."
+          if lacks_the_change; then
+            echo "The checkout does not hold the change. Run the workflow on pull_request, and check out its default ref."
             return 2
           fi
           if [[ $ACTION_COMMAND == gate && -z $baseline ]]; then
@@ -151,10 +146,8 @@ runs:
               echo "The baseline $baseline cannot be fetched. Check out with 'fetch-depth: 0'."
               return 2
             fi
-            if [[ -z $ACTION_BASELINE ]] && adds_the_project; then
-              printf '%s\n\n' "This change adds the project file. Only its edits to files that the base already has are compared." |
-                tee -a "$GITHUB_STEP_SUMMARY"
-              add_new_files || return 2
+            if [[ -z $ACTION_BASELINE ]] && ! in_project cat-file -e "$commit:./${ACTION_CONFIG##*/}" 2>/dev/null; then
+              arguments+=(--allow-new)
             fi
             baseline=git:$commit
           fi

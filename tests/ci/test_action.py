@@ -19,6 +19,7 @@ ROOT = Path(__file__).parents[2]
 ACTION = yaml.safe_load((ROOT / "action.yml").read_text())
 PROGRAMS = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
 BASE = "github.event.pull_request.base.sha"
+HEAD = "github.event.pull_request.head.sha"
 
 
 @dataclass
@@ -30,13 +31,13 @@ class Job:
     kept: str | None
 
 
-def run_action(event, *, path=PROGRAMS, on="pull_request", **inputs):
+def run_action(event, *, path=PROGRAMS, on="pull_request", sha=None, **inputs):
     known = event | {f"inputs.{name}": inputs.get(name, each.get("default")) for name, each in ACTION["inputs"].items()}
     scratch = Path("runner").absolute()
     scratch.mkdir(exist_ok=True)
     runner = {"RUNNER_TEMP": scratch, "GITHUB_OUTPUT": scratch / "out", "GITHUB_STEP_SUMMARY": scratch / "summary"}
     runner |= {"GITHUB_ACTION_PATH": ROOT, "PATH": path, "GITHUB_EVENT_NAME": on}
-    runner["GITHUB_SHA"] = git("-C", "clone", "rev-parse", "HEAD") if Path("clone/.git").exists() else ""
+    runner["GITHUB_SHA"] = sha or (git("-C", "clone", "rev-parse", "HEAD") if Path("clone/.git").exists() else "")
     (scratch / "summary").write_text("")
 
     def value(expression):
@@ -75,8 +76,9 @@ def check_out():
     git("-C", "clone", "checkout", "--quiet", "--detach", "pull/1/merge")
 
 
-def project(file="seatrial.yaml", days="30 days", **agent):
-    write_project(f"origin/{file}", agent=agent, tests=[case("window", contains=days)], red_team={"enabled": False})
+def project(file="seatrial.yaml", days="30 days", name="support", **agent):
+    tests = [case("window", contains=days)]
+    write_project(f"origin/{file}", name=name, agent=agent, tests=tests, red_team={"enabled": False})
 
 
 @pytest.fixture
@@ -137,15 +139,55 @@ def test_the_change_that_adds_the_project_is_gated_on_its_edits_to_older_files(p
 
 
 @pytest.mark.usefixtures("_origin")
-def test_a_moved_project_is_not_taken_for_a_new_one():
+def test_the_tests_of_a_new_project_must_pass():
+    project("other.yaml", name="billing", system_prompt="Say 60 days.")
+    base = commit("main")
+    project(system_prompt="Say 60 days.")
+    commit("change")
+    check_out()
+    job = run_action({BASE: base})
+    assert (job.code, "must pass" in job.summary) == (1, True), job.log
+
+
+@pytest.mark.usefixtures("_origin")
+@pytest.mark.parametrize(
+    ("old_file", "name", "days", "code"),
+    [
+        ("deleted", "support", "30 days", 0),
+        ("deleted", "support", "60 days", 1),
+        ("kept", "support", "60 days", 1),
+        ("emptied", "support", "60 days", 1),
+        ("deleted", "renamed", "60 days", 2),
+    ],
+)
+def test_a_project_that_was_moved_or_copied_is_compared_with_its_earlier_file(old_file, name, days, code):
     project("old.yaml", system_prompt="Say 30 days.")
     base = commit("main")
-    Path("origin/old.yaml").unlink()
-    project("gate/seatrial.yaml", system_prompt="Say 60 days.")
+    if old_file == "deleted":
+        Path("origin/old.yaml").unlink()
+    elif old_file == "emptied":
+        Path("origin/old.yaml").write_text("# See gate/seatrial.yaml.")
+    project("gate/seatrial.yaml", days, name, system_prompt=f"Say {days}.")
     commit("change")
     check_out()
     job = run_action({BASE: base}, config="gate/seatrial.yaml")
-    assert (job.code, "nothing to compare with" in job.log) == (2, True), job.log
+    assert (job.code, "old.yaml" in job.summary + job.log) == (code, True), job.log
+
+
+@pytest.mark.parametrize("on", ["pull_request", "pull_request_target"])
+def test_a_checkout_of_the_base_is_not_gated_in_the_place_of_the_change(pull_request, on):
+    event = {BASE: pull_request("Say 60 days."), HEAD: git("-C", "origin", "rev-parse", "change")}
+    assert run_action(event, on=on, sha="1" * 40).code == 1
+    git("-C", "clone", "checkout", "--quiet", event[BASE])
+    job = run_action(event, on=on, sha="1" * 40)
+    assert (job.code, "does not hold the change" in job.log) == (2, True), job.log
+
+
+def test_a_merged_pull_request_can_be_promoted_from_its_base(pull_request):
+    pull_request("Say 30 days, kindly.")
+    event = {HEAD: "1" * 40, "github.event.pull_request.merged": "true"}
+    job = run_action(event, on="pull_request_target", command="promote")
+    assert job.code == 0, job.log
 
 
 def test_the_kept_store_decides_an_acceptance_with_no_call(pull_request, model):
@@ -180,7 +222,7 @@ def test_an_inconclusive_gate_keeps_its_own_exit_code(pull_request, model):
     [
         ({"github.event.before": "0" * 40}, {"on": "push"}, "no base commit"),
         ({"github.event.before": "1" * 40}, {"on": "push"}, "cannot be fetched"),
-        ({BASE: "main"}, {"on": "pull_request_target"}, "does not hold the change"),
+        ({BASE: "main", HEAD: "1" * 40}, {"on": "pull_request_target"}, "does not hold the change"),
         ({}, {"command": "--version"}, "'command' must be"),
     ],
 )

@@ -51,6 +51,12 @@ def test_a_gate_that_plays_nothing_needs_no_key(shop, model):
     assert "A_KEY_THAT_FORKS_LACK is not set" in gate().err
 
 
+def test_a_change_that_misspells_the_variable_of_its_key_does_not_pass_unopened(shop):
+    for file, variable in (("old.yaml", "OPENAI_API_KEY"), ("seatrial.yaml", "OPENAI_KEY")):
+        shop(file, providers={"openai": {"base_url": os.environ["OPENAI_BASE_URL"], "api_key_env": variable}})
+    assert "OPENAI_KEY is not set" in gate().err
+
+
 @pytest.mark.parametrize(
     "stricter",
     [

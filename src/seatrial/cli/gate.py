@@ -46,6 +46,12 @@ def _reasons_by_id(ids: tuple[str, ...], reasons: tuple[str, ...]) -> dict[str, 
 
 @click.command()
 @baseline_option
+@click.option(
+    "--allow-new",
+    is_flag=True,
+    help="With --baseline git:REF: if that commit lacks the project, require its tests to pass, and compare only the"
+    " edits to files that the commit has.",
+)
 @accept_option
 @click.option(
     "--reason",
@@ -57,7 +63,12 @@ def _reasons_by_id(ids: tuple[str, ...], reasons: tuple[str, ...]) -> dict[str, 
 @server_options
 @runner_options
 def gate(
-    flags: RunFlags, remote: Remote | None, baseline: str | None, accept: tuple[str, ...], reason: tuple[str, ...]
+    flags: RunFlags,
+    remote: Remote | None,
+    baseline: str | None,
+    allow_new: bool,
+    accept: tuple[str, ...],
+    reason: tuple[str, ...],
 ) -> None:
     """Decide whether your changed agent is worse than the version before it.
 
@@ -77,9 +88,12 @@ def gate(
     if remote:
         from seatrial.cli.client.commands import gate_on_server
 
-        gate_on_server(remote, flags, baseline, changes)
+        gate_on_server(remote, flags, baseline, changes, allow_new)
     run_and_exit(
-        flags, lambda workspace, options: run_gate(workspace, baseline=baseline, accept=changes, options=options)
+        flags,
+        lambda workspace, options: run_gate(
+            workspace, baseline=baseline, accept=changes, options=options, allow_new=allow_new
+        ),
     )
 
 

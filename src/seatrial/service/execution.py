@@ -64,14 +64,22 @@ def _priced_as(version: AgentVersion) -> str:
     return version.model or "this agent"
 
 
+def _opens_nothing(plan: RunPlan) -> bool:
+    """Whether this is an unchanged gate that needs no key, as for a fork's pull request, which has none.
+
+    Other agents than plain models may have changed under one id, and edited `providers` may name a key that is not set.
+    """
+    are_models = all(version.model and not version.mcp for version in plan.versions.values())
+    return plan.plays_nothing and are_models and not plan.options.get("providers_changed")
+
+
 @asynccontextmanager
 async def open_run(
     run_id: str, plan: RunPlan, store: Store, environment: Environment, meter: Meter, fleet: Fleet | None = None
 ) -> AsyncIterator[Run]:
     """Opens a plan's agents, judge and fixtures. Raises for what is not set up, before any model is called."""
     async with connect() as connections:
-        if plan.plays_nothing and all(version.model and not version.mcp for version in plan.versions.values()):
-            # No key is needed then, and a fork's pull request has none. Other agents may have changed under one id.
+        if _opens_nothing(plan):
             meter.run_id = run_id
             yield Run(run_id, plan, store, meter, environment, {}, {}, None, connections.redactor, fleet)
             return

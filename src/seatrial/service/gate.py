@@ -33,14 +33,15 @@ async def run_gate(
     baseline: str | Path | None = None,
     accept: Mapping[str, str] | None = None,
     options: RunOptions | None = None,
+    allow_new: bool = False,
 ) -> GateReport:
     """Runs all that is configured on the baseline and the candidate, and decides.
 
     `baseline` is a project file, `git:REF` or a version id; by default the live version. `accept` maps the
     ids of deliberate changes, or patterns of them, to their reasons. It applies to the stored gate of the same
-    versions and checks, if there is one.
+    versions and checks, if there is one. With `allow_new`, the commit of a git baseline may lack the project.
     """
-    plan = plan_gate(workspace, resolve_baseline(workspace, baseline), acceptances(accept))
+    plan = plan_gate(workspace, resolve_baseline(workspace, baseline, allow_new), acceptances(accept))
     return await execute(workspace, plan, options, GateReport)
 
 
@@ -85,8 +86,10 @@ def plan_gate(
         "tests_saved_apart": on_a_server,
         "accept_given": [each.id for each in accept],
         "unchanged": _is_unchanged(workspace, baseline, precedent) and not (policy.retired or old_fixtures),
+        "providers_changed": bool(baseline and baseline.other_providers),
         "turns_red_team_off": red_team.enabled and not workspace.suite.red_team.enabled,
     }
+    notes: list[Any] = [*(baseline.notes if baseline else ()), *policy.notes, *traffic.notes]
     plan = RunPlan(
         kind="gate",
         agent_id=workspace.agent_id,
@@ -96,7 +99,7 @@ def plan_gate(
         old_fixtures=old_fixtures,
         old_mocks=old_mocks,
         baseline_rules=baseline.suite.rules if baseline and baseline.suite else {},
-        options={"notes": [*policy.notes, *traffic.notes]} | {name: value for name, value in options.items() if value},
+        options={"notes": notes} | {name: value for name, value in options.items() if value},
         environments=_priced_alike(workspace, others),
     )
     if accept:

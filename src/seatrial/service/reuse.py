@@ -27,7 +27,7 @@ from seatrial.store.database import Store
 from seatrial.store.tables import now
 
 _COPIED = "reused"  # the checkpoint that lists what was copied
-_NO_CHECKS = {"notes", "release", "items", "accept_given", "unchanged"}  # of a plan's options
+_NO_CHECKS = {"notes", "release", "items", "accept_given", "unchanged", "providers_changed"}  # of a plan's options
 
 
 def with_stored_run(store: Store, plan: RunPlan) -> RunPlan:

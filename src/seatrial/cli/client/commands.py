@@ -27,11 +27,13 @@ from seatrial.service.workspace import open_project, read_project
 T = TypeVar("T")
 
 
-def gate_on_server(remote: Remote, flags: RunFlags, baseline: str | None, accept: Mapping[str, str]) -> NoReturn:
+def gate_on_server(
+    remote: Remote, flags: RunFlags, baseline: str | None, accept: Mapping[str, str], allow_new: bool
+) -> NoReturn:
     """Runs a gate on a server. The tests travel with the run, so the team's stored suite stays as it is."""
     api, project = _connect(remote, flags), with_own_traffic(read_project(flags.config))
     is_id = baseline is not None and baseline.startswith("apv_") and not Path(baseline).exists()
-    local = _local_baseline(flags.config, baseline) if baseline and not is_id else None
+    local = _local_baseline(flags.config, baseline, allow_new) if baseline and not is_id else None
 
     async def gate(options: RunOptions) -> GateReport:
         body = _request_fields(options, accept) | {"suite": project.suite.as_data()}
@@ -113,13 +115,13 @@ def _connect(remote: Remote, flags: RunFlags) -> Api:
     return Api(remote.address)
 
 
-def _local_baseline(config: Path, name: str) -> Baseline:
+def _local_baseline(config: Path, name: str, allow_new: bool) -> Baseline:
     """Loads a baseline from files or git. Its store is thrown away, since the server keeps the record."""
     with (
         tempfile.TemporaryDirectory(prefix="seatrial-") as scratch,
         open_project(config, database_url=f"sqlite:///{scratch}/store.db") as workspace,
     ):
-        return with_baseline_traffic(workspace, resolve_baseline(workspace, name))
+        return with_baseline_traffic(workspace, resolve_baseline(workspace, name, allow_new))
 
 
 def _request_fields(options: RunOptions, accept: Mapping[str, str]) -> dict[str, Any]:
