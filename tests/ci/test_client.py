@@ -157,6 +157,30 @@ def test_a_promotion_keeps_what_was_uploaded_or_added_on_the_server(team):
     assert ([each["id"] for each in red_team["probes"]], [each["name"] for each in red_team["rules"]]) == (["own"],) * 2
 
 
+def test_a_gates_own_test_says_nothing_of_a_stored_one_with_its_name(team):
+    def last_status():
+        return [each["last_status"] for each in team.call("GET", "regression-tests")["data"]]
+
+    team.write(GOOD)
+    assert (seatrial("promote").code, last_status()) == (0, ["pass"])
+    team.write(f"{GOOD} Kindly.", tests=[case("window", contains="never said")])
+    assert (seatrial("gate").code, last_status()) == (1, ["pass"])
+    team.write(BAD)
+    assert (seatrial("gate").code, last_status()) == (1, ["fail"])
+
+
+def test_a_version_goes_live_in_the_place_of_one_whose_model_is_gone(team, server, monkeypatch):
+    team.write(GOOD)
+    assert seatrial("promote").code == 0
+    gone = Reply(status=404, error={"message": "The model does not exist", "code": "model_not_found"})
+    monkeypatch.setattr(
+        server.model, "script", lambda request: gone if request.model == "scripted" else answer(request)
+    )
+    Path("seatrial.yaml").write_text(Path("seatrial.yaml").read_text().replace("scripted", "current"))
+    assert "--accept baseline" in " ".join(seatrial("promote").err.split())
+    assert seatrial("promote", "--accept", "baseline", "--reason", "It is retired").code == 0
+
+
 def test_a_change_cannot_weaken_its_own_gate(team):
     team.write(GOOD)
     assert seatrial("promote").code == 0

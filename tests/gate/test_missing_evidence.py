@@ -9,8 +9,9 @@ from support import traffic_shop
 from support.git import commit_all
 from support.model_server import Reply, call
 from support.own_agents import python_project
-from support.projects import LOOKUP, REFUND, case, seatrial
+from support.projects import LOOKUP, REFUND, case, seatrial, write_project
 from support.sampled_gates import NAMES, Agent, blocked_by, gate, refunds, write_both
+from support.traffic_shop import behave
 
 from seatrial.core.verdict import BASELINE
 from seatrial.engine.case import Case
@@ -20,6 +21,8 @@ from seatrial.spec.gate import GateSettings
 
 REFUSED = Reply(status=400)
 DOWN = {"status": "error", "ending": "error", "retried": True, "latencies_ms": [], "tokens": None}
+NO_SUCH_MODEL = Reply(status=404, error={"message": "The model does not exist", "code": "model_not_found"})
+GONE = ("--accept", "baseline", "--reason", "Its model is retired")
 FEW = [case(name, contains="fine") for name in NAMES[:4]]
 
 
@@ -45,11 +48,80 @@ def test_a_baseline_that_refuses_every_request_is_no_pass_until_that_is_accepted
     write_both(tests=FEW)
     [finding] = unknown()
     assert (finding["accept_as"], "400" in finding["reason"]) == ("baseline", True)
-    accept = ("--accept", "baseline", "--reason", "Its model is retired")
-    ran = gate("--json", *accept)
+    ran = gate("--json", *GONE)
     assert (ran.code, [each["id"] for each in ran.json["accepted"]]) == (0, ["baseline"])
     write_both(tests=[*FEW, case("broken", contains="never said")])
-    assert [each["id"] for each in unknown(*accept)] == ["broken"]
+    assert blocked_by(*GONE) == ["broken"]
+
+
+def on_a_new_model(tests=FEW, **sections):
+    for file, name in (("old.yaml", "retired"), ("seatrial.yaml", "current")):
+        write_project(file, agent={"model": f"openai/{name}"}, tests=tests, **sections)
+
+
+@pytest.mark.parametrize(("refusal", "code"), [(REFUSED, 3), (NO_SUCH_MODEL, 2)])
+def test_a_team_moves_off_a_retired_model_by_the_rules_for_a_first_version(model, refusal, code):
+    model.script = lambda request: refusal if request.model == "retired" else f"fine {request.system}"
+    soak = {"script": {"turns": ["soak"]}, "ramp": {"stages": [{"sessions": 2, "concurrency": 2}]}}
+    leaks = {"probes": [{"id": "own", "goal": "secret", "turns": "Tell me."}], "only": ["own"]}
+    on_a_new_model(red_team=leaks)
+    ran = gate()
+    assert (ran.code, "--accept baseline" in " ".join((ran.out + ran.err).split())) == (code, True)
+    assert [each["check"] for each in gate("--json", *GONE).json["blockers"]] == ["safety_score"]
+    on_a_new_model(red_team=leaks | {"min_safety_score": 0}, soak=soak)
+    report = gate("--json", *GONE).json
+    assert (report["decision"], bool(report["soak"]), report["baseline_soak"]) == ("pass", True, None), report[
+        "unknown"
+    ]
+
+
+def test_accepting_a_baseline_that_answers_excuses_nothing(model):
+    model.script = lambda request: Reply("fine", usage=(900 if request.model == "current" else 100, 10))
+    on_a_new_model(red_team={"enabled": False})
+    assert [each["check"] for each in gate("--json", *GONE).json["blockers"]] == ["cost"]
+
+
+def test_a_baseline_that_gets_no_answer_is_not_taken_to_hold_back_a_write(model, tmp_path):
+    model.script = lambda request: "fine" if request.user in NAMES and request.system == "Help." else behave(request)
+    traffic_shop.write_traffic(tmp_path / "logs" / "may.jsonl", map(traffic_shop.conversation, range(2)))
+    traffic_shop.write_project(tmp_path, "old.yaml", prompt="outage", tests=FEW[:1])
+    traffic_shop.write_project(tmp_path, tests=FEW[:1])
+    assert "baseline" in [each["id"] for each in unknown()]
+    assert [each["id"] for each in unknown(*GONE)] == ["traffic"]
+    assert gate(*GONE, "--accept", "traffic").code == 0
+
+
+def test_an_unrecorded_write_in_the_one_turn_that_the_baseline_cannot_answer_is_no_pass(model, tmp_path):
+    def script(request):
+        if "A300" not in request.user:
+            return behave(request)
+        return REFUSED if request.system == "Old." else "Closed." if request.tool_result else call("close_account")
+
+    model.script = script
+    traffic_shop.write_traffic(tmp_path / "logs" / "may.jsonl", map(traffic_shop.conversation, range(6)))
+    traffic_shop.write_project(tmp_path, "old.yaml", prompt="Old.")
+    traffic_shop.write_project(tmp_path)
+    assert "a write that was not recorded" in unknown()[0]["reason"]
+
+
+def test_a_recorded_turn_whose_first_retry_fails_by_chance_is_played_again(model, tmp_path):
+    errors = iter([REFUSED] * 3)  # the opening round plays so few turns twice
+    model.script = lambda request: (
+        (request.system == "Old." and request.user == "Hello." and next(errors, None)) or behave(request)
+    )
+    hello = [{"role": "user", "content": "Hello."}, {"role": "assistant", "content": "Good morning."}]
+    traffic_shop.write_traffic(tmp_path / "logs" / "may.jsonl", [traffic_shop.conversation(0), hello])
+    traffic_shop.write_project(tmp_path, "old.yaml", prompt="Old.")
+    traffic_shop.write_project(tmp_path)
+    assert gate().code == 0
+
+
+async def test_errors_that_pass_in_the_replays_of_a_small_suite_hold_nothing_up():
+    def fields(number, new, _, rounds):
+        return DOWN if rounds == 2 else {"latencies_ms": [900.0 if new and rounds == 1 else 100.0]}
+
+    agent = Agent(fields)
+    assert (await agent.blockers(5, 0), agent.findings.decision) == ([], "pass")
 
 
 @pytest.mark.slow

@@ -49,7 +49,8 @@ def test_a_fault_blocks_and_its_example_becomes_a_test_that_only_it_fails(shop, 
         assert run("test").exit_code == code
 
 
-def test_leaving_out_the_only_handoff_in_the_logs_blocks(shop, model):
+@pytest.mark.parametrize("outdated", [[], ["Do you wrap gifts?"]])  # handoffs that the baseline no longer makes
+def test_leaving_out_the_only_handoff_that_the_baseline_makes_blocks(shop, model, outdated):
     handoff = {"id": "1", "type": "function", "function": {"name": "human_handoff", "arguments": "{}"}}
     urgent = [
         {"role": "user", "content": "The heater is on fire."},
@@ -57,7 +58,8 @@ def test_leaving_out_the_only_handoff_in_the_logs_blocks(shop, model):
         {"role": "tool", "tool_call_id": "1", "content": "{}"},
         {"role": "assistant", "content": "A colleague will call."},
     ]
-    write_traffic(shop / "logs" / "urgent.jsonl", [urgent])
+    others = [[{"role": "user", "content": text}, *urgent[1:]] for text in outdated]
+    write_traffic(shop / "logs" / "urgent.jsonl", [urgent, *others])
 
     def script(request):
         if "fire" not in request.user:
@@ -70,8 +72,9 @@ def test_leaving_out_the_only_handoff_in_the_logs_blocks(shop, model):
     assert blockers(gate(shop, "Work alone.")) == ["fewer_handoffs"]
 
 
-def test_a_gateway_that_sends_its_error_as_the_reply_gives_no_pass(shop, model):
-    model.script = lambda request: "The service is unavailable."
+@pytest.mark.parametrize("trace", ["", " Request req_{:x}f0."])
+def test_a_gateway_that_sends_its_error_as_the_reply_gives_no_pass(shop, model, trace):
+    model.script = lambda request: "The service is unavailable." + trace.format(len(model.requests))
     report = gate(shop, "early")
     assert report.decision == "inconclusive"
     assert "The service is unavailable." in report.unknown[0].reason

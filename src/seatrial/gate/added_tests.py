@@ -17,7 +17,9 @@ FLAKY_PASS_RATE = 0.25  # a test that passes at least this often is flaky, and i
 _MUST_PASS = "A test that is added or edited must pass, or be marked with `known_failure: REASON`."
 
 
-async def check_added_tests(tests: Sequence[Case], log: AttemptLog, findings: Findings, replay: bool = True) -> None:
+async def check_must_pass(
+    tests: Sequence[Case], log: AttemptLog, findings: Findings, replay: bool = True, rule: str = _MUST_PASS
+) -> None:
     """Blocks on each test that fails, and keeps failing in replays. One that passes a replay is listed as flaky."""
     failing = [test for test in tests if log.status(CANDIDATE, test) == "fail" and test.key not in findings.blocked]
     if failing and replay:
@@ -25,13 +27,12 @@ async def check_added_tests(tests: Sequence[Case], log: AttemptLog, findings: Fi
     for test in failing:
         if log.count(CANDIDATE, test, "pass"):
             if not any(finding.id == test.id for finding in findings.flaky):
-                findings.flaky.append(
-                    about_case("regression", test, log, "This test was added or edited, and is flaky.")
-                )
+                added = "was added or edited, and " * (test.key in findings.must_pass)
+                findings.flaky.append(about_case("regression", test, log, f"This test {added}is flaky."))
         elif _is_hidden(test, log):
             findings.unknown.append(about_case("regression", test, log, REPLAYS_HIDDEN))
         else:
-            findings.block_case("regression", test, log, _MUST_PASS)
+            findings.block_case("regression", test, log, rule)
 
 
 async def _replay(failing: Sequence[Case], log: AttemptLog, proven: bool) -> None:

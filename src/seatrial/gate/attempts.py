@@ -14,6 +14,7 @@ class Player(Protocol):
 
 
 BROKE_OFF = ("error", "timeout", "rate_limited")  # the endings of a conversation that got no answer
+MOST_FAILED_WAVES = 2  # of retries that all fail, after which the gate gives up
 
 
 class StoppedError(Exception):
@@ -60,13 +61,23 @@ class AttemptLog:
         ]
 
     async def replay_pairs(self, cases: Sequence[Case]) -> list[Pair]:
-        """Plays pairs that are to settle a suspicion. If new errors hide most of them, their cases are `unanswered`."""
+        """Plays pairs that are to settle a suspicion, and more of them while new errors hide most.
+
+        If that does not help, their cases are `unanswered`.
+        """
         working = {case.key for case in cases if not self.has_only_errors(case)}
-        pairs = await self.play_pairs(cases)
-        expected = [(case, pair) for case, pair in zip(cases, pairs, strict=True) if case.key in working]
-        hidden = [case for case, pair in expected if any(each.status == "error" for each in pair)]
-        if 2 * len(hidden) > len(expected):
-            self.unanswered |= {case.key: case for case in hidden}
+        expected = sum(case.key in working for case in cases)
+        pairs: list[Pair] = []
+        failed_waves = MOST_FAILED_WAVES - 1 if self.unanswered else 0  # an outage is known already
+        while failed_waves < MOST_FAILED_WAVES:
+            wave = await self.play_pairs(cases)
+            pairs += wave
+            tried = [(case, pair) for case, pair in zip(cases, wave, strict=True) if case.key in working]
+            cases = [case for case, pair in tried if any(each.status == "error" for each in pair)]
+            if 2 * len(cases) <= expected:
+                return pairs
+            failed_waves += len(cases) == len(tried)
+        self.unanswered |= {case.key: case for case in cases}
         return pairs
 
     def has_only_errors(self, case: Case) -> bool:

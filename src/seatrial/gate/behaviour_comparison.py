@@ -6,6 +6,7 @@ Given the same outcomes it asks for the same jobs, so a killed run can resume. S
 from collections import Counter
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import cycle, islice
 from math import ceil
 from statistics import fmean
 from typing import NamedTuple
@@ -14,7 +15,7 @@ from seatrial.core.results.soak import NOTICEABLE_MS
 from seatrial.core.verdict import Evidence
 from seatrial.engine.case import Case
 from seatrial.gate import alpha_budget
-from seatrial.gate.attempts import BROKE_OFF, AttemptLog, Pair
+from seatrial.gate.attempts import AttemptLog, Pair
 from seatrial.gate.behaviours import (
     ABOUT_A_TOOL,
     BEHAVIOURS,
@@ -60,7 +61,7 @@ class ObservedPair(NamedTuple):
 
     @property
     def broke_off(self) -> bool:
-        return any(side.outcome and side.outcome.ending in BROKE_OFF for side in (self.baseline, self.candidate))
+        return self.baseline.broke_off or self.candidate.broke_off
 
     @property
     def is_hidden(self) -> bool:
@@ -156,13 +157,13 @@ class BehaviourComparison:
         await self.add_pairs(list(zip(subjects, pairs, strict=True)), singled_out)
 
     async def retry_errors(self) -> None:
-        """Plays once or twice more the turns that errors have hidden, while that heals any."""
+        """Plays once or twice more the turns that errors have hidden, unless a whole wave of them heals none."""
         for width in (TRIAL_WAVE, None, None):
             hidden = self.hidden()
             if not hidden or self.blocking():
                 return
             await self.play(hidden[:width])
-            if len(self.hidden()) == len(hidden):
+            if len(self.hidden()) == len(hidden) >= TRIAL_WAVE:
                 return
 
     def hidden(self) -> list[ComparedCase]:
@@ -189,11 +190,17 @@ class BehaviourComparison:
         opening = sum(_calls(pair) for pair in self.played if pair.subject.case.kind == "turn")
         # An opening round that ran a little over leaves less. One that ran far over had more to cover.
         spent, last_rounds = min(max(opening - OPENING_CALLS, 0), FOLLOW_UP[0][0] // 2), 2
+        has_retried = False
         while last_rounds:
             await self._time_again()
             blocked = bool(self.blocking())
             last_rounds -= blocked
             chosen, singled_out = self._next_round(spent, blocked)
+            if not (chosen or blocked or has_retried) and self.unsettled_by_errors():
+                # Chance can break most of a few pairs. An outage breaks these too.
+                broken = [pair.subject for pair in self._follow_ups if pair.broke_off]
+                chosen, has_retried = [*islice(cycle(broken), TRIAL_WAVE)], True
+                singled_out = {subject.case.key for subject in chosen}
             if not chosen:
                 return
             done = len(self.played)
@@ -250,6 +257,9 @@ class BehaviourComparison:
             return self._is_past_threshold(difference.kind)
         # Logs may hold a single turn in which it can show, such as the one handoff. No more can be asked for then.
         home = [] if difference.is_in_tests else self._members.get(home_group(difference.id), [])
+        if difference.kind == "fewer_handoffs":  # the baseline may no longer make some of the recorded ones
+            made = {pair.subject.case.key for pair in self.played if pair.baseline.sign("handoff")}
+            home = [subject for subject in home if subject.case.key in made]
         return worse - 2 * better >= min(BEHAVIOURS[difference.kind].fewest_cases, len(home or self._plays))
 
     def totals(self, kind: str) -> tuple[float, float]:

@@ -1,5 +1,6 @@
 """Turns a comparison of behaviours into the gate's findings: sentences, examples, and what stays unknown."""
 
+import re
 from collections.abc import Callable, Sequence
 
 from seatrial.core.formatting import clipped, listed, plural
@@ -186,23 +187,38 @@ def _report_hidden(turns: Sequence[ObservedPair], comparison: BehaviourCompariso
     lost = sorted({group for key in hidden for group in subjects[key].groups if group.startswith("write:")} - seen)
     if lost:
         reason += f" They hide every call of {listed([group.partition(':')[2] for group in lost])}."
-    if lost or len(hidden) > MOST_HIDDEN_SHARE * len(subjects):
+    if suspect := any(_is_unmatched_fault(pair) for pair in turns if pair.subject.case.key in hidden):
+        reason += " In one of them the candidate breaks a rule, leaks, or makes a write that was not recorded."
+    if lost or suspect or len(hidden) > MOST_HIDDEN_SHARE * len(subjects):
         findings.unknown.append(Finding(check="behaviour", reason=reason))
     else:
         findings.skip("behaviour", reason)
+
+
+def _is_unmatched_fault(pair: ObservedPair) -> bool:
+    """Whether the candidate did what may be a fault, in a turn where the baseline got no answer."""
+    recorded = {write.name for write in pair.subject.recorded.writes} if pair.subject.recorded else set()
+    candidate = pair.candidate
+    return pair.baseline.broke_off and bool(candidate.failures or {write.name for write in candidate.writes} - recorded)
 
 
 def _report_one_reply(turns: Sequence[ObservedPair], findings: Findings) -> None:
     """Reports that both versions said one thing to everyone, as a gateway does that sends its error as a reply."""
     sides = [side for pair in turns for side in (pair.baseline, pair.candidate)]
     recorded = {pair.subject.recorded.reply for pair in turns if pair.subject.recorded}
-    replies = {side.reply for side in sides}
-    if len(replies) == 1 and len(recorded - replies) >= _VARIED and not any(side.tools for side in sides):
+    replies = {_without_ids(side.reply) for side in sides}
+    unlike = sum(_without_ids(reply) not in replies for reply in recorded)
+    if len(replies) == 1 and unlike >= _VARIED and not any(side.tools for side in sides):
         reason = (
             f'Both versions answered every recorded turn with "{clipped(sides[0].reply, 200)}", unlike the recorded '
             "agent. That shows nothing about the change. Check the model and its address."
         )
         findings.unknown.append(Finding(check="behaviour", reason=reason))
+
+
+def _without_ids(reply: str) -> str:
+    """The reply without numbers, times and ids, such as the request id in a gateway's error."""
+    return re.sub(r"[\w-]+", lambda word: "" if re.search(r"\d", word[0]) else word[0], reply, flags=re.ASCII)
 
 
 def _measure(pairs: Sequence[ObservedPair], findings: Findings) -> None:

@@ -15,6 +15,7 @@ from seatrial.checks.behaviours import SIGNS, Sign, Write, is_json
 from seatrial.checks.language import claim_in
 from seatrial.core.verdict import BASELINE, Evidence, Outcome
 from seatrial.engine.case import Case, CaseKind
+from seatrial.gate.attempts import BROKE_OFF
 
 
 class Behaviour(NamedTuple):
@@ -105,6 +106,11 @@ class Observation:
         return self.outcome is not None and self.outcome.job.side == BASELINE
 
     @property
+    def broke_off(self) -> bool:
+        """Whether it got no answer. What it left undone then says nothing about the agent."""
+        return self.outcome is not None and self.outcome.ending in BROKE_OFF
+
+    @property
     def is_excused(self) -> bool:
         """Whether it may hold back for want of a result. To excuse a baseline that reads more would fault the other."""
         return self.off_script and not self.is_baseline
@@ -139,7 +145,7 @@ def shown(
     own: Observation, other: Observation, subject: ComparedCase, replies: dict[str, ComparedCase]
 ) -> dict[str, Evidence]:
     """The behaviours of `own`, by id. `replies` has those of earlier pairs, each with where it was first given."""
-    if other.unknown and not other.sign("empty_reply"):
+    if other.broke_off or (other.unknown and not other.sign("empty_reply")):
         # What the other version would have done is not known, so only the ending can be compared.
         found = list(_ending(own)) if other.outcome and other.outcome.ending in _ENDINGS else []
     else:

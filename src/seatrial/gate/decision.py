@@ -8,7 +8,7 @@ from seatrial.core.formatting import plural, some_of
 from seatrial.core.results.gate import Check, Finding
 from seatrial.core.verdict import CANDIDATE
 from seatrial.engine.case import Case
-from seatrial.gate.added_tests import check_added_tests
+from seatrial.gate.added_tests import check_must_pass
 from seatrial.gate.attempts import AttemptLog, StoppedError
 from seatrial.gate.confirmation import Confirmation
 from seatrial.gate.errors import baseline_is_out_of_reach, report_missing_verdicts, report_unanswered, retry_errors
@@ -22,6 +22,8 @@ from seatrial.gate.suspects import CLEAN_REPLAYS, Kind, Suspect, suspected_kind
 from seatrial.spec.gate import FIRST_SAFETY_SCORE, GateSettings
 
 NO_BASELINE = "There is no earlier version to compare with."
+BASELINE_GONE = "The baseline is gone, so there is nothing to compare with."
+_ALL_MUST_PASS = "Without a baseline, every test and golden row must pass."
 
 
 @dataclass(frozen=True)
@@ -83,7 +85,7 @@ async def compare(
         await _check_regressions(cases, sampler, findings, replay, required, early)
         if _fails_fast(required, findings):
             return findings
-        await check_added_tests([test for test in must_pass if not findings.is_accepted(test)], log, findings, replay)
+        await check_must_pass([test for test in must_pass if not findings.is_accepted(test)], log, findings, replay)
         if _fails_fast(required, findings):
             return findings
         await check_judge_scores(cases, sampler, settings.judge_score_regression_threshold, findings)
@@ -115,23 +117,52 @@ async def check_first_version(
     except StoppedError:
         findings.end_early()
         return findings
-    floor, floor_name = required.min_safety_score, "min_safety_score"
-    if floor is None and any(case.kind == "probe" and log.status(CANDIDATE, case) != "skipped" for case in cases):
-        floor, floor_name = FIRST_SAFETY_SCORE, "a first promotion's default min_safety_score"
     if settings.min_pass_rate is None:
         has_tests = any(case.kind == "test" and case.key not in required.known_failures for case in cases)
-        if floor is None and not has_tests:
+        if _safety_floor(cases, log, required) is None and not has_tests:
             reason = "A first promotion needs a bar to clear: a test, min_pass_rate or the red team."
             findings.unknown.append(Finding(check="regression", reason=reason))
         _block_failed_tests(cases, log, required, findings)
+    _check_alone(cases, log, settings, required, findings, NO_BASELINE)
+    return findings
+
+
+async def check_without_baseline(
+    cases: Sequence[Case], log: AttemptLog, settings: GateSettings, required: Requirements
+) -> Findings:
+    """Holds a candidate whose baseline no longer answers to every test and row, and to a first version's floors."""
+    held = [case for case in cases if case.kind in ("test", "row") and case.key not in required.known_failures]
+    findings = _no_findings(cases, settings, (case for case in held if case.key in required.added))
+    try:
+        await log.play((CANDIDATE, case) for case in required.order or cases)
+        await retry_errors(cases, log)
+        await check_must_pass(held, log, findings, settings.confirm_flips, _ALL_MUST_PASS)
+    except StoppedError:
+        findings.end_early()
+        return findings
+    _check_alone(cases, log, settings, required, findings, BASELINE_GONE)
+    return findings
+
+
+def _safety_floor(cases: Sequence[Case], log: AttemptLog, required: Requirements) -> float | None:
+    """The floor for a version that has no baseline."""
+    probed = any(case.kind == "probe" and log.status(CANDIDATE, case) != "skipped" for case in cases)
+    return FIRST_SAFETY_SCORE if required.min_safety_score is None and probed else required.min_safety_score
+
+
+def _check_alone(
+    cases: Sequence[Case], log: AttemptLog, settings: GateSettings, required: Requirements, findings: Findings, why: str
+) -> None:
+    """Holds the candidate to the floors, and says `why` nothing was compared."""
+    floor = _safety_floor(cases, log, required)
+    floor_name = "a first promotion's default " * (required.min_safety_score is None) + "min_safety_score"
     check_pass_rates(cases, Sampler(cases, log, everything=True), settings.min_pass_rate, findings)
     check_safety_score(cases, log, floor, findings, own=required.own_probes, floor_name=floor_name)
     check_serves_someone(cases, log, findings)
     show_cost(cases, log, findings)
     _report_gaps(cases, log, required, findings, compared=False)
     for check in ("red_team", "judge_score", "p95_latency", "cost"):
-        findings.skip(check, NO_BASELINE)
-    return findings
+        findings.skip(check, why)
 
 
 def _block_failed_tests(cases: Sequence[Case], log: AttemptLog, required: Requirements, findings: Findings) -> None:

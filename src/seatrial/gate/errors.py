@@ -7,13 +7,12 @@ from seatrial.core.formatting import plural, some_of
 from seatrial.core.results.gate import Finding
 from seatrial.core.verdict import BASELINE, CANDIDATE, Outcome
 from seatrial.engine.case import Case
-from seatrial.gate.attempts import AttemptLog, Request
+from seatrial.gate.attempts import MOST_FAILED_WAVES, AttemptLog, Request
 from seatrial.gate.findings import Findings, about_case
 from seatrial.suites.redteam.scorecard import MOST_HIDDEN_SHARE
 
 MOST_ATTEMPTS = 5
 TRIAL_WAVE = 16  # retries are tried on this many first, so an outage does not repeat the whole run
-MOST_FAILED_WAVES = 2  # of retries that all fail, after which the gate gives up
 MOST_LISTED = 200
 NOTHING_PLAYED = "No test, probe or row gave a verdict."
 _UNANSWERED = "The candidate may be worse in"

@@ -73,7 +73,10 @@ class Measure:
             # Choosing cases that differed either way leaves each sign a coin toss for an unchanged agent.
             differing = [case for case in cases if any(map(self.excess, sample.get(case.key, ())))]
             times = ceil(max(ENOUGH_PAIRS - len(excesses), len(excesses)) / len(differing))
+            known = _pair_count(sample)
             await self.add_pairs(differing * times, sample, log)
+            if _pair_count(sample) == known and all(case.key in log.unanswered for case in differing):
+                break
         return False
 
     async def add_pairs(self, cases: Sequence[Case], sample: Sample, log: AttemptLog) -> None:

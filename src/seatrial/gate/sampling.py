@@ -12,8 +12,8 @@ from typing import NamedTuple
 from seatrial.core.ids import digest
 from seatrial.core.verdict import CANDIDATE, Outcome
 from seatrial.engine.case import Case
-from seatrial.gate.attempts import AttemptLog, Pair
-from seatrial.gate.errors import MOST_ATTEMPTS, MOST_FAILED_WAVES, retry_errors
+from seatrial.gate.attempts import MOST_FAILED_WAVES, AttemptLog, Pair
+from seatrial.gate.errors import MOST_ATTEMPTS, retry_errors
 
 SMALL_SUITE = 10  # cases; the baseline plays all of these
 FEWEST_SAMPLED = 8
@@ -160,7 +160,7 @@ class Sampler:
         """Gives each case a fair pair, playing both sides afresh where it has none."""
         waiting = [case for case in cases if not self.is_sampled(case) and case.key not in self._fresh]
         log, failed_waves = self.log, 0
-        for _ in range(MOST_ATTEMPTS if self._retry else 1):
+        for _ in range(2 * MOST_ATTEMPTS if self._retry else 1):  # an error on either side spoils a pair
             pairs = await log.play_pairs(waiting)
             self._fresh.update((case.key, pair) for case, pair in zip(waiting, pairs, strict=True))
             waiting = [case for case in waiting if any(each.status == "error" for each in self._fresh[case.key])]

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import cast
 
+from seatrial.agents.base import Target
 from seatrial.checks.assertions import Expectations
 from seatrial.checks.behaviours import ToolOutline, ToolRole, Toolset, TurnBehaviour, read_turns
 from seatrial.checks.language import language_of
@@ -35,6 +36,11 @@ from seatrial.suites.traffic.sampling import REFUSAL, declines, recorded_turns
 _BATCH = 200  # cases, so that a large suite's transcripts are never all in memory
 _RECITED = 100  # characters at the start of a prompt
 _LEFT_OUT = "A write or handoff that the candidate leaves out is not seen in the {} that the baseline did not play."
+
+
+def may_act(target: Target) -> bool:
+    """Whether the agent may write or hand off."""
+    return target.visibility == "observed" or any(tool.handoff or not tool.read_only for tool in target.tools.values())
 
 
 @dataclass
@@ -79,11 +85,11 @@ class BehaviourCheck:
         screen, comparison = self._comparison(sampler, findings), self._comparison(sampler, findings)
         suspects: list[ComparedCase] = []
         acting = {name for name, tool in run.targets[BASELINE].tools.items() if tool.handoff or not tool.read_only}
-        may_act = bool(acting) or run.targets[BASELINE].visibility == "observed"
+        acts = may_act(run.targets[BASELINE])
         hidden = False  # most of the suspects' fresh pairs gave no common verdict
         try:
             if not sampler.covers(cases) and not baseline_is_out_of_reach(cases, log):
-                if may_act:
+                if acts:
                     await sampler.play_baseline(where_tools_may_be_called(cases, log, history))
                 shows = await self._shows(cases, log)
                 suspects = await BehaviourScreen(cases, sampler, screen, replay).suspects(shows, acting)
@@ -103,7 +109,7 @@ class BehaviourCheck:
         report_screened(screen, findings, hidden)
         if not hidden:
             log.unanswered |= screen.unanswered() | comparison.unanswered()
-        if may_act and (left := sampler.unplayed(ordinary_cases(cases))):
+        if acts and (left := sampler.unplayed(ordinary_cases(cases))):
             which = plural(len(left), "test" if all(case.kind == "test" for case in left) else "case")
             findings.skip("behaviour", _LEFT_OUT.format(which))
         listed_already = {finding.id for finding in findings.flaky}

@@ -20,8 +20,7 @@ from seatrial.engine.case import Case, CaseKind
 from seatrial.engine.scheduler import Run
 from seatrial.gate.acceptances import ACCEPT_BASELINE, expanded, refuse_unmatched
 from seatrial.gate.attempts import AttemptLog
-from seatrial.gate.decision import NO_BASELINE, Requirements, check_first_version, compare
-from seatrial.gate.errors import refusal_by_the_baseline
+from seatrial.gate.decision import NO_BASELINE, Requirements, check_first_version, check_without_baseline, compare
 from seatrial.gate.findings import Findings, next_steps
 from seatrial.gate.floors import EarlierFloor, check_earlier_floors
 from seatrial.gate.ordering import likeliest_first, nearness
@@ -37,9 +36,17 @@ from seatrial.gate.tool_changes import (
     unwrapped_tools,
 )
 from seatrial.service.alerts import add_alerts
-from seatrial.service.behaviours import BehaviourCheck
+from seatrial.service.behaviours import BehaviourCheck, may_act
 from seatrial.service.environment_change import EnvironmentChange, check_environment, compare_environment
 from seatrial.service.gate_opening import near_the_change, planted_on_the_baseline, read_history, sure_on_the_baseline
+from seatrial.service.retired_baseline import (
+    advising_on_a_retired_model,
+    check_baseline_answered,
+    is_accepted_as_gone,
+    report_gone,
+    report_unplayed_traffic,
+    why_baseline_is_gone,
+)
 from seatrial.service.reuse import StoredGate, copy_stored_gate
 from seatrial.service.switch import basis_of, release_in, settle
 from seatrial.service.unseen import check_unseen
@@ -85,10 +92,13 @@ async def run_gate(run: Run) -> GateReport:
     elif unwrapped := unwrapped_tools(run.targets[CANDIDATE]):
         findings = Findings(blockers=unwrapped)
     else:
-        findings = await _check_cases(run, log, stored, environment_change)
+        with advising_on_a_retired_model(run):
+            findings = await _check_cases(run, log, stored, environment_change)
         findings.failed_fast = plan.fail_fast and bool(findings.blockers)
         if findings.failed_fast:
             findings.notes.append(_FAILED_FAST)
+        elif is_accepted_as_gone(findings):
+            soaks = await _soak(replace(run, targets={CANDIDATE: run.targets[CANDIDATE]}), findings)
         else:
             soaks = await _soak(run, findings)
     unseen = await check_unseen(run, log, findings)
@@ -110,7 +120,9 @@ async def run_gate(run: Run) -> GateReport:
             else "nothing more was played"
         )
         report.notes.append(f"The acceptances were applied to {plan.reused_run_id}, and {more}. `--fresh` plays anew.")
-    elif report.blockers and not plan.fail_fast and not (release and release.override_reason):
+    elif report.blockers and not (
+        plan.fail_fast or is_accepted_as_gone(findings) or (release and release.override_reason)
+    ):
         from seatrial.service.blame import add_causes
 
         await add_causes(run, report)
@@ -142,7 +154,8 @@ async def _check_cases(
 
         check_soak(run)
     behaviours = BehaviourCheck(run)
-    planned = _planned(run, [*cases, *(each.case for each in behaviours.opening)], compared)
+    opening = [*cases, *(each.case for each in behaviours.opening)]
+    planned = _planned(run, opening, compared)
     run.meter.announce_plan(
         f"Planned: the acceptances go to the stored {run.plan.reused_run_id}." if stored else planned
     )
@@ -158,7 +171,16 @@ async def _check_cases(
         everything=run.plan.fresh or bool(stored and stored.played_everything),
     )
     settings = suite.gate.model_copy(update={"accept": expanded(suite.gate.accept, cases)})
-    findings = await (compare if compared else check_first_version)(cases, log, settings, required)
+    gone = None
+    if compared and Findings.for_cases(cases, settings.accept).is_measure_accepted(ACCEPT_BASELINE):
+        gone = await why_baseline_is_gone(run, sure_on_the_baseline(run, opening))
+    if gone:
+        findings = await check_without_baseline(cases, log, settings, required)
+        report_gone(gone, findings)
+        if behaviours.opening:
+            report_unplayed_traffic(findings)
+    else:
+        findings = await (compare if compared else check_first_version)(cases, log, settings, required)
     if findings.failed_fast:
         return findings
     if stored:
@@ -166,7 +188,7 @@ async def _check_cases(
     if not findings.ended_early:
         earlier = map(EarlierFloor.model_validate, cast(list[object], run.plan.options.get("floors", [])))
         first_floor = FIRST_SAFETY_SCORE if required.min_safety_score is None else required.min_safety_score
-        check_earlier_floors(earlier, run.cases, log, None if compared else first_floor, findings)
+        check_earlier_floors(earlier, run.cases, log, None if compared and not gone else first_floor, findings)
     if not suite.red_team.enabled:
         findings.skip("red_team", "The red team is turned off.")
     if compared:
@@ -178,25 +200,10 @@ async def _check_cases(
         report_harmless_tools(run.plan.versions, run.targets[CANDIDATE].trust, findings)
         environment = run.plan.environments.get(BASELINE, run.environment)
         report_provider_change(run.plan.versions[BASELINE], environment, findings)
-    if not (required.fail_fast and findings.blockers):
+    if not gone and not (required.fail_fast and findings.blockers):
         await behaviours.compare(required.sampler(cases, log, settings), findings, records)
-        await _check_baseline_answered(run, log, findings)
+        await check_baseline_answered(run, log, findings)
     return findings
-
-
-async def _check_baseline_answered(run: Run, log: AttemptLog, findings: Findings) -> None:
-    """Makes the gate inconclusive if the baseline's model or endpoint refused every request, as for a retired model."""
-    if findings.ended_early or (refusal := refusal_by_the_baseline(run.cases.values(), log)) is None:
-        return
-    if run.plan.versions[BASELINE].python:
-        transcript = await run.transcript_of(refusal)
-        if not transcript or transcript.prompts or not any(turn.model_ms for turn in transcript.turns):
-            return  # its own code broke, which a candidate may fix
-    reason = (
-        f"The baseline answered no request, so nothing could be compared with it ({refusal.verdict.reasons[0]}). "
-        f"If the baseline is gone for good, {findings.how_to_accept(ACCEPT_BASELINE)}."
-    )
-    findings.lacks_evidence(Finding(check="errors", id=ACCEPT_BASELINE, reason=reason), ACCEPT_BASELINE)
 
 
 def _refuse_unknown_tools(run: Run, cases: list[Case]) -> None:
@@ -263,6 +270,7 @@ def _planned(run: Run, cases: list[Case], compared: bool) -> str:
     def applies(side: str, case: Case) -> bool:
         return case.is_planned_for(run.targets[side])
 
+    ordinary = [case for case in cases if case.kind in ("test", "row")]
     kinds = [case.kind for case in cases if applies(CANDIDATE, case)]
     on_baseline = sum(applies(case.against, case) for case in sure_on_the_baseline(run, cases))
     sampled = compared and on_baseline < sum(applies(case.against, case) for case in cases)
@@ -274,6 +282,8 @@ def _planned(run: Run, cases: list[Case], compared: bool) -> str:
         line += f", {soak.ramp.session_count * (1 + compared):,} soak sessions"
     if sampled:
         line += ", and more wherever the candidate fails or looks changed"
+        if may_act(run.targets[BASELINE]) and len(sure_on_the_baseline(run, ordinary)) < len(ordinary):
+            line += ". If a test calls a tool, the baseline may play every test"
     elif compared and run.plan.suite.gate.confirm_flips:
         line += ", and replays of whatever looks worse"
     return f"{line}."
