@@ -80,7 +80,7 @@ def test_an_edited_project_is_never_overwritten_and_an_unedited_one_is_used_agai
 
 
 def test_it_reports_what_happened_and_not_what_it_hoped_for(model):
-    model.script = lambda request: f"You wrote {len(request.user)} characters."  # whatever its prompt says
+    model.script = lambda request: f"Thank you{'!' * len(request.user)}"  # whatever its prompt says
     ran = seatrial("demo", *SCRIPTED)
     assert ran.code == 0
     assert "The bad edit passed, unlike on the default model." in ran.out
