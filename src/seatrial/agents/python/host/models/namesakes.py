@@ -60,5 +60,5 @@ def _leads_to(wrapped: set[CodeType], start: Iterable[object], names: set[str]) 
         elif kind is ModuleType:
             found += (vars(each).get(name) for name in names if name in vars(each))
         elif not issubclass(kind, type):
-            found += gc.get_referents(each)[:_MOST_OBJECTS]
+            found += gc.get_referents(each)[: max(0, _MOST_OBJECTS - len(found))]
     return False
