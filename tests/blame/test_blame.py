@@ -7,7 +7,7 @@ import pytest
 from support import traffic_shop
 from support.git import commit_all
 from support.model_server import call
-from support.own_agents import python_project, write
+from support.own_agents import python_project, stored_bytes, write
 from support.projects import LOOKUP, REFUND, case, seatrial, write_project
 
 OLD = [f"Rule {number} is about topic{number} and stays polite." for number in range(8)]
@@ -204,6 +204,32 @@ def test_a_python_agents_file_and_a_line_of_its_text_are_blamed():
         "text": ([OLD[3]], [new[3]]),
         "code": (["BAD = None"], ["BAD = 'code'"]),
     }
+
+
+@pytest.mark.slow
+def test_variants_run_with_the_secrets_that_their_files_held_and_none_is_stored(monkeypatch):
+    monkeypatch.setenv("STAFF_CODE", secret := "PLUM-7731-ORCHID")
+    code = """
+    import helper
+    def reply(messages):
+        held = [helper.CODE, *(open(name).read().split()[0] for name in ("kept.txt", "edited.txt"))]
+        return "fine" if held == [os.environ["STAFF_CODE"]] * 3 and "rude" not in open("policy.md").read() else "no"
+    """
+    python_project(code, case("hi", contains="fine"), agent={"secrets_env": "STAFF_CODE"}, **OFF)
+
+    def save(policy, mark):
+        write("policy.md", "\n".join(policy) + "\n")
+        write("helper.py", f"CODE = {secret!r}  # {mark}")
+        write("edited.txt", f"{secret} {mark}")
+
+    write("kept.txt", secret)
+    save(OLD, "old")
+    commit_all()
+    save(new := edited(at3="rude"), "new")
+    assert seatrial("gate", "--baseline", "git:HEAD").code == 1
+    ran = seatrial("blame", "--json")
+    assert lines(ran.json) == {"hi": ([OLD[3]], [new[3]])}
+    assert secret.encode() not in stored_bytes() + (ran.out + ran.err).encode()
 
 
 def test_new_code_never_calls_a_write_whose_wrapping_is_in_another_file(tmp_path):
