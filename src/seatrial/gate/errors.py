@@ -74,6 +74,8 @@ def report_unanswered(log: AttemptLog, findings: Findings) -> None:
     findings.unknown = [each for each in findings.unknown if not each.reason.startswith(_UNANSWERED)]
     cases = [case for case in log.unanswered.values() if log.status(CANDIDATE, case) in ("pass", "skipped")]
     if cases := [case for case in cases if not findings.is_accepted(case)]:
+        # Only a few are named, so those in which the candidate called a tool come first.
+        cases.sort(key=lambda case: not any(each.tool_calls for each in log.attempts(CANDIDATE, case)))
         reason = (
             f"{_UNANSWERED} {plural(len(cases), 'case')} ({some_of([case.id for case in cases], 3)}), "
             f"and errors kept the gate from comparing it with the baseline there{_cause(cases[0], log)}."
