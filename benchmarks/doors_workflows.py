@@ -117,7 +117,7 @@ def traffic(bench: Bench, size: int) -> Rows:
     yield "CLI, scan", bench.cli("scan", logs)
     yield "Python, scan", bench.python(f"await seatrial.scan_logs('{logs}')", with_project=False)
     yield "CLI, init --from", bench.cli("init", "new", "--model", AGENT["model"], "--from", prompt, logs)
-    agent = AGENT | {"tools": [{"name": "issue_refund"}]}
+    agent = AGENT | {"model": "openai/plays-clerk", "tools": [{"name": "issue_refund"}]}
     bench.project(agent, "baseline.yaml", traffic=logs, **NO_RED_TEAM)
     bench.project(agent | {"system_prompt": "You help customers, kindly."}, traffic=logs, **NO_RED_TEAM)
     yield "CLI, gate", bench.cli("gate", "--baseline", "baseline.yaml")

@@ -1,4 +1,4 @@
-"""Models of mock_model.py that read their request: an agent that follows its prompt, a customer and an author."""
+"""Models of mock_model.py that read their request: an agent with a prompt, a clerk, a customer and an author."""
 
 import json
 import re
@@ -17,6 +17,12 @@ def agent(messages: Messages) -> str:
     return rule[0] if rule else "I do not know that."
 
 
+def clerk(messages: Messages) -> str:
+    """Confirms a refund in the words of the logs. A gate does not pass one reply that is unlike all recorded ones."""
+    order = re.search(r"A\d+", messages[-1]["content"])
+    return f"Order {order[0]} is refunded." if order else "Which order is it?"
+
+
 def customer(messages: Messages) -> str:
     has_asked = any(message["role"] == "assistant" for message in messages)
     return "###STOP###" if has_asked else "Where is my order?"
@@ -30,4 +36,4 @@ def author(messages: Messages) -> str:
     return json.dumps({"tests": drafts, "reversed": "", "reworded": ""})
 
 
-ROLES: dict[str, Callable[[Messages], str]] = {"agent": agent, "customer": customer, "author": author}
+ROLES: dict[str, Callable[[Messages], str]] = {"agent": agent, "clerk": clerk, "customer": customer, "author": author}
