@@ -46,6 +46,10 @@ def test_a_gate_that_plays_nothing_needs_no_key(shop, model):
     providers = {"openai": {"base_url": os.environ["OPENAI_BASE_URL"], "api_key_env": "A_KEY_THAT_FORKS_LACK"}}
     shop("old.yaml", providers=providers)
     shop(providers=providers)
+    unpriced = gate("--max-cost", 5)
+    assert (gate().code, unpriced.code, "price" in unpriced.err) == (0, 2, True)
+    shop("old.yaml", providers=providers, prices=PRICES)
+    shop(providers=providers, prices=PRICES)
     assert (gate("--max-cost", 5).code, gate("--dry-run").code, gate("--fresh").code) == (0, 0, 2)
     shop(prompt="Help kindly.", providers=providers)
     assert "A_KEY_THAT_FORKS_LACK is not set" in gate().err

@@ -59,7 +59,6 @@ class Models:
     async def _connect(self, name: str) -> Model:
         from seatrial.providers.credentials import open_signer
         from seatrial.providers.endpoints import built_in_endpoint, declared_endpoint
-        from seatrial.providers.pricing import FREE, own_pricing
         from seatrial.providers.remote import RemoteModel
 
         check_model_name(name, self._environment)
@@ -72,9 +71,8 @@ class Models:
             endpoint, http = await self._resources.enter_async_context(
                 serving(model, self._environment.root, self._redactor)
             )
-            api_format = _format(model, endpoint)
-            own = own_pricing(price) if (price := self._environment.prices.get(name)) else FREE
-            return RemoteModel(name, api_format, own, http, self._redactor, default_concurrency=1)
+            pricing = await pricing_of(name, self._environment)
+            return RemoteModel(name, _format(model, endpoint), pricing, http, self._redactor, default_concurrency=1)
         else:
             endpoint = built_in_endpoint(provider, self._redactor)
         signer = await open_signer(provider, endpoint, self._redactor)
@@ -85,12 +83,14 @@ class Models:
 async def pricing_of(name: str, environment: Environment) -> "Pricing | None":
     """The user's own price of a PROVIDER/MODEL, or else its list price. It needs no key."""
     from seatrial.providers.deployments import recorded_provider
-    from seatrial.providers.pricing import FallbackPrice, listed_pricing, own_pricing
+    from seatrial.providers.pricing import FREE, FallbackPrice, listed_pricing, own_pricing
 
     price = environment.prices.get(name)
     if price and not isinstance(price, FallbackPrice):
         return own_pricing(price)
     provider, _, model = name.partition("/")
+    if provider == "local" and provider not in environment.providers:
+        return own_pricing(price) if price else FREE
     settings, declared = recorded_provider(name, environment), environment.providers.get(provider)
     vendor = (declared and declared.auth) or _VENDORS.get(provider) or (None if settings else provider)
     listed_as = model.removeprefix("google/") if vendor == "google" else model  # Vertex wants the publisher first

@@ -16,9 +16,11 @@ from seatrial.core.errors import ConflictError, InputError, SeatrialError, Store
 from seatrial.core.meter import Meter
 from seatrial.core.results.base import RunKind, RunResult, RunStatus
 from seatrial.core.results.estimate import Estimate
+from seatrial.core.verdict import CANDIDATE
 from seatrial.engine.case import Case, Equip, unequipped
 from seatrial.engine.judge import ModelJudge
 from seatrial.engine.scheduler import Fleet, Run
+from seatrial.providers.registry import pricing_of
 from seatrial.service.estimate import estimate, has_estimate
 from seatrial.service.history import find_run
 from seatrial.service.workspace import Workspace
@@ -80,6 +82,9 @@ async def open_run(
     """Opens a plan's agents, judge and fixtures. Raises for what is not set up, before any model is called."""
     async with connect() as connections:
         if _opens_nothing(plan):
+            model = plan.versions[CANDIDATE].model or ""
+            if plan.max_cost is not None and await pricing_of(model, environment) is None:
+                raise missing_price(model)  # now, and not at the first change that is played
             meter.run_id = run_id
             yield Run(run_id, plan, store, meter, environment, {}, {}, None, connections.redactor, fleet)
             return
