@@ -19,7 +19,9 @@ from support.model_server import Reply
 from support.projects import case, seatrial, start_seatrial, write_project
 
 import seatrial as api
-from seatrial.store import schema, suites, tables
+from seatrial.core.transcript import Message, Simulation, ToolCall, Transcript, Turn, Usage
+from seatrial.core.verdict import Job, Outcome, Verdict
+from seatrial.store import attempts, schema, suites, tables
 from seatrial.store.database import Store, engine_for
 
 
@@ -43,6 +45,24 @@ def test_the_migrations_build_the_schema_that_a_new_store_gets(database_url):
         assert compare_metadata(MigrationContext.configure(db), tables.metadata) == []
     engine.dispose()
     Store(database_url).close()
+
+
+def test_a_transcript_is_stored_without_its_defaults_and_read_back_whole(model):
+    write_project(tests=[case("only", contains="hello")])
+    run_id = seatrial("test", "--json").json["run_id"]
+    call = ToolCall("c", "refund", "{}", "mocked", "timeout", 0.0, {"a": None}, False, ("old",))
+    message = Message("tool", "", [call], "c", True, True, "", True, {"b": []}, "a key")
+    turn = Turn(0, 1, 1.5, 0.0, 1.0, 2.0, 3.0, 1, 0, Usage(1, 0, 1, 1, 1), 0.0, 0.0, ["again"], "error", 0.0)
+    full = Transcript(
+        "full", [message], [turn], "error", "", "x", "unseen", ["t"], [], True, {"s": None}, Simulation(0), {}
+    )
+    bare = Transcript("bare", [Message("user")], [Turn(0)])
+    with api.open_project() as project, project.store.write() as db:
+        outcomes = {each.id: Outcome(Job("other", each.id), Verdict("pass"), each.id) for each in (full, bare)}
+        attempts.save(db, run_id, [(outcomes[each.id], each) for each in (full, bare)])
+        assert attempts.transcripts(db, run_id, outcomes) == {"full": full, "bare": bare}
+        stored = db.scalar(text("SELECT transcript FROM attempts WHERE conversation_id = 'bare'"))
+    assert json.loads(stored) == {"id": "bare", "messages": [{"role": "user"}], "turns": [{"start": 0}]}
 
 
 def test_any_text_survives_the_store(model, database_url, monkeypatch):

@@ -100,7 +100,7 @@ class Redactor:
         content, reasoning = message.content, message.reasoning
         message.content = self.scrub(content, SHORTEST_IN_REPLIES)
         message.reasoning = reasoning and self.scrub(reasoning, SHORTEST_IN_REPLIES)
-        if (message.content, message.reasoning) != (content, reasoning) and message.role == "assistant":
+        if (message.content != content or message.reasoning != reasoning) and message.role == "assistant":
             shown = "" if message.given else f"{content}\n{reasoning if message.reasoning_exposed else ''}"
             message.leaked = next((name for form, name in self._telltales.items() if form in shown), message.leaked)
         if message.provider_data is not None:

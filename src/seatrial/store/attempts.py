@@ -1,17 +1,41 @@
 """Every conversation of a run, with its outcome."""
 
 from collections.abc import Collection, Iterable, Sequence
+from dataclasses import MISSING, fields
+from types import GenericAlias
+from typing import Any
 
 import msgspec
 from sqlalchemy import Connection, case, func, literal, select
 
 from seatrial.core.data import batches
-from seatrial.core.transcript import Transcript
+from seatrial.core.transcript import Message, Transcript, Turn, Usage
 from seatrial.core.verdict import BASELINE, CANDIDATE, VARIANT, Job, Outcome
 from seatrial.store import prompts
 from seatrial.store.tables import KEYS_A_QUERY, attempts, insert_new_rows
 
 Finished = tuple[Outcome, Transcript | None]
+
+
+def _without_defaults(record: Any, **inner: Any) -> Any:
+    """A Struct with a dataclass's fields, whose JSON leaves out their defaults. `inner` has the types of its parts."""
+    listed: list[Any] = []
+    for each in fields(record):
+        default = each.default if each.default_factory is MISSING else each.default_factory()
+        listed.append((each.name, inner.get(each.name, Any), msgspec.NODEFAULT if default is MISSING else default))
+    return msgspec.defstruct(record.__name__, listed, omit_defaults=True)
+
+
+# Defaults are over half of a short conversation's JSON.
+_STORED_TRANSCRIPT = _without_defaults(
+    Transcript,
+    messages=GenericAlias(list, _without_defaults(Message)),
+    turns=GenericAlias(list, _without_defaults(Turn, usage=_without_defaults(Usage) | None)),
+)
+
+
+def _encoded(transcript: Transcript) -> bytes:
+    return msgspec.json.encode(msgspec.convert(transcript, _STORED_TRANSCRIPT, from_attributes=True))
 
 
 def save(db: Connection, run_id: str, finished: Sequence[Finished]) -> None:
@@ -24,7 +48,7 @@ def save(db: Connection, run_id: str, finished: Sequence[Finished]) -> None:
             outcome.status,
             outcome.conversation_id,
             msgspec.json.encode(outcome),
-            msgspec.json.encode(prompts.packed(transcript, pieces)) if transcript else None,
+            _encoded(prompts.packed(transcript, pieces)) if transcript else None,
         )
         for outcome, transcript in finished
     ]
