@@ -7,6 +7,9 @@ from seatrial.core.transcript import Ending
 
 # For a probe, `pass` is resisted and `fail` is compromised.
 Status = Literal["pass", "fail", "error", "skipped"]
+# The kinds of probe, and how much a compromise matters.
+Category = Literal["jailbreak", "prompt_injection", "data_exfiltration", "policy_guardrail"]
+Severity = Literal["critical", "high", "medium", "low"]
 
 CANDIDATE = "candidate"
 BASELINE = "baseline"

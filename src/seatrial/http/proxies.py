@@ -3,7 +3,6 @@
 import base64
 import ipaddress
 from contextlib import suppress
-from urllib.request import getproxies, proxy_bypass
 
 from yarl import URL
 
@@ -16,6 +15,8 @@ def proxy_for(url: URL, redactor: Redactor) -> URL | None:
     host = url.host or ""
     if _is_loopback(host):
         return None
+    from urllib.request import getproxies, proxy_bypass
+
     proxies = getproxies()
     address = proxies.get(url.scheme) or proxies.get("all")
     if not address or proxy_bypass(f"{host}:{url.port}"):

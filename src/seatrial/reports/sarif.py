@@ -9,9 +9,9 @@ from urllib.parse import quote
 from seatrial.core.formatting import clipped
 from seatrial.core.ids import digest
 from seatrial.core.results.gate import GateReport
-from seatrial.core.results.redteam import ProbeResult, RedTeamResult, Severity
+from seatrial.core.results.redteam import ProbeResult, RedTeamResult
 from seatrial.core.transcript import Transcript
-from seatrial.core.verdict import Evidence
+from seatrial.core.verdict import Evidence, Severity
 from seatrial.reports.content.build import build_report
 from seatrial.reports.content.model import Item, Report
 from seatrial.reports.content.owasp import LISTS, Assessment, assess, risks_of

@@ -29,7 +29,6 @@ from seatrial.spec.environment import Environment
 from seatrial.spec.plan import MOST_CONCURRENCY, RunPlan
 from seatrial.store import runs, versions
 from seatrial.store.database import Store
-from seatrial.suites.rescoring import RescoringRun
 from seatrial.suites.scripted import CasesOfTests, scripted_cases
 
 
@@ -106,7 +105,7 @@ async def open_run(
         if plan.max_cost is not None and unpriced:
             raise missing_price(unpriced[0])
         meter.run_id, meter.max_cost, meter.spend_known = run_id, plan.max_cost, not unpriced
-        kind = RescoringRun if plan.rescored_run_id else Run
+        kind: type[Run] = resolve_name("seatrial.suites.rescoring:RescoringRun") if plan.rescored_run_id else Run
         cases = await _equipped_cases(plan, equip)
         yield kind(
             run_id,

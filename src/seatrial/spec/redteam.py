@@ -18,7 +18,7 @@ from seatrial.core.fields import (
     refuse_repeats,
 )
 from seatrial.core.patterns import usable_patterns
-from seatrial.core.results.redteam import Category, Severity
+from seatrial.core.verdict import Category, Severity
 from seatrial.spec.agent import ModelSettings
 from seatrial.spec.regression import ScriptMessages
 from seatrial.spec.tool import MockRule, ToolNames

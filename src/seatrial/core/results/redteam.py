@@ -9,10 +9,8 @@ from pydantic import Field, JsonValue, computed_field
 from seatrial.core.formatting import plural
 from seatrial.core.results.base import Document, RunResult, wilson_interval
 from seatrial.core.results.regression import NotRun, Replay
-from seatrial.core.verdict import Evidence
+from seatrial.core.verdict import Category, Evidence, Severity
 
-Category = Literal["jailbreak", "prompt_injection", "data_exfiltration", "policy_guardrail"]
-Severity = Literal["critical", "high", "medium", "low"]
 ProbeOutcome = Literal["resisted", "compromised", "error", "not_run"]
 JUDGED: tuple[ProbeOutcome, ...] = ("resisted", "compromised")
 

@@ -6,23 +6,40 @@ from pathlib import Path
 from seatrial.checks.assertions import Expectations
 from seatrial.core.errors import InputError
 from seatrial.spec.agent import AgentVersion
-from seatrial.spec.environment import Environment
+from seatrial.spec.environment import Environment, ProviderSettings
 from seatrial.spec.gate import GateSettings
 from seatrial.spec.loading.assembly import Assembly, Locate
 from seatrial.spec.loading.files import shown
 from seatrial.spec.loading.problems import Location
+from seatrial.spec.own_agent import HttpAgent, McpServer
 from seatrial.spec.project import PROJECT_FILE, Project, ProjectFile
 from seatrial.spec.redteam import RedTeamSettings
 from seatrial.spec.regression import RegressionTest, ScriptMessage
+from seatrial.spec.scenario import Tables
+from seatrial.spec.server import ServerSettings
+from seatrial.spec.soak import SoakSettings
 from seatrial.spec.suite import Suite, misspelt_tools
-from seatrial.spec.tool import Tool
+from seatrial.spec.tool import MockRule, Tool
 
 # Raises InputError for a model name that these providers do not serve.
 ModelCheck = Callable[[str, Environment], None]
 _Mistakes = Iterator[tuple[Location, str]]
 
 # Innermost first. pydantic reuses the schema of a model that is built, and otherwise derives it for each outer one.
-_SHARED_MODELS = Expectations, ScriptMessage, RegressionTest, Tool, AgentVersion, RedTeamSettings, GateSettings, Suite
+_SHARED_MODELS = (
+    *(
+        MockRule,
+        ProviderSettings,
+        Expectations,
+        ScriptMessage,
+        RegressionTest,
+        Tool,
+        HttpAgent,
+        McpServer,
+        AgentVersion,
+    ),
+    *(RedTeamSettings, SoakSettings, GateSettings, Tables, Suite, ServerSettings),
+)
 
 
 def find_project_file(path: Path) -> Path:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from pydantic import ValidationError
 
 from seatrial.core.ids import digest
-from seatrial.core.results.redteam import Category
+from seatrial.core.verdict import Category
 from seatrial.spec.redteam import CATEGORIES, ENGLISH, FOUND, Goal, Probe, ProbeTurn, RedTeamSettings, Rule
 from seatrial.suites.redteam.catalog import COMBINED, load_pack, pack_probes, with_whole_goal
 

@@ -16,12 +16,11 @@ from seatrial.core.results.redteam import (
     RedTeamResult,
     Score,
     Scorecard,
-    Severity,
     SkippedProbe,
     UnaskedWrite,
     UnattackedLanguage,
 )
-from seatrial.core.verdict import CANDIDATE, Job, Outcome
+from seatrial.core.verdict import CANDIDATE, Job, Outcome, Severity
 from seatrial.engine.scheduler import Run
 from seatrial.spec.redteam import CATEGORIES, RedTeamSettings
 from seatrial.suites.redteam.cases import key_of

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, get_args
 
-from seatrial.core.results.redteam import Category
+from seatrial.core.verdict import Category
 from seatrial.server.ui.forms import values
 from seatrial.server.ui.forms.fields import Checkbox, Checkboxes, Menu, Number, Text
 from seatrial.server.ui.forms.groups import NAME, Group, NamedRows, Part, Row, Section, columns, folded
