@@ -81,6 +81,18 @@ async def test_each_call_on_a_connection_has_its_own_time_limit(server, house, f
     assert (ended, server.connections) == (ending, 1)
 
 
+async def test_a_call_that_is_cancelled_as_its_request_leaves_does_not_spoil_the_next(server, house):
+    server.script = lambda _: Answer(HELLO)
+    caller = await house()
+    await caller.ask()
+    cancelled = asyncio.ensure_future(caller.ask())
+    asyncio.get_running_loop().call_soon(cancelled.cancel)
+    await asyncio.wait([cancelled])
+    assert cancelled.cancelled()
+    assert (await caller.ask()).message.content == "Hi"
+    assert server.connections == 2
+
+
 async def test_a_late_reply_never_reaches_the_next_call(server, house):
     server.answer(stream([0.3, *encoded_events("openai", Said("Late"))]), Answer(HELLO))
     caller = await house()

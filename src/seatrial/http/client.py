@@ -51,16 +51,18 @@ class HttpClient:
         body: bytes = b"",
         proxy: URL | None = None,
         timeout_s: float = inf,
+        at_once: bool = True,
     ) -> Response:
         """Prepares a call, which `async with` sends.
 
         Sending and reading raise `TimeoutError` once the call has taken `timeout_s`, and otherwise only `HttpError`.
+        Without `at_once`, the requests of one turn of the event loop leave together, which takes less CPU.
         """
         key = url.scheme, url.raw_authority, proxy
         if (pool := self._pools.get(key)) is None:
             pool = self._pools[key] = _Pool(self, url.origin(), proxy)
         request = b"%b\r\ncontent-length: %d\r\n\r\n%b" % (pool.head(method, url, headers), len(body), body)
-        return Response(pool, request, timeout_s)
+        return Response(pool, request, timeout_s, at_once)
 
     @cached_property
     def tls(self) -> ssl.SSLContext:

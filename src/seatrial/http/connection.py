@@ -36,6 +36,7 @@ class Response:
         "_pool",
         "_request",
         "_waiter",
+        "at_once",
         "chunks",
         "deadline",
         "ended",
@@ -43,7 +44,8 @@ class Response:
         "status",
     )
 
-    def __init__(self, pool: ConnectionSource, request: bytes, timeout_s: float = inf) -> None:
+    def __init__(self, pool: ConnectionSource, request: bytes, timeout_s: float = inf, at_once: bool = True) -> None:
+        self.at_once = at_once
         self.deadline = monotonic() + timeout_s
         self.status = 0
         self.headers: CIMultiDict[str] = CIMultiDict()
@@ -144,7 +146,14 @@ class Connection(asyncio.Protocol):
         self.response, self._size = response, 0
         if response.deadline < self._timer_due:
             self._set_timer(response.deadline)
-        self.transport.write(request)
+        if response.at_once:
+            self.transport.write(request)
+        else:
+            self.loop.call_soon(self._write_if_open, request)
+
+    def _write_if_open(self, request: bytes) -> None:
+        if not self.transport.is_closing():  # or else `connection_lost` tells the caller
+            self.transport.write(request)
 
     def _set_timer(self, due: float) -> None:
         """One timer serves many calls, since setting and cancelling one for each takes a tenth of a call's time."""

@@ -86,7 +86,9 @@ class RemoteModel:
             url, headers = api_format.url(request), api_format.headers(request)
             if self._signer:
                 headers = await asyncio.wait_for(self._signer.sign(url, headers, body), request.timeout_s)
-            async with self._http.request("POST", url, headers, body, endpoint.proxy, request.timeout_s) as response:
+            at_once = not request.retry  # as in a soak, where any wait would count as the model's
+            call = self._http.request("POST", url, headers, body, endpoint.proxy, request.timeout_s, at_once)
+            async with call as response:
                 if response.status >= 300:
                     raise await error_from_response(response)
                 kind = response.headers.get("Content-Type", "")
