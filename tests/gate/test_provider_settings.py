@@ -1,5 +1,7 @@
 """A version records where its model runs, and a baseline runs there."""
 
+import asyncio
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -9,6 +11,7 @@ from support.own_agents import stored_bytes
 from support.projects import case, seatrial, write_project
 from support.server import AGENT, new_agent, running_server
 
+import seatrial as api
 from seatrial.service.workspace import read_project
 
 TEST = case("policy", contains="30 days")
@@ -119,3 +122,22 @@ def test_a_live_version_whose_weights_were_replaced_is_not_compared_with_them():
     Path("shop.gguf").write_bytes(b"new weights")
     ran = seatrial("gate")
     assert (ran.code, "now has other weights" in ran.err) == (2, True)
+
+
+def test_a_copy_with_another_providers_model_runs_at_that_provider(old, model):
+    project(old.url, {"other": {"base_url": model.url}})
+    with api.open_project() as opened:
+        edited = opened.agent.model_copy(update={"model": "other/m"})
+        assert asyncio.run(api.run_tests(replace(opened, agent=edited))).conclusion == "fail"
+    assert (len(old.requests), keys_sent(model)) == (0, {None})
+    assert opened.agent.model_copy(update={"model": "house/larger"}).provider == opened.agent.provider
+
+
+def test_another_local_model_is_not_held_to_the_weights_of_the_first():
+    write_project(agent={"model": "local/shop.gguf", "revision": "7"}, tests=[case("t", contains="fine")])
+    Path("shop.gguf").write_bytes(b"weights")
+    Path("other.gguf").write_bytes(b"other weights")
+    agent = read_project("seatrial.yaml").agent
+    assert agent.model_copy(update={"model": "local/other.gguf"}).revision == "7"
+    assert agent.model_copy(update={"model": "local/shop.gguf"}) == agent
+    assert "now has other weights" not in seatrial("compare", "local/other.gguf").err

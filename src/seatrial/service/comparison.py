@@ -63,7 +63,7 @@ def _resolve(workspace: Workspace, name: str) -> Baseline:
             "Name a project file that uses that model."
         )
     try:
-        agent = AgentVersion.model_validate(workspace.agent.as_data() | {"model": name})
+        agent = workspace.agent.model_copy(update={"model": AgentVersion(model=name).model})
     except ValidationError:
         raise InputError(f"{name!r} is not a PROVIDER/MODEL, a project file, git:REF or a version id.") from None
     check_model_name(name, workspace.environment)

@@ -1,6 +1,7 @@
 """One immutable version of an agent, identified by its content."""
 
-from typing import Annotated, Literal, Self
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
@@ -85,6 +86,15 @@ class AgentVersion(Spec):
     def as_sent(self) -> tuple[str, ...]:
         """Equal for two versions only if a model gets the same from both, down to the order of a tool's properties."""
         return self.id, *property_orders([tool.parameters for tool in self.tools])
+
+    def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
+        """A copy with another `model` drops what was recorded of this one, unless the update has a `provider`."""
+        if update and "provider" not in update and (model := update.get("model", self.model)) != self.model:
+            same_provider = str(model).partition("/")[0] == str(self.model).partition("/")[0]
+            parts = [part for part in (self.revision or "").split("+") if not part.startswith("weights-")]
+            kept = {"provider": self.provider if same_provider else None, "revision": "+".join(parts) or None}
+            update = kept | dict(update)
+        return super().model_copy(update=update, deep=deep)
 
     @field_validator("property_order")
     @classmethod
