@@ -1,5 +1,6 @@
 """The store: its schema, and that no fault loses what was done."""
 
+import asyncio
 import json
 import resource
 import signal
@@ -8,6 +9,7 @@ import time
 import tracemalloc
 from collections import deque
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -243,6 +245,18 @@ def test_a_removal_that_no_promotion_had_settled_is_pending_after_the_upgrade(da
             ("owed", True),
             ("current", True),
         ]
+
+
+def test_a_rollback_passes_over_the_id_that_the_live_agent_had_before_the_upgrade(model):
+    def promote(prompt, *, as_released):
+        write_project(agent={"system_prompt": prompt}, gate={"enabled": False})
+        with api.open_project() as project:
+            agent = project.agent.model_copy(update={"provider": None} if as_released else {})
+            return asyncio.run(api.promote(replace(project, agent=agent))).live_version_id
+
+    good, bad = promote("Good.", as_released=True), promote("Bad.", as_released=True)
+    assert promote("Bad.", as_released=False) != bad
+    assert seatrial("rollback", "--json").json["live_version_id"] == good
 
 
 @pytest.mark.parametrize("dump", sorted(STORES.glob("*.sql")), ids=lambda path: path.stem)

@@ -97,14 +97,20 @@ def plan_promotion(workspace: Workspace, live: Baseline | None, request: Request
 def plan_rollback(workspace: Workspace, live: Baseline | None, request: Request, version: str | None = None) -> RunPlan:
     if live is None:
         raise InputError("No version is live, so there is nothing to roll back.")
-    with workspace.store.read() as db:
-        version = agents.previous_live(db, workspace.agent_id) if version is None else version
+    version = _live_before(workspace, live) if version is None else version
     if version is None:
         raise InputError("No other version has been live. Name the version to roll back to.")
     target = find_version(workspace, version).agent
     if target.id == live.agent.id:
         raise InputError(f"{target.id} is live already.")
     return _plan(replace(workspace, agent=target), live, request, "rollback")
+
+
+def _live_before(workspace: Workspace, live: Baseline) -> str | None:
+    """The latest replaced version that is another agent. Seatrial 0.1.0 recorded no provider, so it gave another id."""
+    own_ids = live.agent.id, live.agent.model_copy(update={"provider": None}).id
+    with workspace.store.read() as db:
+        return next((each for each in agents.replaced_versions(db, workspace.agent_id) if each not in own_ids), None)
 
 
 def cannot_run(plan: RunPlan) -> bool:

@@ -61,12 +61,11 @@ def has_promotion(db: Connection, key: str) -> bool:
     return db.scalar(select(promotions.c.id).filter_by(key=key)) is not None
 
 
-def previous_live(db: Connection, agent_id: str) -> str | None:
-    """The version that the live one replaced."""
+def replaced_versions(db: Connection, agent_id: str) -> list[str]:
+    """The versions that were live before, starting with the one that the live one replaced."""
     query = select(promotions.c.from_version_id).filter_by(agent_id=agent_id)
     query = query.where(promotions.c.from_version_id != promotions.c.to_version_id)
-    previous: str | None = db.scalar(query.order_by(promotions.c.id.desc()).limit(1))
-    return previous
+    return list(db.scalars(query.order_by(promotions.c.id.desc())))
 
 
 def was_replaced(db: Connection, agent_id: str, version_id: str) -> bool:
