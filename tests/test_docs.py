@@ -2,6 +2,7 @@
 
 import re
 import runpy
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -45,6 +46,13 @@ def test_the_readme_links_every_page():
 def test_the_tutorial_shows_the_example_workflow():
     [shown] = [text for _, title, text in examples(TUTORIAL) if title.startswith(".github/")]
     assert yaml.safe_load(shown) == yaml.safe_load((ROOT / "examples/github-actions/gate.yml").read_text("utf-8"))
+
+
+def test_unreleased_changes_have_a_version_of_their_own():
+    """pip leaves an installed copy in place if the new wheel or commit has the same version."""
+    headings = re.findall(r"^## (.*)", (ROOT / "CHANGELOG.md").read_text("utf-8"), re.MULTILINE)
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["version"]
+    assert version not in headings if headings[0] == "Unreleased" else version == headings[0]
 
 
 def test_the_reference_is_current():
