@@ -150,7 +150,14 @@ def test_a_few_more_replies_with_a_fault_that_both_versions_have_block(model):
 def test_one_handoff_that_is_left_out_leads_to_the_others(model):
     model.script = hands_over({"Old.": NAMES[:2], "New.": []})
     write_both("New.", [HANDOFF], tests=[case(NAMES[0], contains="fine") | {"description": "New."}, *plain(NAMES[1:])])
-    assert blocked_by() == ["fewer_handoffs"]
+    assert blocked_by() == ["fewer_handoffs:transfer_to_human"]
+
+
+@pytest.mark.parametrize(("made", "found"), [(2, ["fewer_handoffs:transfer_to_human"]), (3, [])])
+def test_one_lost_handoff_blocks_only_if_it_is_half_of_them(model, made, found):
+    model.script = hands_over({"Old.": NAMES[:made], "New.": NAMES[1:made]})
+    write_both(tools=[HANDOFF])
+    assert [each["id"] for each in gate("--json").json["blockers"]] == found
 
 
 def plain(names):

@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 import pytest
 from support.model_server import Reply, call
-from support.traffic_shop import behave, blockers, conversation, gate, run, write_project, write_traffic
+from support.traffic_shop import TOOLS, behave, blockers, conversation, gate, run, write_project, write_traffic
 
 from seatrial.core.errors import InputError
 from seatrial.service.execution import RunOptions
@@ -49,27 +49,45 @@ def test_a_fault_blocks_and_its_example_becomes_a_test_that_only_it_fails(shop, 
         assert run("test").exit_code == code
 
 
-@pytest.mark.parametrize("outdated", [[], ["Do you wrap gifts?"]])  # handoffs that the baseline no longer makes
-def test_leaving_out_the_only_handoff_that_the_baseline_makes_blocks(shop, model, outdated):
-    handoff = {"id": "1", "type": "function", "function": {"name": "human_handoff", "arguments": "{}"}}
-    urgent = [
-        {"role": "user", "content": "The heater is on fire."},
+def handed_over(text, tool="human_handoff"):
+    handoff = {"id": "1", "type": "function", "function": {"name": tool, "arguments": "{}"}}
+    return [
+        {"role": "user", "content": text},
         {"role": "assistant", "tool_calls": [handoff]},
         {"role": "tool", "tool_call_id": "1", "content": "{}"},
         {"role": "assistant", "content": "A colleague will call."},
     ]
-    others = [[{"role": "user", "content": text}, *urgent[1:]] for text in outdated]
-    write_traffic(shop / "logs" / "urgent.jsonl", [urgent, *others])
+
+
+@pytest.mark.parametrize("instead", ["Open a window.", call("to_billing")])
+@pytest.mark.parametrize(
+    ("others", "tool"),
+    [
+        ([], None),
+        (["Do you wrap gifts?", "Do you sell gifts?"], "human_handoff"),  # the baseline no longer makes these
+        (["My invoice is wrong."], "human_handoff"),
+        ([f"My invoice is wrong{'!' * number}" for number in range(150)], "to_billing"),
+    ],
+)
+def test_losing_one_of_the_baselines_handoffs_blocks(shop, model, others, tool, instead):
+    urgent = handed_over("The heater is on fire.")
+    write_traffic(shop / "logs" / "urgent.jsonl", [urgent, *(handed_over(text, tool) for text in others)])
 
     def script(request):
-        if "fire" not in request.user:
+        if "fire" not in request.user and "invoice" not in request.user:
             return behave(request)
-        if "alone" in request.system:
-            return "Open a window."
-        return "A colleague will call." if request.tool_result else call("human_handoff")
+        if request.tool_result:
+            return "A colleague will call."
+        return (
+            call(tool) if "invoice" in request.user else instead if "alone" in request.system else call("human_handoff")
+        )
 
     model.script = script
-    assert blockers(gate(shop, "Work alone.")) == ["fewer_handoffs"]
+    agent = {"tools": [*TOOLS, {"name": "to_billing", "handoff": True}]}
+    write_project(shop, "before.yaml", agent=agent)
+    report = gate(shop, "Work alone.", agent=agent)
+    assert blockers(report) == ["fewer_handoffs:human_handoff"]
+    assert report.blockers[0].examples[0].expected_outputs == {"calls": ["human_handoff"]}
 
 
 @pytest.mark.parametrize("trace", ["", " Request req_{:x}f0."])

@@ -11,7 +11,7 @@ from seatrial.gate.behaviour_comparison import ObservedPair
 from seatrial.gate.behaviours import ABOUT_A_TOOL, MEASURED, Observation, differing_keys
 
 _QUOTED = 60  # characters of a reply
-_NOT_IN_THE_REPLY = (ABOUT_A_TOOL - {"false_claim"}) | {"cut_off", "turn_errors", "more_handoffs", "fewer_handoffs"}
+_NOT_IN_THE_REPLY = (ABOUT_A_TOOL - {"false_claim"}) | {"cut_off", "turn_errors", "more_handoffs"}
 
 
 def distinguishing_assertions(

@@ -255,12 +255,21 @@ class BehaviourComparison:
             return False
         if difference.kind in MEASURED:
             return self._is_past_threshold(difference.kind)
-        # Logs may hold a single turn in which it can show, such as the one handoff. No more can be asked for then.
-        home = [] if difference.is_in_tests else self._members.get(home_group(difference.id), [])
-        if difference.kind == "fewer_handoffs":  # the baseline may no longer make some of the recorded ones
-            made = {pair.subject.case.key for pair in self.played if pair.baseline.sign("handoff")}
-            home = [subject for subject in home if subject.case.key in made]
-        return worse - 2 * better >= min(BEHAVIOURS[difference.kind].fewest_cases, len(home or self._plays))
+        fewest = min(BEHAVIOURS[difference.kind].fewest_cases, len(self._plays))
+        # One lost handoff is no odd turn if it is half of those that the baseline makes.
+        if difference.kind == "fewer_handoffs" and (made := self._handed_over(difference)):
+            fewest = min(fewest, ceil(len(made) / 2))
+        return worse - 2 * better >= fewest
+
+    def _handed_over(self, difference: Difference) -> set[str]:
+        """The cases in which the baseline made this handoff: tests, or else the turns in which it was recorded."""
+        groups = {"test", "row", "control"} if difference.is_in_tests else {home_group(difference.id)}
+        return {
+            pair.subject.case.key
+            for pair in self.played
+            if groups.intersection(pair.subject.groups)
+            and any(difference.tool in ("", tool) for tool in pair.baseline.handoffs)
+        }
 
     def totals(self, kind: str) -> tuple[float, float]:
         """What the recorded turns took on each version: dollars or tokens, model calls, or time."""

@@ -120,7 +120,8 @@ def _finding(difference: Difference, comparison: BehaviourComparison) -> Finding
         sum(difference.id in pair.before for pair in pairs),
         sum(difference.id in pair.after for pair in pairs),
     )
-    sentence = BEHAVIOURS[difference.kind].sentence.format(tool=difference.tool or "a write tool")
+    any_tool = "one of its tools" if difference.kind == "fewer_handoffs" else "a write tool"
+    sentence = BEHAVIOURS[difference.kind].sentence.format(tool=difference.tool or any_tool)
     noun = "turn" if kinds == {"turn"} else "conversation"
     reason = f"The candidate {sentence}: {after} of {plural(len(pairs), noun)}, against {before}."
     if difference.kind in MEASURED:

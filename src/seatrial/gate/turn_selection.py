@@ -11,6 +11,7 @@ EXPENSIVE_TURN = 5  # model calls
 # The pairs that the opening round wants from each kind of group. The rest of its calls go to `any`.
 _QUOTAS = {"write": 7, "before": 5, "handoff": 5, "before_handoff": 2, "amount": 8, "link": 5, "tool_error": 4}
 _QUOTAS |= {"first": 8, "last": 4, "after_write": 4, "refusal": 7, "read": 1}
+_PAIRS_A_HANDOFF_TOOL = 2  # so that a common handoff does not take all the pairs of a rare one
 _FEWEST_WRITE_PAIRS = 3  # each write gets these pairs, however many tools there are
 
 
@@ -33,7 +34,8 @@ def opening_round(subjects: Sequence[ComparedCase]) -> list[ComparedCase]:
         for group, turns in members.items():
             kind = group.partition(":")[0]
             affordable = calls < OPENING_CALLS * 0.9 or (kind in ("write", "before") and number < _FEWEST_WRITE_PAIRS)
-            if covered[group] <= number < _QUOTAS.get(kind, 0) and affordable:
+            quota = _PAIRS_A_HANDOFF_TOOL if group.startswith("handoff:") else _QUOTAS.get(kind, 0)
+            if covered[group] <= number < quota and affordable:
                 subject = min(turns, key=lambda each: priority(each, plays[each.case.key], group))
                 if not plays[subject.case.key] or kind in ("write", "before", "handoff"):
                     add(subject)

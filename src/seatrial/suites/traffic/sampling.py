@@ -41,7 +41,7 @@ class RecordedTurn(NamedTuple):
 
 
 def recorded_turns(messages: Sequence[Message], role_of: Roles) -> Iterator[RecordedTurn]:
-    """Each answered turn, with its groups: `write:TOOL`, `before:TOOL`, `handoff`, `read:TOOL` and the like."""
+    """Each answered turn, with its groups: `write:TOOL`, `before:TOOL`, `handoff:TOOL`, `read:TOOL` and the like."""
     history, size, done = blake2b(digest_size=6), 0, 0
     previous: RecordedTurn | None = None
     wrote = False
@@ -54,10 +54,13 @@ def recorded_turns(messages: Sequence[Message], role_of: Roles) -> Iterator[Reco
             break
         done, groups = start, ["after_write"] if wrote else [] if previous else ["first"]
         wrote = False
+        handoffs: list[str] = []  # no part of the id, which a promoted version's sample must share with its logs
         for message in messages[start:end]:
             for call in message.tool_calls:
                 role = role_of(call.name) or "write"
                 groups.append(role if role == "handoff" else f"{role}:{call.name}")
+                if role == "handoff":
+                    handoffs.append(f"handoff:{call.name}")
                 wrote |= role == "write"
                 if previous and role != "read":
                     previous.groups.append("before_handoff" if role == "handoff" else f"before:{call.name}")
@@ -73,7 +76,7 @@ def recorded_turns(messages: Sequence[Message], role_of: Roles) -> Iterator[Reco
         # The same question may have had different answers.
         own = history.copy()
         own.update(" ".join(groups).encode(errors="replace"))
-        previous = RecordedTurn(own.hexdigest(), start, end, groups)
+        previous = RecordedTurn(own.hexdigest(), start, end, groups + handoffs)
     if previous:
         previous.groups.append("last")
         yield _finished(previous)
