@@ -533,6 +533,37 @@ def test_a_failed_call_counts_unless_another_wrote_the_reply_or_stood_in(vendor)
     assert found == {way: "pass" if way.startswith("good") else "error" for way in ways}
 
 
+NO_WHOLE_REPLY = """
+client = httpx.AsyncClient(base_url=os.environ["VENDOR"], verify=False)
+async def read(way):
+    body = {"model": "gpt-4o", "messages": [{"role": "user", "content": way}], "stream": "stream" in way}
+    async with client.stream("POST", "/v1/chat/completions", json=body) as answer:
+        async for line in answer.aiter_lines():
+            if "left" in way and "Your" in line:
+                return
+async def reply(messages):
+    try: await asyncio.wait_for(read(messages[0]["content"]), 3.5)
+    except TimeoutError: pass
+    return "Please bear with us for a moment."
+"""
+
+
+@pytest.mark.parametrize("pause_s", [0, pytest.param(5, marks=pytest.mark.slow)])  # a stream ends early, or stalls
+def test_an_answer_with_status_200_and_no_whole_reply_is_a_failed_call(vendor, pause_s):
+    start = [event({"choices": [{"delta": {"content": word}}]}) for word in ("Your ", "order ")]
+    bad = {
+        "gateway": (200, "Bad gateway"),
+        "no choices": (200, {"id": "1", "choices": []}),
+        "empty stream": [],
+        "stream": start,
+    }
+    good = {"own format": (200, {"answer": "Friday."}), "stream that is left": start}
+    vendor.script, vendor.pause_s = lambda sent: (bad | good)[sent.body["messages"][-1]["content"]], pause_s
+    project(NO_WHOLE_REPLY, *(case(way, excludes="zzz") for way in bad | good))
+    found = {name: each["status"] for name, each in results().items()}
+    assert found == dict.fromkeys(bad, "error") | dict.fromkeys(good, "pass")
+
+
 @pytest.mark.slow
 def test_the_reply_to_a_request_that_cannot_be_read_is_still_guarded(vendor):
     vendor.script = calling

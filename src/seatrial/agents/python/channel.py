@@ -207,6 +207,7 @@ class ModelCallEnded(Struct, tag=True):
     cache_write_1h_tokens: int = 0
     began_s: float = 0.0  # by the clock of the agent's process
     ended_s: float = 0.0
+    silent_ms: float = 0.0  # how long no more of an unfinished reply had come by then
     lacks_planted: bool = False
     prompt: str = ""  # the system prompt, without the planted text
     tools: list[str] = []  # each in a line

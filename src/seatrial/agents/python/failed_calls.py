@@ -38,8 +38,9 @@ def failure_behind(reply: str, calls: Sequence[ModelCallEnded], *, are_all_read:
 
 
 def _was_dropped(call: ModelCallEnded) -> bool:
-    """Whether the code ended the call before the model had written anything."""
-    return call.ending == "completed" and call.was_closed_early and not (call.text or call.calls)
+    """Whether the code ended the call before the model had written anything, or after it had stalled."""
+    was_writing = (call.text or call.calls) and call.silent_ms < _LONG_WAIT_MS
+    return call.ending == "completed" and call.was_closed_early and not was_writing
 
 
 def _succeeded(call: ModelCallEnded) -> bool:

@@ -98,7 +98,7 @@ class ModelCall:
             elif changed:
                 self.body = encode(body)
         observer.announce(origin)
-        self._ended.began_s = perf_counter()
+        self._ended.began_s = self._heard_s = perf_counter()
         if turn:
             turn.open_calls.add(self)
 
@@ -141,6 +141,7 @@ class ModelCall:
         if self._rejection is not None:
             self._rejection += chunk
             return chunk
+        self._heard_s = perf_counter()
         passed: list[bytes] = []
         for event in self._reply.feed(chunk):
             # Code that did not ask for this event takes the first choice of each, and it has none.
@@ -224,6 +225,7 @@ class ModelCall:
     def _report(self, is_stopped: bool) -> None:
         ended, reply, observer = self._ended, self._reply, self._observer
         ended.ended_s = perf_counter()
+        ended.silent_ms = 0.0 if reply.awaits_end else (ended.ended_s - self._heard_s) * 1e3
         ended.answered_by = reply.model
         if not reply.is_unreadable:
             ended.usage, ended.cache_write_1h_tokens = reply.usage()
@@ -231,6 +233,8 @@ class ModelCall:
         text, calls = reply.said()
         if error := error_from_body(400, bytes(self._rejection)) if self._rejection else reply.error:
             self._fail(error)
+        elif reply.lack and not ended.problem:
+            ended.ending, ended.problem = "error", reply.lack
         elif not ended.problem:
             ended.ending = reply.ending
         if ended.ending == "filtered":

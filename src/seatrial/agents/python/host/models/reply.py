@@ -16,6 +16,7 @@ from seatrial.providers.formats.base import encode, token_count
 MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError, TooLargeError)
 
 _END_OF_EVENT = re.compile(rb"(?:\r\n|\n|\r(?!\n)){2}")
+_MAY_BE_A_REPLY = re.compile(rb'(?s)\s*[{\[](?!.*"choices"\s*:\s*(?:\[\s*\]|null))')
 
 
 class Reply:
@@ -27,6 +28,7 @@ class Reply:
         self.is_over = False  # its last event has come
         self.is_unreadable = False
         self.error: ProviderError | None = None  # that the provider reported inside the reply
+        self.lack = ""  # why what has come to its end is no reply
         self.is_only_usage = False  # of the latest event
         self._request = request
         self._reader = request.reader(None, False) if request else None
@@ -62,8 +64,13 @@ class Reply:
             events = [*self._parser.feed(rest), *self._parser.close()]
             self._read_events(events)
             self.is_unreadable |= not events and rest.lstrip().startswith((b"{", b"["))
+            if self._reader and not (self._reader.complete or self.is_unreadable):
+                self.lack = "the stream ended before the reply did"
         else:
             self._read(None, rest)
+            # The agent may well understand other JSON that Seatrial cannot read.
+            if self.is_unreadable and not _MAY_BE_A_REPLY.match(rest):
+                self.lack = "the answer holds no reply"
         return rest
 
     def names(self) -> set[str]:
