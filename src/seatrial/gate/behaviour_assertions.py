@@ -7,7 +7,7 @@ from seatrial.checks.arguments import is_free_text
 from seatrial.checks.assertions import Expectations
 from seatrial.checks.behaviours import is_json
 from seatrial.checks.language import NAMES, OTHER, claim_in
-from seatrial.gate.behaviour_comparison import ObservedPair
+from seatrial.gate.behaviour_counts import ObservedPair
 from seatrial.gate.behaviours import ABOUT_A_TOOL, MEASURED, Observation, differing_keys
 
 _QUOTED = 60  # characters of a reply

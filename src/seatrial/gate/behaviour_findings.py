@@ -7,14 +7,9 @@ from seatrial.core.formatting import clipped, listed, plural
 from seatrial.core.results.gate import Attempts, Example, Finding
 from seatrial.core.results.regression import Replay
 from seatrial.core.verdict import Evidence
-from seatrial.gate.behaviour_comparison import (
-    NAMING_BAR,
-    STRONG_ODDS,
-    BehaviourComparison,
-    Difference,
-    ObservedPair,
-    home_group,
-)
+from seatrial.gate.behaviour_comparison import BehaviourComparison
+from seatrial.gate.behaviour_counts import NAMING_BAR, Difference, ObservedPair, home_group
+from seatrial.gate.behaviour_follow_ups import STRONG_ODDS
 from seatrial.gate.behaviours import BEHAVIOURS, MEASURED, Observation
 from seatrial.gate.evidence import bar, broad_evidence
 from seatrial.gate.findings import REPLAYS_HIDDEN, Findings
@@ -60,7 +55,7 @@ def report_behaviours(comparison: BehaviourComparison, findings: Findings) -> No
             not blocked
             and difference not in named
             and len(difference.worse) > 2
-            and comparison.best_odds(difference) >= STRONG_ODDS
+            and comparison.follow_ups.best_odds(difference) >= STRONG_ODDS
         ):
             finding = _finding(difference, comparison)
             finding.reason += " That is too little to rule out chance."

@@ -114,5 +114,5 @@ class BehaviourScreen:
         pairs = alike_pairs([case for case in self._cases if case.key not in self._taken], self._sampler.log)
         self._taken.update(subject.case.key for subject, _ in pairs)
         if self._replay:
-            self._comparison.allow([subject for subject, _ in pairs])
+            self._comparison.follow_ups.allow([subject for subject, _ in pairs])
         await self._comparison.add_pairs(pairs)

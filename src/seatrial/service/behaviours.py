@@ -18,7 +18,8 @@ from seatrial.engine.scheduler import Run
 from seatrial.gate.acceptances import ACCEPT_TRAFFIC
 from seatrial.gate.attempts import AttemptLog, Pair, StoppedError
 from seatrial.gate.behaviour_assertions import distinguishing_assertions
-from seatrial.gate.behaviour_comparison import BehaviourComparison, ObservedPair
+from seatrial.gate.behaviour_comparison import BehaviourComparison
+from seatrial.gate.behaviour_counts import ObservedPair
 from seatrial.gate.behaviour_findings import report_behaviours, report_screened
 from seatrial.gate.behaviour_screening import BehaviourScreen, alike_pairs, where_tools_may_be_called
 from seatrial.gate.behaviours import BEHAVIOURS, TERSE, ComparedCase, Observation, behaviour_id, shown
@@ -96,7 +97,7 @@ class BehaviourCheck:
             subjects = {subject.case.key: subject for subject in (*(each for each, _ in fair), *suspects)}
             # What the screen has followed without a result is not followed again.
             followed = subjects.values() if replay and (suspects or not screen.played) else ()
-            comparison.allow([*self._turns, *followed])
+            comparison.follow_ups.allow([*self._turns, *followed])
             await comparison.add_pairs(fair)
             await comparison.play([*suspects, *self.opening])
             fresh = sum(pair.subject.case.kind != "turn" for pair in comparison.played) - len(fair)
