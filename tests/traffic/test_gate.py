@@ -90,6 +90,21 @@ def test_losing_one_of_the_baselines_handoffs_blocks(shop, model, others, tool, 
     assert report.blockers[0].examples[0].expected_outputs == {"calls": ["human_handoff"]}
 
 
+def test_a_model_that_wavers_between_two_handoff_tools_costs_no_follow_up(shop, model):
+    write_traffic(shop / "logs" / "may.jsonl", [handed_over("The heater is on fire.")])
+    slips = iter(["to_billing"] * 2)
+
+    def script(request):
+        if request.tool_result:
+            return "A colleague will call."
+        return call(next(slips, "human_handoff") if "kindly" in request.system else "human_handoff")
+
+    model.script = script
+    agent = {"tools": [*TOOLS, {"name": "to_billing", "handoff": True}]}
+    write_project(shop, "before.yaml", agent=agent)
+    assert (gate(shop, agent=agent).decision, len(model.requests)) == ("pass", 2 * 2 * 5)  # calls, versions, pairs
+
+
 @pytest.mark.parametrize("trace", ["", " Request req_{:x}f0."])
 def test_a_gateway_that_sends_its_error_as_the_reply_gives_no_pass(shop, model, trace):
     model.script = lambda request: "The service is unavailable." + trace.format(len(model.requests))

@@ -98,6 +98,9 @@ class FollowUps:
             return []
         if difference.kind == "turn_latency" and self._counts.stays_slow is False:
             return []
+        # A model may waver between two handoff tools. A loss that is only partial is followed in their sum.
+        if difference.kind == "fewer_handoffs" and difference.tool and not self._is_lost_outright(difference):
+            return []
         worse, better = (
             Counter(group for pair in pairs if not pair.singled_out for group in pair.subject.groups)
             for pairs in (difference.worse, difference.better)
@@ -121,6 +124,12 @@ class FollowUps:
             seen = {pair.subject.case.key for pair in difference.worse}
             outlook.append((fault_odds(sum(self._counts.plays[key] for key in seen), len(difference.worse), 0), _SEEN))
         return outlook
+
+    def _is_lost_outright(self, difference: Difference) -> bool:
+        """Whether a case has had this handoff from the baseline in every play, and from the candidate in none."""
+        lost = Counter(pair.subject.case.key for pair in difference.worse)
+        lost.update(pair.subject.case.key for pair in self._counts.played if pair.is_hidden)
+        return any(lost[key := pair.subject.case.key] >= self._counts.plays[key] for pair in difference.worse)
 
     def _is_new(self, difference: Difference) -> bool:
         return not difference.better and not any(difference.id in pair.before for pair in self._counts.played)
