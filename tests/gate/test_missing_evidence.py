@@ -75,6 +75,16 @@ def test_a_team_moves_off_a_retired_model_by_the_rules_for_a_first_version(model
     ]
 
 
+def test_without_a_baseline_a_known_failure_may_be_removed_but_not_newly_marked(model):
+    model.script = lambda request: REFUSED if request.model == "retired" else "fine"
+    broken = case("broken", contains="never said")
+    marked = broken | {"known_failure": "Not yet."}
+    for before, after, found in ((marked, [], []), (broken, [marked], ["broken"])):
+        write_project("old.yaml", agent={"model": "openai/retired"}, tests=[*FEW, before], red_team={"enabled": False})
+        write_project(tests=[*FEW, *after], red_team={"enabled": False})
+        assert [each["id"] for each in gate("--json", *GONE).json["blockers"]] == found
+
+
 def test_accepting_a_baseline_that_answers_excuses_nothing(model):
     model.script = lambda request: Reply("fine", usage=(900 if request.model == "current" else 100, 10))
     on_a_new_model(red_team={"enabled": False})

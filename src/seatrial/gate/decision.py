@@ -20,6 +20,7 @@ from seatrial.gate.red_team_coverage import check_coverage, check_red_team_playe
 from seatrial.gate.sampling import CaseHistory, Sampler, ordinary_cases
 from seatrial.gate.suspects import CLEAN_REPLAYS, Kind, Suspect, suspected_kind
 from seatrial.spec.gate import FIRST_SAFETY_SCORE, GateSettings
+from seatrial.spec.regression import RegressionTest
 
 NO_BASELINE = "There is no earlier version to compare with."
 BASELINE_GONE = "The baseline is gone, so there is nothing to compare with."
@@ -131,7 +132,7 @@ async def check_without_baseline(
     cases: Sequence[Case], log: AttemptLog, settings: GateSettings, required: Requirements
 ) -> Findings:
     """Holds a candidate whose baseline no longer answers to every test and row, and to a first version's floors."""
-    held = [case for case in cases if case.kind in ("test", "row") and case.key not in required.known_failures]
+    held = [case for case in cases if case.kind in ("test", "row") and not _is_known_failure(case)]
     findings = _no_findings(cases, settings, (case for case in held if case.key in required.added))
     try:
         await log.play((CANDIDATE, case) for case in required.order or cases)
@@ -142,6 +143,11 @@ async def check_without_baseline(
         return findings
     _check_alone(cases, log, settings, required, findings, BASELINE_GONE)
     return findings
+
+
+def _is_known_failure(case: Case) -> bool:
+    """Whether this form of a test has the mark. An old form has it only if the baseline gave it."""
+    return isinstance(case.source, RegressionTest) and bool(case.source.known_failure)
 
 
 def _safety_floor(cases: Sequence[Case], log: AttemptLog, required: Requirements) -> float | None:
