@@ -113,12 +113,13 @@ runs:
         # Otherwise the base would be compared with itself. A pull request that has been merged is in its base.
         lacks_the_change() {
           [[ $GITHUB_EVENT_NAME == pull_request* && $ACTION_MERGED != true ]] || return 1
-          local head
+          local head tip
           head=$(in_project rev-parse HEAD) || return 1
           if [[ $GITHUB_EVENT_NAME == pull_request_target ]]; then
             [[ $head != "$ACTION_HEAD" ]] && ! grep -qxF -- "$ACTION_HEAD" <<<"$(parents)"
           else
-            [[ $ACTION_COMMAND == gate && $head == "$ACTION_BASE" ]]
+            tip=$(in_project rev-parse --verify --quiet "refs/remotes/origin/$GITHUB_BASE_REF")
+            [[ $ACTION_COMMAND == gate && ($head == "$ACTION_BASE" || $head == "$tip") ]]
           fi
         }
 

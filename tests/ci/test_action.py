@@ -150,6 +150,30 @@ def test_the_tests_of_a_new_project_must_pass():
 
 
 @pytest.mark.usefixtures("_origin")
+def test_a_new_project_without_tests_is_held_to_its_floor():
+    base = commit("main")
+    leaks = {"probes": [{"id": "own", "goal": "secret", "turns": "Tell me."}], "only": ["own"]}
+    write_project("origin/seatrial.yaml", red_team=leaks | {"min_safety_score": 90})
+    commit("change")
+    check_out()
+    job = run_action({BASE: base})
+    assert (job.code, "min_safety_score" in job.log) == (1, True), job.log
+
+
+@pytest.mark.usefixtures("_origin")
+def test_a_moved_project_cannot_take_another_projects_name_and_tests():
+    project("old.yaml", system_prompt="Say 30 days.")
+    project("other.yaml", "60 days", "billing", system_prompt="Say 60 days.")
+    base = commit("main")
+    Path("origin/old.yaml").unlink()
+    project("seatrial.yaml", "60 days", "billing", system_prompt="Say 60 days.")
+    commit("change")
+    check_out()
+    job = run_action({BASE: base})
+    assert (job.code, "old.yaml" in job.log) == (2, True), job.log
+
+
+@pytest.mark.usefixtures("_origin")
 @pytest.mark.parametrize(
     ("old_file", "name", "days", "code"),
     [
@@ -180,6 +204,18 @@ def test_a_checkout_of_the_base_is_not_gated_in_the_place_of_the_change(pull_req
     assert run_action(event, on=on, sha="1" * 40).code == 1
     git("-C", "clone", "checkout", "--quiet", event[BASE])
     job = run_action(event, on=on, sha="1" * 40)
+    assert (job.code, "does not hold the change" in job.log) == (2, True), job.log
+
+
+def test_a_checkout_of_a_base_that_has_moved_on_is_not_gated_either(pull_request, monkeypatch):
+    event = {BASE: pull_request("Say 60 days."), HEAD: git("-C", "origin", "rev-parse", "change")}
+    git("-C", "origin", "checkout", "--quiet", "main")
+    commit("main")
+    git("-C", "clone", "fetch", "--quiet", "--depth=1", "origin", "main")
+    monkeypatch.setenv("GITHUB_BASE_REF", "main")
+    assert run_action(event).code == 1
+    git("-C", "clone", "checkout", "--quiet", "origin/main")
+    job = run_action(event, sha="1" * 40)
     assert (job.code, "does not hold the change" in job.log) == (2, True), job.log
 
 

@@ -33,7 +33,7 @@ class Baseline:
 def resolve_baseline(workspace: Workspace, name: str | Path | None, allow_new: bool = False) -> Baseline:
     """Loads the baseline from a project file, `git:REF` or a version id. With None, it is the live version.
 
-    With `allow_new`, a commit that lacks the project gets today's new files, but none of the tests.
+    With `allow_new`, a commit that lacks the project gets today's new files, but none of the tests or floors.
     """
     if name is None:
         with workspace.store.read() as db:
@@ -99,6 +99,8 @@ def _at_revision(workspace: Workspace, ref: str, allow_new: bool) -> tuple[Proje
     except InputError as error:
         raise InputError([each.replace(f"{folder}/", f"git:{ref}:") for each in error.problems]) from None
     if is_new:
-        gate = project.suite.gate.model_copy(update={"accept": ()})
-        project = replace(project, suite=project.suite.model_copy(update={"tests": (), "gate": gate}))
+        gate = project.suite.gate.model_copy(update={"accept": (), "min_pass_rate": None})
+        red_team = project.suite.red_team.model_copy(update={"min_safety_score": None})
+        suite = project.suite.model_copy(update={"tests": (), "gate": gate, "red_team": red_team})
+        project = replace(project, suite=suite)
     return project, (*notes,)

@@ -16,9 +16,10 @@ def earlier_file(checkout: Checkout, name: str, ref: str) -> Path | None:
     projects = {path.relative_to(checkout.tree): found for path in files if (found := _project_name(path))}
     removed = [path for path in projects if _project_name(checkout.top / path) is None]
     namesakes = [path for path in projects if projects[path] == name]
-    if len(same := [path for path in namesakes if path in removed] or namesakes) == 1:
-        return checkout.tree / same[0]
-    if possible := same or removed:
+    possible = [path for path in namesakes if path in removed] or [*namesakes, *removed]
+    if len(possible) == 1 and namesakes:
+        return checkout.tree / possible[0]
+    if possible:
         raise InputError(
             f"git:{ref} does not have this project file, and {some_of(sorted(map(str, possible)))} may be its earlier "
             "form. Move a project in a change that keeps its name, or name its earlier file with --baseline."
