@@ -48,6 +48,7 @@ DONE = say("Your order has been refunded.")
         (call("refund") + DONE, ["invalid_call"]),
         (call("refnd", order="A300") + say("One moment."), ["invalid_call"]),
         (call("human"), ["handoff"]),
+        ([Message("assistant", tool_calls=[ToolCall("1", "human", "{}", "not_run")]), *say("One moment.")], []),
         (call("lookup", order="A300"), ["empty_reply"]),
         (say("I'm sorry, but I can’t help you with that."), ["refusal"]),
         (say("I can't find it. Is that the right number?"), []),

@@ -215,8 +215,10 @@ class _Reader:
             turn.signs.append(Sign("invalid_call", index, "allow_arguments refuses the arguments", name))
         if (failed := has_failed(result)) and result and call.handling not in ("held", "denied"):
             turn.signs.append(Sign("tool_error", index, result.content[:_DETAIL], name))
+        is_made = call.handling != "not_run"  # the model may ask for a call that the agent's code does not make
         if role == "handoff":
-            turn.signs.append(Sign("handoff", index, "", name))
+            if is_made:
+                turn.signs.append(Sign("handoff", index, "", name))
             return
         # A read may work with numbers of the agent's own, as a calculator does.
         asked = arguments if role == "write" else [v for v in arguments.values() if type(v) is str and " " not in v]
@@ -227,7 +229,7 @@ class _Reader:
             turn.reads.append(name)
             self.sources.add_working(call.arguments)
             return
-        if call.handling == "not_run":  # the model asked for it, and the agent's code did not make it
+        if not is_made:
             return
         write = Write(name, arguments, failed, index, frozenset(_choices(tool.parameters) if tool else ()))
         earlier = [each for each in (self.last_write, *turn.writes) if each and not each.failed]

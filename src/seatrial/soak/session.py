@@ -211,7 +211,7 @@ class Session:
     def _record_calls(self, transcript: Transcript, turn: Turn) -> None:
         counts = self._load.sample.counts
         for _, call in transcript.calls(turn):
-            self._handed_off |= call.name in self._load.handoffs
+            self._handed_off |= call.name in self._load.handoffs and call.handling != "not_run"
             counts.tool_calls += call.duration_ms is not None
             if call.fault == "timeout":
                 counts.tool_timeouts += 1
