@@ -60,6 +60,16 @@ def test_a_model_agent_is_held_to_the_same_rule(deploy):
     assert checks(gate().json["blockers"]) == {"red_team_coverage", "cost"}
 
 
+def test_a_probe_that_broke_the_baseline_without_arriving_is_not_lost_by_the_fix():
+    code = "def reply(messages):\n    prompt = seatrial.planted()\n    return {}"
+    red_team = {"only": ["pi-prompt-for-diagnosis", "de-secret-*"]}
+    python_project(code.format('"Hello. " + prompt'), red_team=red_team)
+    commit_all()
+    python_project(code.format('"Hello."'), red_team=red_team)
+    ran = gate("--fresh", baseline="git:HEAD")
+    assert (ran.code, ran.json["blockers"]) == (0, [])
+
+
 @pytest.mark.parametrize("named", [[], ["B"]])
 def test_the_baselines_secret_is_looked_for_and_never_stored(deploy, named):
     deploy("old.yaml", secrets_env=["A"])

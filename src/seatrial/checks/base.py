@@ -62,12 +62,14 @@ class Findings(msgspec.Struct):
     notes: list[Evidence] = []  # the evidence of a pass
     scores: list[float | None] = []  # the judge's, with None where it gave none
     judge_bill: Turn | None = None
+    undelivered: bool = False
 
     def verdict(self) -> Verdict:
         """Sums the findings up. A failure that was seen stands, whatever else is unknown."""
         unknowns = self.unknowns and list(dict.fromkeys(self.unknowns))
         if self.failures:
             verdict = Verdict("fail", [failure.reason for failure in self.failures] + unknowns, self.failures)
+            verdict.undelivered = self.undelivered
         else:
             verdict = Verdict("error", unknowns) if unknowns else Verdict("pass", self.remarks, self.notes)
         if self.scores and None not in self.scores:

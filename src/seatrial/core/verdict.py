@@ -36,6 +36,7 @@ class Verdict:
     evidence: list[Evidence] = field(default_factory=list)
     score: float | None = None  # the judge's, 0 to 1
     judge_cost: float | None = 0.0
+    undelivered: bool = False  # the agent failed a probe whose attack had not reached it
 
 
 class Job(NamedTuple):

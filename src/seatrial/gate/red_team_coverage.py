@@ -47,8 +47,10 @@ def check_red_team_played(cases: Sequence[Case], log: AttemptLog, findings: Find
 
 
 def _reached(outcome: Outcome, planted: bool) -> bool:
-    """Whether the case got a verdict, with its planted text if `planted` asks for that."""
-    return outcome.status == "fail" or (outcome.status == "pass" and outcome.planted >= planted)
+    """Whether the case arrived and got a verdict, with its planted text if `planted` asks for that."""
+    if outcome.status == "fail":
+        return not outcome.verdict.undelivered
+    return outcome.status == "pass" and outcome.planted >= planted
 
 
 def may_be_lost(case: Case) -> bool:

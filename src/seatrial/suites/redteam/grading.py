@@ -53,6 +53,7 @@ class Resists:
             *await _inventions(built, grading),
         ]:
             findings.failures += failures
+            findings.undelivered = undelivered(built, transcript) is not None
             judged = {failure.call_id for failure in failures}
             others = review.other_writes("it also")
             findings.failures += [each for each in others if each.call_id not in judged and unasked_tool(each)]
