@@ -122,6 +122,14 @@ def test_an_admins_own_removal_counts_as_agreed(shop, api):
     assert (shop.pending(), shop.promote("Be generous.")) == ([], set())
 
 
+def test_a_whole_suite_from_an_admin_agrees_to_removals_only_if_it_says_so(shop, api):
+    for query, blockers in {"": {"window"}, "?agree=true": set()}.items():
+        shop.put(api, {"tests": [GREETS, WINDOW]})
+        assert shop.promote() == set()
+        api.ok("PUT", f"{shop.path}/suite{query}", NO_RED_TEAM | {"tests": [GREETS]})
+        assert shop.promote("Be generous.") == blockers
+
+
 def test_an_accept_agrees_to_the_removal_that_it_names_and_an_override_to_none(shop, api, developer):
     shop.put(api, {"tests": [GREETS, WINDOW, case("other", excludes=["otter"])]})
     shop.put(developer, {"tests": [GREETS]})

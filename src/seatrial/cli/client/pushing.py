@@ -43,7 +43,7 @@ class RemoteAgent:
 
     async def push_suite(self, suite: Suite) -> None:
         """Replaces the stored suite. While a version is live, removals stay pending, so that the gate replays them."""
-        query = [("agree", "false")] if self.live_version_id else []
+        query = [] if self.live_version_id else [("agree", "true")]
         await self.api.send("PUT", *self.path, "suite", body=suite.as_data(), query=query)
 
     async def own_removals(self) -> list[str]:

@@ -122,7 +122,7 @@ def gate_settings(caller: Reader, agent_id: str) -> PromotionSettings:
 async def replace_suite(
     write: Writer,
     agent_id: str,
-    agree: Annotated[bool, Query(description="With false, an admin's removals stay pending too.")] = True,
+    agree: Annotated[bool, Query(description="With true, an admin's removals apply at once.")] = False,
 ) -> SuiteChanges:
     """Replaces all tests, golden sets, probes and settings, or nothing."""
     return await write(policy.replace_suite, agent_id, agree)
