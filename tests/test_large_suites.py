@@ -1,5 +1,7 @@
 """A suite that is too large to hold as objects gives the same results as a small one."""
 
+import asyncio
+import gc
 import json
 
 import pytest
@@ -104,3 +106,12 @@ def test_a_mistake_is_named_at_its_place_in_the_whole_list(model, pack):
     ran = seatrial("test")
     assert ran.code == 2
     assert "'last': expected_outputs.contians" in ran.err
+
+
+async def test_overlapping_runs_collect_rarely_and_give_the_program_its_thresholds_back(model):
+    own, during = gc.get_threshold(), []
+    model.script = lambda request: during.append(gc.get_threshold()[0]) or "Hello."
+    write_project(tests=TESTS)
+    with api.open_project() as project:
+        await asyncio.gather(api.run_tests(project), api.run_tests(project, options=api.RunOptions(concurrency=1)))
+    assert (len(during), during[0], gc.get_threshold()) == (2 * len(TESTS), 200_000, own)

@@ -12,6 +12,8 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 
+_OLDER_COLLECTIONS = (11, 21)  # values that nobody else sets, so they also show that a run is under way
+
 
 def run_async(work: Coroutine[Any, Any, T]) -> T:
     if sys.platform == "win32":
@@ -33,6 +35,18 @@ def make_private_folder(folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         folder.chmod(0o700)
         ignore.write_text("*\n")
+
+
+@contextmanager
+def rare_collections(objects: int = 200_000) -> Iterator[None]:
+    """Collects garbage only after so many new objects. At Python's default, that takes a fifth of a run."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(objects, *_OLDER_COLLECTIONS)
+    try:
+        yield
+    finally:
+        if thresholds[1:] != _OLDER_COLLECTIONS:  # or else the other run will put them back
+            gc.set_threshold(*thresholds)
 
 
 @contextmanager

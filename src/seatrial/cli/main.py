@@ -87,7 +87,7 @@ def cli() -> None:
 
 
 def main() -> None:
-    # Loading and running make many objects and few cycles; at Python's default the collector takes a fifth of a run.
+    # Loading, reporting and serving make many objects and few cycles, as a run does.
     gc.set_threshold(200_000, 20, 100)
     # Python's own exit code for a crash is 1, which would read as a verdict.
     code = INCONCLUSIVE

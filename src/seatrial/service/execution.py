@@ -30,6 +30,7 @@ from seatrial.spec.plan import MOST_CONCURRENCY, RunPlan
 from seatrial.store import runs, versions
 from seatrial.store.database import Store
 from seatrial.suites.scripted import CasesOfTests, scripted_cases
+from seatrial.system import rare_collections
 
 
 def cases_of(plan: RunPlan) -> dict[str, Case]:
@@ -191,7 +192,7 @@ async def execute(workspace: Workspace, plan: RunPlan, options: RunOptions | Non
     plan = on_terms(workspace.store, plan, options)
     if options.dry_run:
         raise DryRunEnd(await estimate_plan(plan, workspace.store, workspace.environment))
-    with ExitStack() as held:
+    with rare_collections(), ExitStack() as held:
         if options.resume:
             run_id = find_run(workspace, options.resume, kinds=[plan.kind]).id
             held.enter_context(claimed(workspace.store, run_id))

@@ -3,8 +3,8 @@
 import asyncio
 import gc
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from itertools import islice
 from time import perf_counter, thread_time
 
@@ -17,12 +17,12 @@ from seatrial.soak.partition import Partition
 from seatrial.soak.rate_limit import wait_until
 from seatrial.soak.sample import Sample
 from seatrial.soak.session import Load, Session
+from seatrial.system import rare_collections
 
 _SPARE_FILES = 64
 _FILES_A_SESSION = 4  # idle connections stay open, to each version's model and to its tools
 _SPARE_OBJECTS = 20_000
 _OBJECTS_A_SESSION = 100
-_OLDER_COLLECTIONS = (11, 21)  # values that nobody else sets, so they also show that a soak is under way
 
 
 def room_for_sessions(partition: Partition) -> int:
@@ -48,19 +48,6 @@ def room_for_sessions(partition: Partition) -> int:
     return room
 
 
-@contextmanager
-def rare_collections(sessions: int) -> Iterator[None]:
-    """Makes garbage collections rare. One walks every open session, and would be timed as the agent's latency."""
-    thresholds = gc.get_threshold()
-    gc.collect(1)  # what start-up left, before anything is timed
-    gc.set_threshold(_SPARE_OBJECTS + _OBJECTS_A_SESSION * sessions, *_OLDER_COLLECTIONS)
-    try:
-        yield
-    finally:
-        if thresholds[1:] != _OLDER_COLLECTIONS:  # or else the other soak will put them back
-            gc.set_threshold(*thresholds)
-
-
 TICK_MS = 10.0
 REPORT_EVERY_S = 1.0
 
@@ -79,7 +66,9 @@ async def generate(
         sample.duration_s, sample.cpu_s = perf_counter() - load.began, thread_time() - cpu_began
         return sample
 
-    with rare_collections(room):
+    # A collection walks every open session, and would be timed as the agent's latency.
+    gc.collect(1)
+    with rare_collections(_SPARE_OBJECTS + _OBJECTS_A_SESSION * room):
         load.began, cpu_began = perf_counter(), thread_time()
         tasks = [
             asyncio.create_task(_start_sessions(load, room)),
