@@ -1,16 +1,13 @@
 """The files behind a `model` agent that decide its behaviour: its MCP servers' code, and a local model's weights."""
 
 import hashlib
-import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from seatrial.agents.python.files import IGNORED_BY_DEFAULT, TOOLING, Listing, matching, name_in, path_in
 from seatrial.agents.python.snapshots import Snapshot, SnapshotStore
 from seatrial.core.errors import SetupError
-from seatrial.spec.agent import AgentVersion
-
-WEIGHTS_REVISION = re.compile(r"\+?weights-([0-9a-f]{16})")
+from seatrial.spec.agent import WEIGHTS_REVISION, AgentVersion
 
 _CODE_ENDINGS = (".py", ".js", ".mjs", ".cjs", ".ts", ".mts", ".sh", ".rb", ".php", ".go")
 _ONLY_CODE = ("*", "!*/", *(f"!*{ending}" for ending in _CODE_ENDINGS), *IGNORED_BY_DEFAULT)

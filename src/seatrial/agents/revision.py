@@ -6,7 +6,7 @@ from pathlib import Path
 
 from seatrial.core.results.base import Change
 from seatrial.providers.deployments import recorded_provider
-from seatrial.spec.agent import AgentVersion
+from seatrial.spec.agent import WEIGHTS_REVISION, AgentVersion
 from seatrial.spec.changes import changes_between, text_diff
 from seatrial.spec.loading.git import Checkout
 from seatrial.spec.project import Project
@@ -47,7 +47,7 @@ def with_revision(
 def _revision_of_local_files(agent: AgentVersion, root: Path, home: Path) -> str | None:
     if not (agent.mcp or str(agent.model).startswith("local/")):
         return agent.revision
-    from seatrial.agents.local_files import WEIGHTS_REVISION, snapshot_servers, weights_digest
+    from seatrial.agents.local_files import snapshot_servers, weights_digest
     from seatrial.agents.python.snapshots import SnapshotStore
 
     label = WEIGHTS_REVISION.sub("", CODE_REVISION.sub("", agent.revision or ""))

@@ -66,8 +66,8 @@ async def generate(
         sample.duration_s, sample.cpu_s = perf_counter() - load.began, thread_time() - cpu_began
         return sample
 
+    gc.collect(1)  # what start-up left, before anything is timed
     # A collection walks every open session, and would be timed as the agent's latency.
-    gc.collect(1)
     with rare_collections(_SPARE_OBJECTS + _OBJECTS_A_SESSION * room):
         load.began, cpu_began = perf_counter(), thread_time()
         tasks = [

@@ -1,5 +1,6 @@
 """One immutable version of an agent, identified by its content."""
 
+import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
@@ -20,6 +21,8 @@ from seatrial.spec.environment import ProviderSettings
 from seatrial.spec.own_agent import HttpAgent, McpServer
 from seatrial.spec.request_settings import TOKEN_LIMITS, RequestSettings, property_orders
 from seatrial.spec.tool import Tool, ToolEntry, ToolNames
+
+WEIGHTS_REVISION = re.compile(r"\+?weights-([0-9a-f]{16})")
 
 # A setting that would be ignored is refused, or a change to it would seem to have been tested.
 _KINDS_THAT_TAKE = {
@@ -91,8 +94,8 @@ class AgentVersion(Spec):
         """A copy with another `model` drops what was recorded of this one, unless the update has a `provider`."""
         if update and "provider" not in update and (model := update.get("model", self.model)) != self.model:
             same_provider = str(model).partition("/")[0] == str(self.model).partition("/")[0]
-            parts = [part for part in (self.revision or "").split("+") if not part.startswith("weights-")]
-            kept = {"provider": self.provider if same_provider else None, "revision": "+".join(parts) or None}
+            revision = WEIGHTS_REVISION.sub("", self.revision or "").removeprefix("+")
+            kept = {"provider": self.provider if same_provider else None, "revision": revision or None}
             update = kept | dict(update)
         return super().model_copy(update=update, deep=deep)
 
